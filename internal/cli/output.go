@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// outputFormat is the value of an -o flag.
+type outputFormat struct {
+	name    string
+	allowed []string
+}
+
+// addOutputFlag adds -o to a command. The first format is the default.
+func addOutputFlag(cmd *cobra.Command, formats ...string) *outputFormat {
+	format := &outputFormat{name: formats[0], allowed: formats}
+	cmd.Flags().VarP(format, "output", "o", "Output format: "+strings.Join(formats, " or ")+".")
+	return format
+}
+
+func (f *outputFormat) String() string { return f.name }
+func (f *outputFormat) Type() string   { return "format" }
+
+func (f *outputFormat) Set(name string) error {
+	if !slices.Contains(f.allowed, name) {
+		return fmt.Errorf("use %s", strings.Join(f.allowed, " or "))
+	}
+	f.name = name
+	return nil
+}
+
+// printJSON writes a report for -o json.
+func printJSON(w io.Writer, report any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
