@@ -1,0 +1,42 @@
+// Package layout knows where Strata keeps things in etcd.
+package layout
+
+import (
+	"path"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// DefaultPrefix is the default of --etcd-prefix.
+const DefaultPrefix = "/registry"
+
+// Prefix is the value of --etcd-prefix. All its methods return keys, or key
+// prefixes that end in a slash.
+type Prefix string
+
+// Root returns the prefix as k8s.io/apiserver normalises it.
+func (p Prefix) Root() string {
+	return strings.TrimSuffix(path.Join("/", string(p)), "/") + "/"
+}
+
+// Objects is where a resource's objects lie, as [NAMESPACE/]NAME.
+func (p Prefix) Objects(resource schema.GroupResource) string {
+	return p.Root() + resource.Group + "/" + resource.Resource + "/"
+}
+
+// Records is where all of Strata's own records lie.
+func (p Prefix) Records() string { return p.Root() + "_strata/" }
+
+// Servers is where the live servers of a group record themselves.
+func (p Prefix) Servers(group string) string { return p.Records() + group + "/servers/" }
+
+// Migrators is where the servers that could migrate a resource elect one.
+func (p Prefix) Migrators(resource schema.GroupResource) string {
+	return p.Records() + resource.Group + "/migrators/" + resource.Resource + "/"
+}
+
+// Quarantine is where a resource's values are set aside, as [NAMESPACE/]NAME.
+func (p Prefix) Quarantine(resource schema.GroupResource) string {
+	return p.Records() + resource.Group + "/quarantine/" + resource.Resource + "/"
+}

@@ -1,0 +1,121 @@
+package liveservers
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/strata/strata/internal/storage/layout"
+)
+
+const (
+	requestTimeout = 10 * time.Second
+	retryInterval  = 500 * time.Millisecond
+)
+
+// Registry is the live servers of some API groups. A server has one record for
+// each of its groups, all named after its lease.
+type Registry struct {
+	client *clientv3.Client
+	prefix layout.Prefix
+	groups []string
+}
+
+// New returns the registry of the given groups under an etcd prefix.
+func New(client *clientv3.Client, prefix layout.Prefix, groups []string) *Registry {
+	return &Registry{client: client, prefix: prefix, groups: groups}
+}
+
+// List returns the live servers in order of ID, and the revision at which they
+// were all live.
+func (r *Registry) List(ctx context.Context) ([]Server, int64, error) {
+	byLease, revision, err := r.read(ctx)
+	return slices.SortedFunc(maps.Values(byLease), func(a, b Server) int {
+		return cmp.Or(cmp.Compare(a.ID, b.ID), a.Started.Compare(b.Started))
+	}), revision, err
+}
+
+func (r *Registry) read(ctx context.Context) (map[string]Server, int64, error) {
+	response, err := r.each(ctx, clientv3.OpGet)
+	if err != nil {
+		return nil, 0, fmt.Errorf("reading the live servers from etcd: %w", err)
+	}
+	byLease := map[string]Server{}
+	for _, group := range response.Responses {
+		for _, kv := range group.GetResponseRange().Kvs {
+			// Decoding into the same value merges a server's groups.
+			lease := path.Base(string(kv.Key))
+			server := byLease[lease]
+			if err := json.Unmarshal(kv.Value, &server); err != nil {
+				return nil, 0, fmt.Errorf("the live-server record %q cannot be read (%w): delete that key with etcdctl, and its server will write it again", kv.Key, err)
+			}
+			byLease[lease] = server
+		}
+	}
+	return byLease, response.Header.Revision, nil
+}
+
+// Clear removes every record. It is for a caller that knows that no other
+// server is running, because it holds the data folder of an embedded etcd.
+func (r *Registry) Clear(ctx context.Context) error {
+	_, err := r.each(ctx, clientv3.OpDelete)
+	return err
+}
+
+func (r *Registry) each(ctx context.Context, op func(string, ...clientv3.OpOption) clientv3.Op) (*clientv3.TxnResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var ops []clientv3.Op
+	for _, group := range r.groups {
+		ops = append(ops, op(r.prefix.Servers(group), clientv3.WithPrefix()))
+	}
+	return r.client.Txn(ctx).Then(ops...).Commit()
+}
+
+// NoneJoined returns the condition, for a transaction, that no server of a
+// group has registered after a revision.
+func (r *Registry) NoneJoined(group string, revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(r.prefix.Servers(group)).WithPrefix(), "<", revision+1)
+}
+
+// Watch calls changed with the live servers at once, and again whenever they
+// change, until ctx ends. It outlasts outages of etcd and compaction.
+func (r *Registry) Watch(ctx context.Context, changed func([]Server)) {
+	var last []Server
+	first := true
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		for {
+			servers, revision, err := r.List(ctx)
+			if err != nil {
+				klog.V(2).InfoS("Cannot list the live servers", "err", err)
+				return
+			}
+			if first || !reflect.DeepEqual(servers, last) {
+				first, last = false, servers
+				changed(servers)
+			}
+			if !r.awaitChange(ctx, revision) {
+				return
+			}
+		}
+	}, retryInterval)
+}
+
+// awaitChange reports whether a record changed after revision, or else that the
+// watch broke.
+func (r *Registry) awaitChange(ctx context.Context, revision int64) bool {
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer cancel()
+	response, ok := <-r.client.Watch(ctx, r.prefix.Records(), clientv3.WithPrefix(), clientv3.WithRev(revision+1))
+	return ok && response.Err() == nil
+}

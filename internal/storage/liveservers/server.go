@@ -1,0 +1,81 @@
+// Package liveservers keeps a record in etcd of each running server: what it
+// writes, serves and can read. A record lies under a lease, so it goes when its
+// server does.
+package liveservers
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/strata/strata/internal/kind"
+)
+
+// Server is the record of one running server. Its JSON form is stored, and is
+// read by older and newer builds during a rollout.
+type Server struct {
+	// ID names the server to people. Use one that its successor after a crash
+	// shares and no other live server does, such as HOSTNAME:PORT.
+	ID      string    `json:"id"`
+	Started time.Time `json:"started"`
+	// Resources is keyed by PLURAL.GROUP.
+	Resources map[string]Resource `json:"resources"`
+}
+
+// Resource is how one server treats one resource.
+type Resource struct {
+	StorageVersion    string   `json:"storageVersion"`
+	ServedVersions    []string `json:"servedVersions"`
+	DecodableVersions []string `json:"decodableVersions"`
+	WriteKey          Key      `json:"writeKey"`
+	ReadKeys          []Key    `json:"readKeys"`
+}
+
+// Key identifies an encryption key without giving it away.
+type Key struct {
+	// Name is "identity" or PROVIDER:NAME.
+	Name string `json:"name"`
+	// Fingerprint tells apart different keys that have the same name.
+	Fingerprint string `json:"fingerprint,omitempty"`
+}
+
+// Identity is the key of values that are not encrypted.
+var Identity = Key{Name: "identity"}
+
+func (k Key) String() string {
+	if k.Fingerprint == "" {
+		return k.Name
+	}
+	return k.Name + " (" + k.Fingerprint + ")"
+}
+
+// Describe returns the record of a server that starts now and encrypts nothing.
+func Describe(id string, catalog *kind.Catalog, storageVersion func(*kind.Kind) string, served func(schema.GroupVersion) bool) Server {
+	server := Server{ID: id, Started: time.Now().UTC().Truncate(time.Second), Resources: map[string]Resource{}}
+	for _, k := range catalog.Kinds {
+		server.Resources[k.GroupResource().String()] = Resource{
+			StorageVersion:    storageVersion(k),
+			ServedVersions:    slices.DeleteFunc(k.VersionNames(), func(v string) bool { return !served(k.GroupVersion(v)) }),
+			DecodableVersions: k.VersionNames(),
+			WriteKey:          Identity,
+			ReadKeys:          []Key{Identity},
+		}
+	}
+	return server
+}
+
+// Serves reports whether the server serves any resource at a group's version.
+func (s Server) Serves(gv schema.GroupVersion) bool {
+	for name, resource := range s.Resources {
+		if schema.ParseGroupResource(name).Group == gv.Group && slices.Contains(resource.ServedVersions, gv.Version) {
+			return true
+		}
+	}
+	return false
+}
+
+// ServedByAll reports whether there are servers and every one serves gv.
+func ServedByAll(servers []Server, gv schema.GroupVersion) bool {
+	return len(servers) > 0 && !slices.ContainsFunc(servers, func(s Server) bool { return !s.Serves(gv) })
+}
