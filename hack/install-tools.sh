@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Installs the programs that the end-to-end tests, benchmarks and checks run.
+#
+#   hack/install-tools.sh [TOOL...]
+#
+# TOOL is etcd, etcdctl, kubectl, kube-apiserver, kube-controller-manager,
+# golangci-lint or protoc; the default is the first five. They go to bin/, or to
+# the folder that STRATA_TOOLS names. A tool that is up to date is left alone.
+set -euo pipefail
+
+kubernetes_version=1.34.3
+golangci_lint_version=2.12.2
+protobuf_version=7.35.1
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+mkdir -p "${STRATA_TOOLS:-$root/bin}"
+tools=$(cd "${STRATA_TOOLS:-$root/bin}" && pwd)
+cd "$root"
+
+fail() {
+	echo "install-tools: $*" >&2
+	exit 1
+}
+
+# from_conda TOOL PACKAGE VERSION links TOOL from an environment that holds one
+# conda-forge package. Without micromamba, a TOOL on the PATH will do.
+from_conda() {
+	local tool=$1 package=$2 version=$3
+	local prefix="$tools/.conda/$package-$version" found
+	if [[ ! -e $prefix/.complete ]]; then
+		if ! command -v micromamba >/dev/null; then
+			found=$(command -v "$tool") ||
+				fail "$tool is missing, and so is micromamba, which would install it from conda-forge: put micromamba, or $tool $version, on your PATH"
+			echo "install-tools: micromamba is missing, so using $found, which may not be version $version" >&2
+			[[ $found -ef $tools/$tool ]] || ln -sf "$found" "$tools/$tool"
+			return
+		fi
+		echo "install-tools: installing $package $version" >&2
+		rm -rf "$prefix"
+		micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$package=$version" >&2 ||
+			fail "conda-forge did not supply $package $version for this platform"
+		touch "$prefix/.complete"
+	fi
+	[[ $tools/$tool -ef $prefix/bin/$tool ]] || ln -sf "$prefix/bin/$tool" "$tools/$tool"
+}
+
+# from_etcd_module TOOL MODULE builds TOOL at the etcd version in go.mod. It
+# works on a copy of go.mod, so that the dependencies, and with them the build
+# cache, are those of the project.
+from_etcd_module() {
+	local tool=$1 module=$2 version
+	command -v go >/dev/null || fail "Go is missing: $tool is built from its Go module"
+	version=$(go list -m -f '{{.Version}}' go.etcd.io/etcd/server/v3)
+	if [[ -x $tools/$tool && $(go version -m "$tools/$tool") == *"$module"$'\t'"$version"$'\t'* ]]; then
+		return
+	fi
+	echo "install-tools: building $tool $version" >&2
+	cp go.mod go.sum "$scratch"
+	go mod edit -require "$module@$version" "$scratch/go.mod"
+	go build -modfile "$scratch/go.mod" -mod mod -ldflags '-s -w' -o "$tools/$tool" "$module"
+}
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+(($#)) || set -- kubectl kube-apiserver kube-controller-manager etcd etcdctl
+for tool; do
+	case $tool in
+	kubectl) from_conda "$tool" kubernetes-client $kubernetes_version ;;
+	kube-apiserver | kube-controller-manager) from_conda "$tool" kubernetes-server $kubernetes_version ;;
+	golangci-lint) from_conda "$tool" golangci-lint $golangci_lint_version ;;
+	protoc) from_conda "$tool" libprotobuf $protobuf_version ;;
+	etcd) from_etcd_module "$tool" go.etcd.io/etcd/server/v3 ;;
+	etcdctl) from_etcd_module "$tool" go.etcd.io/etcd/etcdctl/v3 ;;
+	*) fail "unknown tool '$tool': use etcd, etcdctl, kubectl, kube-apiserver, kube-controller-manager, golangci-lint or protoc" ;;
+	esac
+done
