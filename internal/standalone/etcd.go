@@ -1,0 +1,148 @@
+package standalone
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"google.golang.org/grpc"
+)
+
+// The identity of the embedded etcd, which a restored snapshot must be given.
+// It has no peers, and nothing listens at PeerURL.
+const (
+	MemberName   = "standalone"
+	PeerURL      = "http://localhost:2380"
+	ClusterToken = "standalone"
+)
+
+// Bounds on the size in bytes that the database may reach. The largest is the
+// most that etcd recommends.
+const (
+	MinQuota     = 16 << 20
+	DefaultQuota = 2 << 30
+	MaxQuota     = 8 << 30
+)
+
+// Etcd is a folder's running etcd.
+type Etcd struct {
+	server *embed.Etcd
+	socket socket
+
+	stopUpkeep context.CancelFunc
+	upkeep     sync.WaitGroup
+}
+
+// StartEtcd starts the folder's etcd, which is made if the folder has none, and
+// keeps it within quota bytes until Close.
+func (f *Folder) StartEtcd(ctx context.Context, quota int64, log *slog.Logger) (*Etcd, error) {
+	if !fileutil.Exist(f.join(etcdDir)) {
+		// An etcd that is killed before it has recorded its own membership never
+		// starts again, so it gets its real name only after that.
+		err := f.publish(etcdDir, func(draft string) error {
+			server, err := launch(ctx, etcdConfig(draft, quota))
+			if err == nil {
+				server.Close()
+			}
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("cannot make a database in %q (%w): check that its disk has 256 MiB free", f.path, err)
+		}
+	}
+	if err := errors.Join(os.MkdirAll(f.join(socketDir), 0o700), os.Chmod(f.join(socketDir), 0o700)); err != nil {
+		return nil, unusable(f.path, err)
+	}
+	socket, err := findSocket(f.path)
+	if err != nil {
+		return nil, err
+	}
+	space := newSpace(f, quota, log)
+	config := etcdConfig(f.join(etcdDir), quota)
+	config.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket.path}}
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainUnaryInterceptor(space.refuseWhenFull)}
+	server, err := launch(ctx, config)
+	if err != nil {
+		socket.release()
+		return nil, fmt.Errorf("cannot open the database in %q (%w): free some disk space, or restore a snapshot into a new folder", f.path, err)
+	}
+	e := &Etcd{server: server, socket: socket}
+	upkeepCtx, stop := context.WithCancel(context.Background())
+	e.stopUpkeep = stop
+	// A database that was left full gets its room back before anything writes to it.
+	space.reclaim(upkeepCtx, server.Server)
+	e.upkeep.Go(func() { space.keep(upkeepCtx, server.Server) })
+	if err := os.Chmod(socket.path, 0o600); err != nil {
+		e.Close()
+		return nil, unusable(f.path, err)
+	}
+	return e, nil
+}
+
+// Endpoint returns the URL at which this process reaches the etcd.
+func (e *Etcd) Endpoint() string { return e.socket.endpoint() }
+
+// Stopped is closed when the etcd has stopped, by Close or by itself.
+func (e *Etcd) Stopped() <-chan struct{} { return e.server.Server.StopNotify() }
+
+// Close stops the etcd. Its clients should be closed first.
+func (e *Etcd) Close() {
+	e.stopUpkeep()
+	e.upkeep.Wait()
+	e.server.Close()
+	e.socket.release()
+}
+
+func etcdConfig(dir string, quota int64) *embed.Config {
+	peer, _ := url.Parse(PeerURL)
+	config := embed.NewConfig()
+	config.Name, config.Dir = MemberName, dir
+	config.InitialCluster, config.InitialClusterToken = MemberName+"="+PeerURL, ClusterToken
+	config.ListenPeerUrls, config.AdvertisePeerUrls = nil, []url.URL{*peer}
+	config.ListenClientUrls, config.AdvertiseClientUrls = nil, []url.URL{{Scheme: "unix", Path: socketFile}}
+	config.EnableGRPCGateway = false
+	config.QuotaBackendBytes = quota
+	// A lone member waits out one election at every start.
+	config.TickMs, config.ElectionMs = 40, 200
+	// It has no follower to keep old entries for, in memory or on disk.
+	config.SnapshotCount, config.SnapshotCatchUpEntries = 1000, 10
+	config.MaxWalFiles, config.MaxSnapFiles = 2, 2
+	config.WatchProgressNotifyInterval = 5 * time.Second
+	// Clients are told of failed requests; only what ends the process is logged.
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewCore(
+		zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.Lock(os.Stderr), zapcore.DPanicLevel)))
+	return config
+}
+
+// launch starts an etcd and waits until it serves.
+func launch(ctx context.Context, config *embed.Config) (server *embed.Etcd, err error) {
+	// etcd reports damaged files by panicking.
+	defer func() {
+		if cause := recover(); cause != nil {
+			server, err = nil, fmt.Errorf("%v", cause)
+		}
+	}()
+	if server, err = embed.StartEtcd(config); err != nil {
+		return nil, err
+	}
+	select {
+	case <-server.Server.ReadyNotify():
+		return server, nil
+	case <-server.Server.StopNotify():
+		err = errors.New("etcd stopped as it started")
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	server.Server.HardStop()
+	server.Close()
+	return nil, err
+}
