@@ -34,6 +34,7 @@ func newRoot(catalog *kind.Catalog) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.AddCommand(newServeCommand(catalog))
 	root.AddCommand(newVersionCommand(catalog))
 	return root
 }

@@ -19,9 +19,10 @@ var healthPaths = []string{"/healthz", "/livez", "/readyz"}
 // ApplyTo makes a server admit the folder's admin, and anyone else to the
 // health endpoints alone.
 func (c *Credentials) ApplyTo(config *genericapiserver.Config) {
-	if c.identity.ServerName == "" {
+	if config.SecureServing.Cert == nil {
 		config.SecureServing.Cert = c
-	} else {
+	}
+	if c.identity.ServerName != "" {
 		config.SecureServing.SNICerts = append(config.SecureServing.SNICerts, c)
 	}
 	config.SecureServing.ClientCA = c

@@ -14,6 +14,7 @@ import (
 
 	"github.com/strata/strata/internal/cli"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/logging"
 	"github.com/strata/strata/pkg/registry"
 )
 
@@ -43,6 +44,7 @@ type Options struct {
 // failure or a finding, and 2 on wrong usage. SIGINT or SIGTERM asks the command
 // to finish; a second signal ends it at once.
 func Main(api API) {
+	logging.SetVerbosity(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	os.Exit(cli.Report(os.Stderr, api.Name, Run(ctx, api, os.Args[1:], Options{})))

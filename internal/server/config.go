@@ -1,0 +1,83 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/apiserver/pkg/endpoints/openapi"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/util/compatibility"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	basecompatibility "k8s.io/component-base/compatibility"
+
+	"github.com/strata/strata/internal/buildinfo"
+	"github.com/strata/strata/internal/server/endpoints"
+)
+
+// configure sets all that needs neither the network nor etcd.
+func (s *instance) configure(context.Context) error {
+	codecs := serializer.NewCodecFactory(s.catalog.Scheme,
+		serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf())
+	s.config = genericapiserver.NewRecommendedConfig(codecs)
+	config := &s.config.Config
+	if err := s.generic.ApplyTo(config); err != nil {
+		return err
+	}
+	build := buildinfo.Read()
+	config.EffectiveVersion = buildVersion{compatibility.DefaultBuildEffectiveVersion(), s.catalog.Name, build}
+	config.FeatureGate = utilfeature.DefaultFeatureGate
+	config.EnableProfiling = s.profiling
+	config.BuildHandlerChainFunc = s.handlerChain
+
+	namer := openapi.NewDefinitionNamer(s.catalog.Scheme)
+	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(s.catalog.OpenAPI, namer)
+	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(s.catalog.OpenAPI, namer)
+	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = s.catalog.Name, build.Version
+	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = s.catalog.Name, build.Version
+
+	s.endpoints = endpoints.Config{
+		Catalog:             s.catalog,
+		Served:              s.runtimeConfig.serves,
+		Serializer:          codecs,
+		MaxRequestBodyBytes: config.MaxRequestBodyBytes,
+		MinRequestTimeout:   time.Duration(config.MinRequestTimeout) * time.Second,
+	}
+	if err := s.tracing.ApplyTo(nil, config); err != nil {
+		return err
+	}
+	return s.audit.ApplyTo(config)
+}
+
+func (s *instance) handlerChain(handler http.Handler, config *genericapiserver.Config) http.Handler {
+	handler = endpoints.WithRequestDetails(handler, s.catalog)
+	return genericapiserver.DefaultBuildHandlerChain(handler, config)
+}
+
+// buildVersion makes /version tell the build. Clients read gitVersion to learn
+// what a server can do, so it starts with the Kubernetes release and has the
+// binary's own version as build metadata: v1.37.2+strata.v0.3.0.
+type buildVersion struct {
+	basecompatibility.EffectiveVersion
+	name  string
+	build buildinfo.Info
+}
+
+func (v buildVersion) Info() *version.Info {
+	info := v.EffectiveVersion.Info()
+	release := "v" + v.BinaryVersion().WithPatch(0).String()
+	if rest, ok := strings.CutPrefix(v.build.Kubernetes, "v0."); ok {
+		release = "v1." + rest
+	}
+	info.GitVersion = release + "+" + strings.NewReplacer("+", ".", "_", "-").Replace(v.name+"."+v.build.Version)
+	info.GitCommit, info.BuildDate, info.GitTreeState = v.build.Commit, v.build.CommitTime, ""
+	if v.build.Modified {
+		info.GitTreeState = "dirty"
+	} else if v.build.Commit != "" {
+		info.GitTreeState = "clean"
+	}
+	return info
+}

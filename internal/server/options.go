@@ -1,0 +1,72 @@
+// Package server assembles and runs the API server of a catalog.
+//
+// Options holds the flags. Run builds an instance from them step by step, each
+// step in the file of its subject, and serves until its context is done.
+package server
+
+import (
+	"net"
+	"time"
+
+	"k8s.io/apiserver/pkg/server/options"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/compatibility"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/standalone"
+)
+
+// Options are the settings of one run of a server.
+type Options struct {
+	catalog *kind.Catalog
+	flags   cliflag.NamedFlagSets
+
+	dataDir         string
+	quota           byteSize
+	storageVersions storageVersions
+	runtimeConfig   runtimeConfig
+	verbosity       uint8
+	profiling       bool
+
+	generic *options.ServerRunOptions
+	serving *options.SecureServingOptionsWithLoopback
+	etcd    *options.EtcdOptions
+	audit   *options.AuditOptions
+	tracing *options.TracingOptions
+}
+
+// NewOptions returns the defaults for a catalog.
+func NewOptions(catalog *kind.Catalog) *Options {
+	o := &Options{
+		catalog:         catalog,
+		dataDir:         "." + catalog.Name,
+		quota:           standalone.DefaultQuota,
+		storageVersions: storageVersions{catalog: catalog},
+		runtimeConfig:   runtimeConfig{catalog: catalog},
+		// An empty registry of its own keeps a run away from the process's feature gates.
+		generic: options.NewServerRunOptionsForComponent(catalog.Name, compatibility.NewComponentGlobalsRegistry()),
+		serving: options.NewSecureServingOptions().WithLoopback(),
+		etcd:    options.NewEtcdOptions(storagebackend.NewDefaultConfig("/registry", nil)),
+		audit:   options.NewAuditOptions(),
+		tracing: options.NewTracingOptions(),
+	}
+	o.generic.ShutdownWatchTerminationGracePeriod = 5 * time.Second
+	o.generic.StorageInitializationTimeout = 10 * time.Second
+	o.serving.BindAddress, o.serving.BindPort = net.IPv4(127, 0, 0, 1), 8443
+	o.serving.HTTP2MaxStreamsPerConnection = 1000
+	o.addFlags()
+	return o
+}
+
+// Flags returns the flags that set the options, by group.
+func (o *Options) Flags() cliflag.NamedFlagSets { return o.flags }
+
+// aggregated reports whether the server runs behind a cluster.
+func (o *Options) aggregated() bool { return false }
+
+// embedsEtcd reports whether the server runs an etcd of its own.
+func (o *Options) embedsEtcd() bool { return !o.given("etcd-servers") }
+
+// usesDataDir reports whether the server keeps anything in a data folder.
+func (o *Options) usesDataDir() bool { return o.embedsEtcd() || !o.aggregated() }

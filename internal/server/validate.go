@@ -1,0 +1,104 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+
+	"github.com/strata/strata/internal/standalone"
+)
+
+// Validate reports what is wrong with the flags, without touching a file or the network.
+func (o *Options) Validate() error {
+	for _, check := range []func() error{o.checkPrerequisites, o.checkValues, o.checkEtcdServers} {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return utilerrors.NewAggregate(slices.Concat(o.generic.Validate(), o.audit.Validate(), o.tracing.Validate()))
+}
+
+// prerequisite says what some flags need in order to have an effect.
+type prerequisite struct {
+	flags []string
+	met   bool
+	// otherwise completes the sentence "--FLAG has no effect".
+	otherwise string
+}
+
+func (o *Options) prerequisites() []prerequisite {
+	certKey, auditLog, auditHook := o.serving.ServerCert.CertKey, o.audit.LogOptions, o.audit.WebhookOptions
+	etcd := o.etcd.StorageConfig.Transport
+	return []prerequisite{
+		{[]string{"data-dir"}, o.usesDataDir(), "behind a cluster with --etcd-servers"},
+		{[]string{"data-quota"}, o.embedsEtcd(), "with --etcd-servers, which have a quota of their own"},
+		{[]string{"etcd-cafile", "etcd-certfile", "etcd-keyfile"}, slices.ContainsFunc(etcd.ServerList, usesTLS), "without an https:// URL in --etcd-servers"},
+		{[]string{"etcd-certfile"}, etcd.KeyFile != "", "without --etcd-keyfile"},
+		{[]string{"etcd-keyfile"}, etcd.CertFile != "", "without --etcd-certfile"},
+		{[]string{"storage-initialization-timeout"}, o.etcd.EnableWatchCache, "with --watch-cache=false"},
+		{[]string{"tls-cert-file"}, certKey.KeyFile != "", "without --tls-private-key-file"},
+		{[]string{"tls-private-key-file"}, certKey.CertFile != "", "without --tls-cert-file"},
+		{[]string{"tls-cipher-suites"}, o.serving.MinTLSVersion != "VersionTLS13", "with --tls-min-version VersionTLS13"},
+		{[]string{"goaway-chance", "http2-*"}, !o.serving.DisableHTTP2Serving, "with --disable-http2-serving"},
+		{[]string{"audit-log-*", "audit-webhook-*"}, o.audit.PolicyFile != "", "without --audit-policy-file"},
+		{[]string{"audit-log-*"}, auditLog.Path != "", "without --audit-log-path"},
+		{[]string{"audit-log-max*", "audit-log-compress"}, auditLog.Path != "-", "when the audit log goes to standard output"},
+		{[]string{"audit-log-batch-*"}, auditLog.BatchOptions.Mode == "batch", "without --audit-log-mode batch"},
+		{[]string{"audit-log-truncate-max-*"}, auditLog.TruncateOptions.Enabled, "without --audit-log-truncate-enabled"},
+		{[]string{"audit-webhook-*"}, auditHook.ConfigFile != "", "without --audit-webhook-config-file"},
+		{[]string{"audit-webhook-batch-*"}, auditHook.BatchOptions.Mode == "batch", "without --audit-webhook-mode batch"},
+		{[]string{"audit-webhook-truncate-max-*"}, auditHook.TruncateOptions.Enabled, "without --audit-webhook-truncate-enabled"},
+		{[]string{"audit-policy-file"}, auditLog.Path != "" || auditHook.ConfigFile != "", "without --audit-log-path or --audit-webhook-config-file"},
+	}
+}
+
+func (o *Options) checkPrerequisites() error {
+	for _, p := range o.prerequisites() {
+		if name := o.firstGiven(p.flags...); name != "" && !p.met {
+			return fmt.Errorf("--%s has no effect %s", name, p.otherwise)
+		}
+	}
+	return nil
+}
+
+func (o *Options) checkValues() error {
+	storage := o.etcd.StorageConfig
+	switch {
+	case !o.runtimeConfig.servesAny():
+		return errors.New("--runtime-config switches off every version: leave at least one on")
+	case o.dataDir == "":
+		return errors.New("--data-dir is empty: name a folder")
+	case o.quota < standalone.MinQuota || o.quota > standalone.MaxQuota:
+		return fmt.Errorf("--data-quota %s is out of range: give a size from 16Mi to 8Gi", &o.quota)
+	case o.serving.BindPort < 0 || o.serving.BindPort > 65535:
+		return fmt.Errorf("--secure-port %d is out of range: give a port up to 65535, or 0 for any free one", o.serving.BindPort)
+	case o.generic.RequestTimeout == 0:
+		return errors.New("--request-timeout 0 would fail every request: give a duration such as 60s")
+	case o.etcd.DeleteCollectionWorkers < 1:
+		return errors.New("--delete-collection-workers must be at least 1")
+	case min(storage.CompactionInterval, storage.CountMetricPollPeriod, storage.HealthcheckTimeout, storage.ReadycheckTimeout) < 0:
+		return errors.New("the intervals and timeouts of the --etcd-* flags cannot be negative")
+	}
+	return nil
+}
+
+func (o *Options) checkEtcdServers() error {
+	servers := o.etcd.StorageConfig.Transport.ServerList
+	if !o.embedsEtcd() && (len(servers) == 0 || slices.Contains(servers, "")) {
+		return errors.New("--etcd-servers has an empty URL: give each as https://HOST:PORT, or leave the flag out for an embedded etcd")
+	}
+	for _, server := range servers {
+		// The URL is not repeated, as it may hold a password.
+		if parsed, err := url.Parse(server); strings.Contains(server, "://") && (err != nil || parsed.User != nil) {
+			return errors.New("--etcd-servers has a URL that is malformed or names a user: give each as https://HOST:PORT, and log in with --etcd-certfile")
+		}
+	}
+	return nil
+}
+
+// usesTLS reports whether etcd's client would use TLS files with an endpoint.
+func usesTLS(endpoint string) bool { return !strings.HasPrefix(endpoint, "http://") }
