@@ -3,7 +3,10 @@
 package carrier
 
 import (
+	"encoding/json"
 	"maps"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -63,4 +66,33 @@ func Strip(obj metav1.Object, group string) {
 	for _, key := range Keys(group) {
 		Set(obj, key, "")
 	}
+}
+
+// Dropped names the hidden fields that the carriers of before hold and those of
+// after do not.
+func Dropped(before, after metav1.Object, group string) []string {
+	var dropped []string
+	for _, key := range Keys(group) {
+		was, is := before.GetAnnotations()[key], after.GetAnnotations()[key]
+		if was == is {
+			continue
+		}
+		remaining := fieldsOf(is)
+		for name := range fieldsOf(was) {
+			if _, ok := remaining[name]; !ok && !strings.HasPrefix(name, "_") {
+				dropped = append(dropped, name)
+			}
+		}
+	}
+	slices.Sort(dropped)
+	return dropped
+}
+
+func fieldsOf(value string) map[string]json.RawMessage {
+	var envelope struct {
+		Fields map[string]json.RawMessage `json:"fields"`
+	}
+	// Callers have converted the carrier already, so only an absent one fails.
+	_ = json.Unmarshal([]byte(value), &envelope)
+	return envelope.Fields
 }

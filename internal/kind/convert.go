@@ -62,3 +62,6 @@ func ShallowCopy(obj Object) Object {
 	duplicate.Elem().Set(original)
 	return duplicate.Interface().(Object)
 }
+
+// Assign makes dst a shallow copy of src, which is of the same type.
+func Assign(dst, src Object) { reflect.ValueOf(dst).Elem().Set(reflect.ValueOf(src).Elem()) }

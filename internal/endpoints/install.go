@@ -1,0 +1,158 @@
+// Package endpoints serves a catalog's kinds: one store and watch cache for each
+// resource, and on top of it each version's resource, /status and /scale.
+//
+// The handlers of k8s.io/apiserver parse a request and hand over the object as
+// its version shows it. A write then restores what that version hides, records
+// field ownership, and runs mutating admission and validation on the whole object.
+package endpoints
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apiserver/pkg/admission"
+	genericapi "k8s.io/apiserver/pkg/endpoints"
+	"k8s.io/apiserver/pkg/endpoints/discovery"
+	"k8s.io/apiserver/pkg/endpoints/openapi"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/rest"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/kube-openapi/pkg/builder3"
+	openapiutil "k8s.io/kube-openapi/pkg/util"
+
+	"github.com/strata/strata/internal/kind"
+)
+
+// Config is what Install needs from the server.
+type Config struct {
+	Catalog *kind.Catalog
+	Served  func(schema.GroupVersion) bool
+	// RESTOptions gives each resource's storage, which holds hub objects.
+	RESTOptions generic.RESTOptionsGetter
+	// Admission may be nil.
+	Admission admission.Interface
+	// Serializer encodes hub objects and lists at the version asked for.
+	Serializer runtime.NegotiatedSerializer
+	// Guard, if set, can refuse a write. old is nil on create.
+	Guard func(ctx context.Context, k *kind.Kind, old kind.Object) error
+
+	MaxRequestBodyBytes int64
+	MinRequestTimeout   time.Duration
+}
+
+// Install adds the routes and the discovery of every served version to s. The
+// server's handler chain must end in WithRequestDetails.
+func Install(s *genericapiserver.GenericAPIServer, c Config) error {
+	types, err := typeConverter(c.Catalog)
+	if err != nil {
+		return err
+	}
+	var resources []*resource
+	for _, k := range c.Catalog.Kinds {
+		if !slices.ContainsFunc(k.Versions, func(v kind.Version) bool { return c.Served(k.GroupVersion(v.Name)) }) {
+			continue
+		}
+		r, err := newResource(&c, k, types, s.EquivalentResourceRegistry)
+		if err != nil {
+			return err
+		}
+		s.RegisterDestroyFunc(r.store.Destroy)
+		resources = append(resources, r)
+	}
+	for _, group := range c.Catalog.Groups() {
+		listing := metav1.APIGroup{Name: group}
+		for _, gv := range c.Catalog.GroupVersions(group) {
+			if !c.Served(gv) {
+				continue
+			}
+			if err := installVersion(s, &c, gv, resources); err != nil {
+				return fmt.Errorf("cannot serve %s: %w", gv, err)
+			}
+			listing.Versions = append(listing.Versions, metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version})
+		}
+		if len(listing.Versions) > 0 {
+			listing.PreferredVersion = listing.Versions[0]
+			s.DiscoveryGroupManager.AddGroup(listing)
+			s.Handler.GoRestfulContainer.Add(discovery.NewAPIGroupHandler(s.Serializer, listing).WebService())
+		}
+	}
+	return nil
+}
+
+func installVersion(s *genericapiserver.GenericAPIServer, c *Config, gv schema.GroupVersion, resources []*resource) error {
+	storage := map[string]rest.Storage{}
+	var kinds []*kind.Kind
+	for _, r := range resources {
+		version := r.kind.Version(gv.Version)
+		if r.kind.Group != gv.Group || version == nil {
+			continue
+		}
+		kinds = append(kinds, r.kind)
+		at := endpoint{resource: r, version: version}
+		storage[r.kind.Plural] = &objectREST{Store: r.store, at: at}
+		if r.kind.HasStatus {
+			storage[r.kind.Plural+"/"+statusSubresource] = &statusREST{at: at}
+		}
+		if r.kind.Scale != nil {
+			storage[r.kind.Plural+"/"+scaleSubresource] = &scaleREST{at: at}
+		}
+	}
+	scheme := c.Catalog.Scheme
+	routes := genericapi.APIGroupVersion{
+		Root:                   genericapiserver.APIGroupPrefix,
+		GroupVersion:           gv,
+		Storage:                storage,
+		OptionsExternalVersion: &schema.GroupVersion{Version: "v1"},
+
+		Serializer:      newViewSerializer(c.Serializer, scheme, kinds, gv.Version),
+		ParameterCodec:  metav1.ParameterCodec,
+		Convertor:       selectorConvertor{ObjectConvertor: scheme, kinds: kinds},
+		UnsafeConvertor: noConversion{scheme},
+		TypeConverter:   noFields{},
+		Creater:         scheme,
+		Defaulter:       scheme,
+		Typer:           scheme,
+		Namer:           meta.NewAccessor(),
+
+		ConvertabilityChecker:      scheme,
+		EquivalentResourceRegistry: s.EquivalentResourceRegistry,
+		Authorizer:                 s.Authorizer,
+		MinRequestTimeout:          c.MinRequestTimeout,
+		MaxRequestBodyBytes:        c.MaxRequestBodyBytes,
+	}
+	if c.Admission != nil {
+		routes.Admit = exceptMutationOfWrites{c.Admission}
+	}
+	listed, _, err := routes.InstallREST(s.Handler.GoRestfulContainer)
+	if err != nil {
+		return err
+	}
+	s.AggregatedDiscoveryGroupManager.AddGroupVersion(gv.Group, apidiscoveryv2.APIVersionDiscovery{
+		Version: gv.Version, Resources: listed, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent,
+	})
+	return nil
+}
+
+// typeConverter knows unserved versions too, so that their managers keep their fields.
+func typeConverter(catalog *kind.Catalog) (managedfields.TypeConverter, error) {
+	var names []string
+	for _, k := range catalog.Kinds {
+		for _, version := range k.VersionNames() {
+			names = append(names, openapiutil.GetCanonicalTypeName(k.NewView(version)))
+		}
+	}
+	config := genericapiserver.DefaultOpenAPIV3Config(catalog.OpenAPI, openapi.NewDefinitionNamer(catalog.Scheme))
+	models, err := builder3.BuildOpenAPIDefinitionsForResources(config, names...)
+	if err != nil {
+		return nil, err
+	}
+	return managedfields.NewTypeConverter(models, false)
+}

@@ -1,0 +1,69 @@
+package ownership
+
+import (
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/kind"
+)
+
+// kubectl's server-side apply takes over from its client-side apply without
+// conflicts, and can hand back to it. Both rest on the server's help.
+const kubectlManager = "kubectl"
+
+// withoutClientSideConflicts drops the conflicts over fields that still hold
+// what client-side apply last sent.
+func (t *Tracker) withoutClientSideConflicts(conflicts []conflict, live *snapshot) []conflict {
+	var last unstructured.Unstructured
+	if err := last.UnmarshalJSON([]byte(live.hub.GetAnnotations()[corev1.LastAppliedConfigAnnotation])); err != nil {
+		return conflicts
+	}
+	// An annotation that cannot be understood excuses nothing.
+	version := last.GroupVersionKind().Version
+	sent, err := t.typedConfig(&last, version)
+	if err != nil {
+		return conflicts
+	}
+	fields, err := sent.ToFieldSet()
+	if err != nil {
+		return conflicts
+	}
+	// The Go type spells quantities as the live object does.
+	view, err := t.structured(sent, version)
+	if err != nil {
+		return conflicts
+	}
+	current, err := t.kind.Visible(live.hub, version)
+	if err != nil {
+		return conflicts
+	}
+	drift, err := t.Compare(view, current, version)
+	if err != nil {
+		return conflicts
+	}
+	fields = fields.Difference(drift.Modified).Difference(drift.Removed)
+	return slices.DeleteFunc(conflicts, func(c conflict) bool { return c.owner.version == version && fields.Has(c.path) })
+}
+
+// refreshLastApplied keeps client-side apply's annotation true, if obj has one.
+func refreshLastApplied(obj kind.Object, config *unstructured.Unstructured) error {
+	if obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation] == "" {
+		return nil
+	}
+	config = config.DeepCopy()
+	carrier.Set(config, corev1.LastAppliedConfigAnnotation, "")
+	text, err := json.Marshal(config.Object)
+	if err != nil {
+		return err
+	}
+	carrier.Set(obj, corev1.LastAppliedConfigAnnotation, string(text)+"\n")
+	if apivalidation.ValidateAnnotationsSize(obj.GetAnnotations()) != nil {
+		carrier.Set(obj, corev1.LastAppliedConfigAnnotation, "")
+	}
+	return nil
+}
