@@ -35,6 +35,7 @@ func newRoot(catalog *kind.Catalog) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newServeCommand(catalog))
+	root.AddCommand(newCheckCommand(catalog))
 	root.AddCommand(newVersionCommand(catalog))
 	return root
 }

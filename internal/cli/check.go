@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/strata/strata/internal/check"
+	"github.com/strata/strata/internal/kind"
+)
+
+type checkCommand struct {
+	files               []string
+	kubeconfig, context string
+	options             check.Options
+	format              *outputFormat
+}
+
+func newCheckCommand(catalog *kind.Catalog) *cobra.Command {
+	var c checkCommand
+	cmd := &cobra.Command{
+		Use:   "check -f FILE",
+		Short: "Test the versioning of any kind on any cluster, from a sample object",
+		Long: `Test the versioning of any kind on any cluster: built-in, custom or aggregated.
+
+This creates objects. It makes uniquely named copies of each sample in a temporary namespace, writes to
+them at every served version, and removes them. It exits 1 if a write lost, changed or reordered a field.
+A sample at the kind's richest version, with every field and a status, tests the most.`,
+		Example: examples(catalog, `
+			# Test the kind of each object in a file
+			{name} check -f sample.yaml
+
+			# Use a live object as the sample; it is not touched
+			kubectl get hpa web -o yaml | {name} check -f -
+
+			# A cluster-scoped kind, with a report for scripts
+			{name} check -f policy.yaml --yes -o json`),
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&c.files, "filename", "f", nil, "A YAML or JSON `file` of sample objects, or - for standard input. Repeatable.")
+	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "The kubeconfig `file`. Defaults to $KUBECONFIG, then ~/.kube/config.")
+	flags.StringVar(&c.context, "context", "", "The kubeconfig context to use in place of the current one.")
+	flags.StringVarP(&c.options.Namespace, "namespace", "n", "", "Make the copies in this existing namespace, where its Services and controllers may select them.")
+	flags.BoolVar(&c.options.ClusterScoped, "yes", false, "Allow copies of a cluster-scoped kind, which are live for the whole cluster.")
+	c.format = addOutputFlag(cmd, "text", "json")
+	return cmd
+}
+
+func (c *checkCommand) run(cmd *cobra.Command) error {
+	if len(c.files) == 0 {
+		return usageErrorf("name a file of sample objects with -f")
+	}
+	if namespace := c.options.Namespace; namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
+		return usageErrorf("%q cannot be a namespace: use lower-case letters, digits and '-'", namespace)
+	}
+	var samples []*unstructured.Unstructured
+	for _, name := range c.files {
+		read, err := readSampleFile(name, cmd.InOrStdin())
+		if err != nil {
+			return err
+		}
+		samples = append(samples, read...)
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return errors.New("no cluster is named: give --kubeconfig, or set KUBECONFIG")
+	} else if err != nil {
+		return fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+
+	c.options.Notices = cmd.ErrOrStderr()
+	report, err := check.Run(cmd.Context(), config, samples, c.options)
+	if errors.Is(err, check.ErrClusterScoped) {
+		return usageErrorf("%w: allow that with --yes", err)
+	}
+	if len(report.Checks) > 0 {
+		err = errors.Join(err, c.print(cmd.OutOrStdout(), report))
+	}
+	if err == nil && report.Count(check.Fail) > 0 {
+		return errFinding
+	}
+	return err
+}
+
+func (c *checkCommand) print(w io.Writer, report check.Report) error {
+	if c.format.String() == "json" {
+		return printJSON(w, report)
+	}
+	_, err := io.WriteString(w, report.String())
+	return err
+}
+
+func readSampleFile(name string, stdin io.Reader) ([]*unstructured.Unstructured, error) {
+	label, source := "standard input", stdin
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = file.Close() }()
+		label, source = name, file
+	}
+	samples, err := check.ReadSamples(source)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", label, err)
+	}
+	return samples, nil
+}
