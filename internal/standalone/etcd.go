@@ -10,8 +10,10 @@ import (
 	"sync"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
@@ -131,6 +133,9 @@ func launch(ctx context.Context, config *embed.Config) (server *embed.Etcd, err 
 			server, err = nil, fmt.Errorf("%v", cause)
 		}
 	}()
+	if err := checkDatabase(datadir.ToBackendFileName(config.Dir)); err != nil {
+		return nil, err
+	}
 	if server, err = embed.StartEtcd(config); err != nil {
 		return nil, err
 	}
@@ -145,4 +150,17 @@ func launch(ctx context.Context, config *embed.Config) (server *embed.Etcd, err 
 	server.Server.HardStop()
 	server.Close()
 	return nil, err
+}
+
+// checkDatabase opens the file that etcd opens in a goroutine of its own, where
+// its panic would be out of reach.
+func checkDatabase(path string) error {
+	if !fileutil.Exist(path) {
+		return nil
+	}
+	database, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, Timeout: 5 * time.Second})
+	if err != nil {
+		return err
+	}
+	return database.Close()
 }
