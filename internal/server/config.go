@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -15,7 +16,8 @@ import (
 	basecompatibility "k8s.io/component-base/compatibility"
 
 	"github.com/strata/strata/internal/buildinfo"
-	"github.com/strata/strata/internal/server/endpoints"
+	"github.com/strata/strata/internal/endpoints"
+	"github.com/strata/strata/internal/limits"
 )
 
 // configure sets all that needs neither the network nor etcd.
@@ -24,7 +26,7 @@ func (s *instance) configure(context.Context) error {
 		serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf())
 	s.config = genericapiserver.NewRecommendedConfig(codecs)
 	config := &s.config.Config
-	if err := s.generic.ApplyTo(config); err != nil {
+	if err := errors.Join(s.generic.ComponentGlobalsRegistry.Set(), s.generic.ApplyTo(config)); err != nil {
 		return err
 	}
 	build := buildinfo.Read()
@@ -42,8 +44,8 @@ func (s *instance) configure(context.Context) error {
 	s.endpoints = endpoints.Config{
 		Catalog:             s.catalog,
 		Served:              s.runtimeConfig.serves,
-		Serializer:          codecs,
-		MaxRequestBodyBytes: config.MaxRequestBodyBytes,
+		Serializer:          limits.CheckPatched(codecs),
+		MaxRequestBodyBytes: limits.MaxBodyBytes,
 		MinRequestTimeout:   time.Duration(config.MinRequestTimeout) * time.Second,
 	}
 	if err := s.tracing.ApplyTo(nil, config); err != nil {
@@ -54,7 +56,9 @@ func (s *instance) configure(context.Context) error {
 
 func (s *instance) handlerChain(handler http.Handler, config *genericapiserver.Config) http.Handler {
 	handler = endpoints.WithRequestDetails(handler, s.catalog)
-	return genericapiserver.DefaultBuildHandlerChain(handler, config)
+	handler = limits.WithBodyLimits(handler, s.catalog, config.Serializer)
+	handler = genericapiserver.DefaultBuildHandlerChain(handler, config)
+	return limits.WithNamedInFlightLimit(handler, config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight)
 }
 
 // buildVersion makes /version tell the build. Clients read gitVersion to learn

@@ -66,10 +66,13 @@ func (s *instance) startEtcd(ctx context.Context) error {
 	return nil
 }
 
+// probeKey is read to learn whether etcd answers. It need not exist.
+func (s *instance) probeKey() string { return path.Join("/", s.etcd.StorageConfig.Prefix, "health") }
+
 func (s *instance) awaitEtcd(ctx context.Context) error {
 	// Unlike the client's own calls, this one tells why a connection fails.
 	kv := pb.NewKVClient(s.etcdClient.ActiveConnection())
-	probe := &pb.RangeRequest{Key: []byte(path.Join("/", s.etcd.StorageConfig.Prefix, "health"))}
+	probe := &pb.RangeRequest{Key: []byte(s.probeKey())}
 	cause := fmt.Sprint("no answer in ", etcdPatience)
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, etcdPatience, true, func(ctx context.Context) (bool, error) {
 		_, err := kv.Range(ctx, probe)

@@ -14,8 +14,8 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/client-go/rest"
 
+	"github.com/strata/strata/internal/endpoints"
 	"github.com/strata/strata/internal/logging"
-	"github.com/strata/strata/internal/server/endpoints"
 	"github.com/strata/strata/internal/standalone"
 )
 

@@ -40,7 +40,7 @@ func (s *instance) configureStorage(context.Context) error {
 		if options.StorageConfig.Codec, options.StorageConfig.EncodeVersioner, err = s.storageCodec(k); err != nil {
 			return err
 		}
-		options.Decorator = wrapStorage(options.Decorator, caches.add)
+		options.Decorator = wrapStorage(wrapStorage(options.Decorator, caches.add), s.reportOutages)
 		resources[k.GroupResource()] = options
 	}
 	s.config.RESTOptionsGetter, s.endpoints.RESTOptions = resources, resources

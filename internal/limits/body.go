@@ -1,0 +1,162 @@
+// Package limits refuses, quickly and by name, the requests that would cost far
+// more than their size, before anything else parses them.
+package limits
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+	"k8s.io/apiserver/pkg/endpoints/request"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/quantity"
+)
+
+const (
+	// MaxBodyBytes bounds a request's body, also with its YAML aliases expanded.
+	MaxBodyBytes = 3 << 20
+	// MaxDepth bounds the nesting of objects and lists. A merge patch takes time
+	// in proportion to its size times its depth.
+	MaxDepth = 100
+)
+
+var errTooDeep = fmt.Errorf("the body is nested more deeply than the limit of %d levels", MaxDepth)
+
+// WithBodyLimits checks the body of each request for a resource. It passes on a
+// text body as one document in UTF-8, without a byte order mark.
+func WithBodyLimits(next http.Handler, catalog *kind.Catalog, serializer runtime.NegotiatedSerializer) http.Handler {
+	checker := bodyChecker{catalog: catalog, protobuf: protobuf.NewSerializer(catalog.Scheme, catalog.Scheme)}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		info, ok := request.RequestInfoFrom(r.Context())
+		if !ok || !info.IsResourceRequest || r.Method == http.MethodGet || r.ContentLength == 0 {
+			next.ServeHTTP(w, r)
+			return
+		}
+		body, err := readBody(r)
+		if err == nil {
+			mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+			body, err = checker.check(body, mediaType, info)
+		}
+		if err != nil {
+			if !apierrors.IsRequestEntityTooLargeError(err) {
+				err = apierrors.NewBadRequest(err.Error())
+			}
+			responsewriters.ErrorNegotiated(err, serializer, schema.GroupVersion{Version: "v1"}, w, r)
+			return
+		}
+		// Outer filters still hold the original request.
+		r = r.WithContext(r.Context())
+		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		next.ServeHTTP(w, r)
+	})
+}
+
+func readBody(r *http.Request) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, MaxBodyBytes+1))
+	if len(body) > MaxBodyBytes {
+		return nil, tooLarge("the body")
+	}
+	return body, err
+}
+
+func tooLarge(what string) error {
+	return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("%s is larger than the limit of 3 MiB (%d bytes)", what, MaxBodyBytes))
+}
+
+type bodyChecker struct {
+	catalog  *kind.Catalog
+	protobuf runtime.Decoder
+}
+
+func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestInfo) ([]byte, error) {
+	if mediaType == runtime.ContentTypeProtobuf {
+		return body, quantity.CheckProtobuf(body, func(probe []byte) error {
+			_, _, err := c.protobuf.Decode(probe, nil, c.newView(info))
+			return err
+		})
+	}
+	isYAML := mediaType == runtime.ContentTypeYAML || mediaType == string(types.ApplyYAMLPatchType)
+	body, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body)
+	if err != nil {
+		return nil, err
+	}
+	asJSON := body
+	if isYAML && !json.Valid(body) {
+		if body, err = onlyDocument(body); err != nil {
+			return nil, err
+		}
+		if asJSON, err = yaml.YAMLToJSON(body); err != nil {
+			return nil, err
+		}
+	}
+	if nestsTooDeeply(asJSON) {
+		return nil, errTooDeep
+	}
+	// These are parsed before they are decoded, so an escape could spell a number.
+	if (isYAML || mediaType == string(types.StrategicMergePatchType)) && bytes.Contains(asJSON, []byte(`\u00`)) {
+		asJSON = unescaped(asJSON)
+	}
+	return body, quantity.CheckJSON(asJSON, func(probe []byte) error {
+		return kjson.UnmarshalCaseSensitivePreserveInts(probe, c.newView(info))
+	})
+}
+
+// newView returns an empty object of the type that a request writes.
+func (c bodyChecker) newView(info *request.RequestInfo) runtime.Object {
+	for _, k := range c.catalog.Kinds {
+		if k.Group == info.APIGroup && k.Plural == info.Resource && k.Version(info.APIVersion) != nil {
+			return k.NewView(info.APIVersion)
+		}
+	}
+	return &runtime.Unknown{}
+}
+
+// unescaped returns JSON with no more escapes than it needs, or malformed JSON
+// as it is, for the handler to report.
+func unescaped(data []byte) []byte {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	decodeErr := decoder.Decode(&value)
+	plain, err := json.Marshal(value)
+	if errors.Join(decodeErr, err) != nil {
+		return data
+	}
+	return plain
+}
+
+// nestsTooDeeply counts the open brackets of JSON, outside its strings.
+func nestsTooDeeply(data []byte) bool {
+	depth, inString := 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case inString:
+		case c == '{' || c == '[':
+			if depth++; depth > MaxDepth {
+				return true
+			}
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return false
+}

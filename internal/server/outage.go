@@ -1,0 +1,115 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/storage"
+)
+
+// A call that has taken slowCall makes the server ask etcd whether it is there,
+// and is given up if etcd says nothing for probeTimeout.
+const (
+	slowCall     = 3 * time.Second
+	probeTimeout = 5 * time.Second
+)
+
+var errEtcdAway = errors.New("it does not answer")
+
+// outageStore tells clients when etcd is away or full. Left alone, etcd's
+// client waits out the whole request, and its errors become a bare 500.
+type outageStore struct {
+	storage.Interface
+	probe func(context.Context) error
+	// makeRoom says what to do about a full etcd.
+	makeRoom string
+}
+
+func (s *instance) reportOutages(store storage.Interface) storage.Interface {
+	makeRoom := "delete objects, then compact and defragment etcd and disarm its alarm"
+	if s.embedsEtcd() {
+		makeRoom = "delete objects, free disk space or raise --data-quota, and writes resume by themselves"
+	}
+	return outageStore{Interface: store, makeRoom: makeRoom, probe: func(ctx context.Context) error {
+		_, err := s.etcdClient.Get(ctx, s.probeKey())
+		return err
+	}}
+}
+
+func (s outageStore) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
+	return s.call(ctx, func(ctx context.Context) error { return s.Interface.Create(ctx, key, obj, out, ttl) })
+}
+
+func (s outageStore) Get(ctx context.Context, key string, options storage.GetOptions, out runtime.Object) error {
+	return s.call(ctx, func(ctx context.Context) error { return s.Interface.Get(ctx, key, options, out) })
+}
+
+func (s outageStore) GetList(ctx context.Context, key string, options storage.ListOptions, out runtime.Object) error {
+	return s.call(ctx, func(ctx context.Context) error { return s.Interface.GetList(ctx, key, options, out) })
+}
+
+func (s outageStore) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
+	preconditions *storage.Preconditions, update storage.UpdateFunc, cached runtime.Object,
+) error {
+	return s.call(ctx, func(ctx context.Context) error {
+		return s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, cached)
+	})
+}
+
+func (s outageStore) Delete(ctx context.Context, key string, out runtime.Object, preconditions *storage.Preconditions,
+	validate storage.ValidateObjectFunc, cached runtime.Object, options storage.DeleteOptions,
+) error {
+	return s.call(ctx, func(ctx context.Context) error {
+		return s.Interface.Delete(ctx, key, out, preconditions, validate, cached, options)
+	})
+}
+
+func (s outageStore) call(ctx context.Context, do func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer time.AfterFunc(slowCall, func() { s.cancelIfAway(ctx, cancel) }).Stop()
+
+	err := do(ctx)
+	var etcdErr rpctypes.EtcdError
+	switch {
+	case err == nil:
+		return nil
+	case context.Cause(ctx) == errEtcdAway:
+		return unavailable(errEtcdAway)
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return &apierrors.StatusError{ErrStatus: metav1.Status{
+			Status: metav1.StatusFailure, Code: http.StatusInsufficientStorage,
+			Message: "etcd is out of space, so nothing was written, though reads and deletions still work: " + s.makeRoom,
+		}}
+	case errors.As(err, &etcdErr) && etcdErr.Code() == codes.Unavailable, status.Code(err) == codes.Unavailable:
+		return unavailable(err)
+	}
+	return err
+}
+
+func (s outageStore) cancelIfAway(ctx context.Context, cancel context.CancelCauseFunc) {
+	for ctx.Err() == nil {
+		probeCtx, stop := context.WithTimeout(ctx, probeTimeout)
+		err := s.probe(probeCtx)
+		stop()
+		if err != nil {
+			cancel(errEtcdAway)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(slowCall):
+		}
+	}
+}
+
+func unavailable(cause error) error {
+	return apierrors.NewServiceUnavailable("etcd is unavailable (" + cause.Error() + "): try again later, and read before repeating a write, which may yet take effect")
+}
