@@ -36,6 +36,7 @@ func newRoot(catalog *kind.Catalog) *cobra.Command {
 	}
 	root.AddCommand(newServeCommand(catalog))
 	root.AddCommand(newCheckCommand(catalog))
+	root.AddCommand(newStorageCommand(catalog))
 	root.AddCommand(newVersionCommand(catalog))
 	return root
 }

@@ -13,6 +13,7 @@ func (o *Options) addFlags() {
 	fs.Var(&o.storageVersions, "storage-version", "The version in which a resource is written to etcd. Repeatable. Objects at other versions stay readable.")
 	fs.Var(&o.runtimeConfig, "runtime-config", "Whether to serve a version; all are served by default. Repeatable. "+
 		"In place of GROUP/VERSION, api/all, api/ga, api/beta and api/alpha name several.")
+	fs.BoolVar(&o.autoMigrate, "auto-migrate", false, "Rewrite stored objects in the background once all live servers agree on the storage version and the encryption key.")
 
 	fs = o.flags.FlagSet("standalone")
 	fs.StringVar(&o.dataDir, "data-dir", o.dataDir, "The folder that holds the embedded etcd, the CA and the admin kubeconfig.")

@@ -26,6 +26,7 @@ type Options struct {
 	quota           byteSize
 	storageVersions storageVersions
 	runtimeConfig   runtimeConfig
+	autoMigrate     bool
 	verbosity       uint8
 	profiling       bool
 

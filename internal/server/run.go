@@ -17,6 +17,7 @@ import (
 	"github.com/strata/strata/internal/endpoints"
 	"github.com/strata/strata/internal/logging"
 	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/serving"
 )
 
 // instance is one run of a server. Each step of Run fills in some of it.
@@ -30,6 +31,7 @@ type instance struct {
 
 	folder     *standalone.Folder // nil unless usesDataDir
 	etcdClient *clientv3.Client
+	member     *serving.Member
 	config     *genericapiserver.RecommendedConfig
 	endpoints  endpoints.Config
 	server     *genericapiserver.GenericAPIServer
@@ -60,6 +62,7 @@ func Run(ctx context.Context, o *Options, stdout, stderr io.Writer) error {
 		s.listen,
 		s.connectEtcd,
 		s.configureAccess,
+		s.join,
 		s.configureStorage,
 		s.build,
 		s.serve,

@@ -7,22 +7,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/server/healthz"
-	serverstorage "k8s.io/apiserver/pkg/server/storage"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/client-go/tools/cache"
-
-	"github.com/strata/strata/internal/kind"
 )
 
 // configureStorage says how each resource is kept in etcd.
 func (s *instance) configureStorage(context.Context) error {
 	s.etcd.StorageConfig.Transport.TracerProvider = s.config.TracerProvider
-	// Upstream gives the health checks, encryption, the watch cache and the key layout.
+	// Upstream gives the health checks, the watch cache and the key layout.
 	if err := s.etcd.ApplyTo(&s.config.Config); err != nil {
 		return err
 	}
@@ -37,25 +33,14 @@ func (s *instance) configureStorage(context.Context) error {
 		if err != nil {
 			return err
 		}
-		if options.StorageConfig.Codec, options.StorageConfig.EncodeVersioner, err = s.storageCodec(k); err != nil {
-			return err
-		}
+		resource := s.member.Resource(k)
+		resource.ApplyTo(options.StorageConfig)
+		options.Decorator = wrapStorage(options.Decorator, resource.Guard)
 		options.Decorator = wrapStorage(wrapStorage(options.Decorator, caches.add), s.reportOutages)
 		resources[k.GroupResource()] = options
 	}
 	s.config.RESTOptionsGetter, s.endpoints.RESTOptions = resources, resources
 	return nil
-}
-
-// storageCodec writes hub objects as JSON at the kind's storage version, and
-// reads them from any version.
-func (s *instance) storageCodec(k *kind.Kind) (runtime.Codec, runtime.GroupVersioner, error) {
-	return serverstorage.NewStorageCodec(serverstorage.StorageCodecConfig{
-		StorageMediaType:  runtime.ContentTypeJSON,
-		StorageSerializer: serializer.NewCodecFactory(s.catalog.Scheme),
-		StorageVersion:    k.GroupVersion(s.storageVersions.of(k)),
-		MemoryVersion:     k.GroupVersion(runtime.APIVersionInternal),
-	})
 }
 
 type restOptions map[schema.GroupResource]generic.RESTOptions

@@ -3,13 +3,13 @@ package server
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage"
 )
 
 // Validate reports what is wrong with the flags, without touching a file or the network.
@@ -66,7 +66,7 @@ func (o *Options) checkPrerequisites() error {
 }
 
 func (o *Options) checkValues() error {
-	storage := o.etcd.StorageConfig
+	etcd := o.etcd.StorageConfig
 	switch {
 	case !o.runtimeConfig.servesAny():
 		return errors.New("--runtime-config switches off every version: leave at least one on")
@@ -80,24 +80,17 @@ func (o *Options) checkValues() error {
 		return errors.New("--request-timeout 0 would fail every request: give a duration such as 60s")
 	case o.etcd.DeleteCollectionWorkers < 1:
 		return errors.New("--delete-collection-workers must be at least 1")
-	case min(storage.CompactionInterval, storage.CountMetricPollPeriod, storage.HealthcheckTimeout, storage.ReadycheckTimeout) < 0:
+	case min(etcd.CompactionInterval, etcd.CountMetricPollPeriod, etcd.HealthcheckTimeout, etcd.ReadycheckTimeout) < 0:
 		return errors.New("the intervals and timeouts of the --etcd-* flags cannot be negative")
 	}
 	return nil
 }
 
 func (o *Options) checkEtcdServers() error {
-	servers := o.etcd.StorageConfig.Transport.ServerList
-	if !o.embedsEtcd() && (len(servers) == 0 || slices.Contains(servers, "")) {
-		return errors.New("--etcd-servers has an empty URL: give each as https://HOST:PORT, or leave the flag out for an embedded etcd")
+	if o.embedsEtcd() {
+		return nil
 	}
-	for _, server := range servers {
-		// The URL is not repeated, as it may hold a password.
-		if parsed, err := url.Parse(server); strings.Contains(server, "://") && (err != nil || parsed.User != nil) {
-			return errors.New("--etcd-servers has a URL that is malformed or names a user: give each as https://HOST:PORT, and log in with --etcd-certfile")
-		}
-	}
-	return nil
+	return storage.CheckServers(o.etcd.StorageConfig.Transport.ServerList)
 }
 
 // usesTLS reports whether etcd's client would use TLS files with an endpoint.

@@ -59,10 +59,15 @@ func (f *Folder) attachStopped(ctx context.Context) (string, func(), error) {
 		_ = f.Close()
 		return "", nil, err
 	}
-	return etcd.Endpoint(), func() {
+	detach := func() {
 		etcd.Close()
 		_ = f.Close()
-	}, nil
+	}
+	if err := etcd.EndLeases(ctx); err != nil {
+		detach()
+		return "", nil, err
+	}
+	return etcd.Endpoint(), detach, nil
 }
 
 // Create makes a data folder whose database is written by fill. fill gets the

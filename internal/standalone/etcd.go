@@ -11,6 +11,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage/datadir"
@@ -92,6 +93,17 @@ func (f *Folder) StartEtcd(ctx context.Context, quota int64, log *slog.Logger) (
 
 // Endpoint returns the URL at which this process reaches the etcd.
 func (e *Etcd) Endpoint() string { return e.socket.endpoint() }
+
+// EndLeases removes what the folder's earlier servers left under a lease. etcd
+// would renew those leases at start, and show a killed server as live.
+func (e *Etcd) EndLeases(ctx context.Context) error {
+	leases, err := e.server.Server.LeaseLeases(ctx, &pb.LeaseLeasesRequest{})
+	for _, lease := range leases.GetLeases() {
+		_, revokeErr := e.server.Server.LeaseRevoke(ctx, &pb.LeaseRevokeRequest{ID: lease.ID})
+		err = errors.Join(err, revokeErr)
+	}
+	return err
+}
 
 // Stopped is closed when the etcd has stopped, by Close or by itself.
 func (e *Etcd) Stopped() <-chan struct{} { return e.server.Server.StopNotify() }

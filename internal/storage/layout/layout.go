@@ -11,8 +11,8 @@ import (
 // DefaultPrefix is the default of --etcd-prefix.
 const DefaultPrefix = "/registry"
 
-// Prefix is the value of --etcd-prefix. All its methods return keys, or key
-// prefixes that end in a slash.
+// Prefix is the value of --etcd-prefix. The key prefixes that its methods return
+// end in a slash.
 type Prefix string
 
 // Root returns the prefix as k8s.io/apiserver normalises it.
@@ -31,9 +31,9 @@ func (p Prefix) Records() string { return p.Root() + "_strata/" }
 // Servers is where the live servers of a group record themselves.
 func (p Prefix) Servers(group string) string { return p.Records() + group + "/servers/" }
 
-// Migrators is where the servers that could migrate a resource elect one.
+// Migrators is the name of the lock that the server which migrates a resource holds.
 func (p Prefix) Migrators(resource schema.GroupResource) string {
-	return p.Records() + resource.Group + "/migrators/" + resource.Resource + "/"
+	return p.Records() + resource.Group + "/migrators/" + resource.Resource
 }
 
 // Quarantine is where a resource's values are set aside, as [NAMESPACE/]NAME.

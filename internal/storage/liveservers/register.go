@@ -14,7 +14,7 @@ import (
 )
 
 // TTL is how long the record of a server that was killed outlives it.
-const TTL = 15 * time.Second
+const TTL = 10 * time.Second
 
 // revokeTimeout keeps an absent etcd from holding up a shutdown.
 const revokeTimeout = 2 * time.Second

@@ -46,7 +46,13 @@ func (r *Registry) List(ctx context.Context) ([]Server, int64, error) {
 }
 
 func (r *Registry) read(ctx context.Context) (map[string]Server, int64, error) {
-	response, err := r.each(ctx, clientv3.OpGet)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var gets []clientv3.Op
+	for _, group := range r.groups {
+		gets = append(gets, clientv3.OpGet(r.prefix.Servers(group), clientv3.WithPrefix()))
+	}
+	response, err := r.client.Txn(ctx).Then(gets...).Commit()
 	if err != nil {
 		return nil, 0, fmt.Errorf("reading the live servers from etcd: %w", err)
 	}
@@ -63,23 +69,6 @@ func (r *Registry) read(ctx context.Context) (map[string]Server, int64, error) {
 		}
 	}
 	return byLease, response.Header.Revision, nil
-}
-
-// Clear removes every record. It is for a caller that knows that no other
-// server is running, because it holds the data folder of an embedded etcd.
-func (r *Registry) Clear(ctx context.Context) error {
-	_, err := r.each(ctx, clientv3.OpDelete)
-	return err
-}
-
-func (r *Registry) each(ctx context.Context, op func(string, ...clientv3.OpOption) clientv3.Op) (*clientv3.TxnResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var ops []clientv3.Op
-	for _, group := range r.groups {
-		ops = append(ops, op(r.prefix.Servers(group), clientv3.WithPrefix()))
-	}
-	return r.client.Txn(ctx).Then(ops...).Commit()
 }
 
 // NoneJoined returns the condition, for a transaction, that no server of a

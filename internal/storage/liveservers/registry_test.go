@@ -82,7 +82,7 @@ func TestRegistry(t *testing.T) {
 
 	run("a deleted record is replaced", func(t *testing.T, r *Registry) {
 		register(t, r, serving("one", "v1"))
-		if err := r.Clear(t.Context()); err != nil {
+		if _, err := client.Delete(t.Context(), r.prefix.Servers("b.example"), clientv3.WithPrefix()); err != nil {
 			t.Fatal(err)
 		}
 		watch(t, r)(serving("one", "v1"))

@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/encryption"
+	"github.com/strata/strata/internal/storage/layout"
+	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/storage/snapshot"
+)
+
+func newStorageCommand(catalog *kind.Catalog) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "storage",
+		Short: "See, migrate, repair and back up what etcd holds",
+		Long: `See, migrate, repair and back up what etcd holds.
+
+These commands go straight to etcd: to that of a data folder, whether its server
+runs or not, or to --etcd-servers. They take the defaults of their etcd and
+encryption flags from the environment, such as STRATA_ETCD_SERVERS.`,
+		Example: examples(catalog, `
+			# Count the stored versions, and learn what to do next
+			{name} storage status
+
+			# Rewrite every object to the version that the servers write
+			{name} storage migrate`),
+	}
+	cmd.AddCommand(
+		newStatusCommand(catalog), newGetCommand(catalog), newMigrateCommand(catalog),
+		newQuarantineCommand(catalog), newReleaseCommand(catalog), newDiscardCommand(catalog),
+		newSnapshotCommand(catalog), newRestoreCommand(catalog),
+	)
+	return cmd
+}
+
+// storageFlags say where a storage command finds the data.
+type storageFlags struct {
+	cmd     *cobra.Command
+	catalog *kind.Catalog
+
+	dataDir, snapshot string
+	etcd              storagebackend.TransportConfig
+	prefix            string
+	encryption        string
+}
+
+// environmentFlags take their defaults from variables, which the shipped pod sets.
+var environmentFlags = []string{"etcd-servers", "etcd-prefix", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "encryption-provider-config"}
+
+func variableOf(flag string) string {
+	return "STRATA_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+func addStorageFlags(cmd *cobra.Command, catalog *kind.Catalog) *storageFlags {
+	f := &storageFlags{cmd: cmd, catalog: catalog}
+	fs := cmd.Flags()
+	fs.StringVar(&f.dataDir, "data-dir", "."+catalog.Name, "The data folder of a standalone server, running or stopped.")
+	fs.StringSliceVar(&f.etcd.ServerList, "etcd-servers", nil, "The URLs of an external etcd cluster, separated by commas.")
+	fs.StringVar(&f.prefix, "etcd-prefix", layout.DefaultPrefix, "The prefix of all keys, as the server is given it.")
+	fs.StringVar(&f.etcd.TrustedCAFile, "etcd-cafile", "", "The CA of etcd's certificate.")
+	fs.StringVar(&f.etcd.CertFile, "etcd-certfile", "", "A client certificate for etcd.")
+	fs.StringVar(&f.etcd.KeyFile, "etcd-keyfile", "", "The key of that certificate.")
+	fs.StringVar(&f.encryption, "encryption-provider-config", "", "The server's EncryptionConfiguration file.")
+	for _, name := range environmentFlags {
+		fs.Lookup(name).Usage += " ($" + variableOf(name) + ")"
+	}
+	_ = cmd.MarkFlagDirname("data-dir")
+	return f
+}
+
+// withSnapshot adds --snapshot, for a command that only reads.
+func (f *storageFlags) withSnapshot() *storageFlags {
+	f.cmd.Flags().StringVar(&f.snapshot, "snapshot", "", "An etcd snapshot file to read in place of a running etcd. It is not changed.")
+	return f
+}
+
+func (f *storageFlags) given(name string) bool { return f.cmd.Flags().Changed(name) }
+
+// complete checks the flags, and fills those not given from the environment.
+func (f *storageFlags) complete() error {
+	local := f.given("data-dir") || f.given("snapshot")
+	switch {
+	case f.given("snapshot") && (f.given("data-dir") || f.given("etcd-servers")):
+		return usageErrorf("--snapshot is read in place of --data-dir or --etcd-servers: give only one of them")
+	case f.dataDir == "" || (f.given("snapshot") && f.snapshot == ""):
+		return usageErrorf("--data-dir and --snapshot cannot be empty")
+	}
+	for _, name := range environmentFlags {
+		// A folder or file on the command line outranks the environment's etcd.
+		reachesEtcd := name != "etcd-prefix" && strings.HasPrefix(name, "etcd-")
+		if value := os.Getenv(variableOf(name)); value != "" && !f.given(name) && (!local || !reachesEtcd || f.given("etcd-servers")) {
+			if err := f.cmd.Flags().Set(name, value); err != nil {
+				return usageErrorf("%s: %w", variableOf(name), err)
+			}
+		}
+	}
+	if !f.given("etcd-servers") {
+		if f.etcd.TrustedCAFile+f.etcd.CertFile+f.etcd.KeyFile != "" {
+			return usageErrorf("the TLS flags of etcd have no effect without --etcd-servers")
+		}
+		return nil
+	}
+	if err := storage.CheckServers(f.etcd.ServerList); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+// withLive runs use on the running etcd that the flags name. As with serve,
+// --etcd-servers takes the place of a data folder's etcd.
+func (f *storageFlags) withLive(use func(context.Context, storage.Live) error) error {
+	return f.withKeys(func(ctx context.Context, keys encryption.Config) error {
+		if !f.given("etcd-servers") {
+			endpoint, detach, err := standalone.Attach(ctx, f.dataDir)
+			if err != nil {
+				return err
+			}
+			defer detach()
+			f.etcd.ServerList = []string{endpoint}
+		}
+		client, err := storage.Dial(ctx, f.etcd, layout.Prefix(f.prefix))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = client.Close() }()
+		return use(ctx, storage.NewLive(client, f.catalog, layout.Prefix(f.prefix), keys))
+	})
+}
+
+// withStore is withLive for a command that can also read a snapshot, which has no servers.
+func (f *storageFlags) withStore(use func(context.Context, storage.Store, *liveservers.Registry) error) error {
+	if !f.given("snapshot") {
+		return f.withLive(func(ctx context.Context, live storage.Live) error { return use(ctx, live.Store, live.Servers) })
+	}
+	return f.withKeys(func(ctx context.Context, keys encryption.Config) error {
+		file, err := snapshot.Open(f.snapshot)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return use(ctx, storage.Store{Source: file, Catalog: f.catalog, Prefix: layout.Prefix(f.prefix), Encryption: keys}, nil)
+	})
+}
+
+func (f *storageFlags) withKeys(use func(context.Context, encryption.Config) error) error {
+	if err := f.complete(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(f.cmd.Context())
+	defer cancel()
+	keys, err := encryption.Load(ctx, f.encryption, f.catalog)
+	if err != nil {
+		return err
+	}
+	return use(ctx, keys)
+}
+
+// completeResources offers the plurals as a command's first argument.
+func completeResources(catalog *kind.Catalog) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, _ string) (plurals []string, _ cobra.ShellCompDirective) {
+		for _, k := range catalog.Kinds {
+			if len(args) == 0 {
+				plurals = append(plurals, k.Plural)
+			}
+		}
+		return plurals, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// checkVersionFlag refuses a version that a kind lacks. It lets an empty one pass.
+func checkVersionFlag(flag, version string, k *kind.Kind) error {
+	if version != "" && k.Version(version) == nil {
+		return usageErrorf("--%s %q is not a version of %s: use one of %s", flag, version, k.GroupResource(), strings.Join(k.VersionNames(), ", "))
+	}
+	return nil
+}
+
+// note tells the user something beside the result.
+func note(cmd *cobra.Command, format string, args ...any) {
+	_, _ = fmt.Fprintf(cmd.ErrOrStderr(), format+"\n", args...)
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/dump"
+	"github.com/strata/strata/internal/storage/liveservers"
+)
+
+type getCommand struct {
+	*cobra.Command
+	namespace, version string
+	format             *outputFormat
+}
+
+func newGetCommand(catalog *kind.Catalog) *cobra.Command {
+	c := &getCommand{Command: &cobra.Command{
+		Use:   "get RESOURCE [NAME]",
+		Short: "Print objects as they are stored, or converted",
+		Long: `Print objects as they are stored, after decryption, or converted to a version.
+
+Without NAME it prints a List of every object, from all namespaces unless -n is
+given. With NAME the namespace defaults to "default". Unreadable values are named
+on standard error and make it exit 1.`,
+		Example: examples(catalog, `
+			{name} storage get {plural}
+			{name} storage get {plural} example -n team-a --as-version {newest} -o json
+
+			# Bring one object back from a backup
+			{name} storage get {plural} example --snapshot backup.db | kubectl create -f -`),
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: completeResources(catalog),
+	}}
+	flags := addStorageFlags(c.Command, catalog).withSnapshot()
+	c.format = addOutputFlag(c.Command, "yaml", "json")
+	c.Flags().StringVarP(&c.namespace, "namespace", "n", "", "The namespace to read from.")
+	c.Flags().StringVar(&c.version, "as-version", "", "Convert to this version, served or not.")
+	c.RunE = func(_ *cobra.Command, args []string) error {
+		k, err := catalog.Find(args[0])
+		if err != nil {
+			return usageError{err}
+		}
+		if err := checkVersionFlag("as-version", c.version, k); err != nil {
+			return err
+		}
+		if k.ClusterScoped && c.namespace != "" {
+			return usageErrorf("%s have no namespace: leave out -n", k.Plural)
+		}
+		return flags.withStore(func(ctx context.Context, store storage.Store, _ *liveservers.Registry) error {
+			if len(args) == 2 {
+				return c.printOne(ctx, store.Resource(k), args[1])
+			}
+			return c.printAll(ctx, store.Resource(k))
+		})
+	}
+	return c.Command
+}
+
+func (c *getCommand) printOne(ctx context.Context, r storage.Resource, name string) error {
+	key := r.Objects + name
+	if !r.Kind.ClusterScoped {
+		key = r.Objects + cmp.Or(c.namespace, metav1.NamespaceDefault) + "/" + name
+	}
+	v, err := r.Get(ctx, key)
+	if err != nil {
+		return err
+	}
+	if v == nil {
+		return fmt.Errorf("missing: etcd has no key %s; check the name, -n and --etcd-prefix", printable.Word(key))
+	}
+	document, err := c.document(r, *v)
+	if err != nil {
+		return err
+	}
+	return dump.Object(c.OutOrStdout(), dump.Format(c.format.String()), document)
+}
+
+func (c *getCommand) printAll(ctx context.Context, r storage.Resource) error {
+	prefix := r.Objects
+	if c.namespace != "" {
+		prefix += c.namespace + "/"
+	}
+	list := dump.NewList(c.OutOrStdout(), dump.Format(c.format.String()))
+	var finding error
+	found := false
+	err := r.Each(ctx, prefix, r.Read, func(v storage.Value) error {
+		found = true
+		document, err := c.document(r, v)
+		if err != nil {
+			note(c.Command, "%v", err)
+			finding = errFinding
+			return nil
+		}
+		return list.Add(document)
+	})
+	if err != nil {
+		return err
+	}
+	if !found {
+		note(c.Command, "No objects were found under %s. If there should be some, check -n and --etcd-prefix.", printable.Word(prefix))
+	}
+	return cmp.Or(list.Close(), finding)
+}
+
+// document returns the JSON to print for a value.
+func (c *getCommand) document(r storage.Resource, v storage.Value) ([]byte, error) {
+	if v.Err != nil {
+		return nil, fmt.Errorf("%s: %w", printable.Word(v.Key), v.Err)
+	}
+	if c.version == "" || c.version == v.Version {
+		return v.JSON, nil
+	}
+	if len(v.UnknownFields) > 0 {
+		note(c.Command, "%s: converted without its %s", printable.Word(v.Key), v.DescribeUnknown())
+	}
+	return r.Format.Encode(v.Hub, c.version)
+}

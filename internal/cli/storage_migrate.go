@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/migrate"
+)
+
+type migrateCommand struct {
+	*cobra.Command
+	options migrate.Options
+	format  *outputFormat
+}
+
+func newMigrateCommand(catalog *kind.Catalog) *cobra.Command {
+	c := &migrateCommand{Command: &cobra.Command{
+		Use:   "migrate [RESOURCE]",
+		Short: "Rewrite objects to the storage version and the current encryption key",
+		Long: `Rewrite objects to the storage version and the current encryption key, while
+servers take writes. Clients see only a new resourceVersion.
+
+It refuses unless every live server writes that version and key. It can be
+stopped at any moment and run again. It ends by counting again, and exits 0 only
+if nothing is left.`,
+		Example: examples(catalog, `
+			# To what the running servers write
+			{name} storage migrate
+
+			# With no server running, and only to see what would happen
+			{name} storage migrate {plural} --to {newest} --dry-run`),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeResources(catalog),
+	}}
+	flags := addStorageFlags(c.Command, catalog)
+	c.format = addOutputFlag(c.Command, "text", "json")
+	c.Flags().StringVar(&c.options.To, "to", "", "The version to write. It is needed only when no server is running.")
+	c.Flags().BoolVar(&c.options.DryRun, "dry-run", false, "Convert and count, but write nothing.")
+	c.Flags().Float64Var(&c.options.Rate, "rate", 0, "The most objects to write in a second. 0 is no limit.")
+	c.RunE = func(_ *cobra.Command, args []string) error {
+		kinds, err := c.check(catalog, args)
+		if err != nil {
+			return err
+		}
+		return flags.withLive(func(ctx context.Context, live storage.Live) error { return c.run(ctx, live, kinds) })
+	}
+	return c.Command
+}
+
+// check returns the kinds to migrate.
+func (c *migrateCommand) check(catalog *kind.Catalog, args []string) ([]*kind.Kind, error) {
+	if !(c.options.Rate >= 0) {
+		return nil, usageErrorf("--rate %v is out of range: give a number of objects per second, or 0 for no limit", c.options.Rate)
+	}
+	kinds := catalog.Kinds
+	if len(args) == 1 {
+		k, err := catalog.Find(args[0])
+		if err != nil {
+			return nil, usageError{err}
+		}
+		kinds = []*kind.Kind{k}
+	}
+	for _, k := range kinds {
+		if err := checkVersionFlag("to", c.options.To, k); err != nil {
+			return nil, err
+		}
+	}
+	return kinds, nil
+}
+
+func (c *migrateCommand) run(ctx context.Context, live storage.Live, kinds []*kind.Kind) error {
+	progress := newProgress(c.ErrOrStderr())
+	c.options.Progress = progress.show
+	// Every resource is checked before any is written.
+	var migrations []*migrate.Migration
+	for _, k := range kinds {
+		migration, err := migrate.Prepare(ctx, live, k, c.options)
+		if err != nil {
+			return err
+		}
+		migrations = append(migrations, migration)
+	}
+	var report struct {
+		Resources []migrate.Result `json:"resources"`
+	}
+	var left error
+	for _, migration := range migrations {
+		result, err := migration.Run(ctx)
+		progress.end()
+		if err != nil {
+			return err
+		}
+		report.Resources, left = append(report.Resources, result), cmp.Or(left, result.Err())
+		if c.format.String() == "text" {
+			printMigration(c.OutOrStdout(), result)
+		}
+	}
+	if !slices.ContainsFunc(migrations, (*migrate.Migration).Watched) && !slices.ContainsFunc(report.Resources, func(r migrate.Result) bool { return r.Objects > 0 }) {
+		left = fmt.Errorf("no objects and no live servers were found under %s: etcd is empty, or --etcd-prefix is wrong", printable.Word(live.Prefix.Root()))
+	}
+	if c.format.String() == "json" {
+		return cmp.Or(printJSON(c.OutOrStdout(), report), left)
+	}
+	return left
+}
+
+func printMigration(w io.Writer, r migrate.Result) {
+	verb, count, left := "migrated", r.Migrated, r.Pending+len(r.Skipped)
+	if r.DryRun {
+		verb, count, left = "would migrate", r.Pending, len(r.Skipped)
+	}
+	_, _ = fmt.Fprintf(w, "%s: %s %d of %s to %s, key %s; %d left\n", r.Resource, verb, count, storage.Count(r.Objects, "object"), r.Version, r.EncryptionKey, left)
+	storage.PrintList(w, r.Skipped)
+}

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/snapshot"
+)
+
+func newSnapshotCommand(catalog *kind.Catalog) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "snapshot FILE",
+		Short: "Save a snapshot of the whole etcd",
+		Long: `Save a standard snapshot of the whole etcd, with mode 0600. FILE may be - for
+standard output. It holds neither the data folder's CA nor any encryption key.`,
+		Example: examples(catalog, `
+			{name} storage snapshot backup.db
+
+			# From a cluster
+			kubectl exec -n {name}-system deploy/{name} -- {name} storage snapshot - > backup.db`),
+		Args: cobra.ExactArgs(1),
+	}
+	flags := addStorageFlags(cmd, catalog)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		path, out := args[0], cmd.OutOrStdout()
+		if path == "-" && isTerminal(out) {
+			return usageErrorf("a snapshot is binary, and standard output is a terminal: redirect it to a file, and run kubectl exec without -t")
+		}
+		return flags.withLive(func(ctx context.Context, live storage.Live) error {
+			if path == "-" {
+				_, err := snapshot.Stream(ctx, live.Client, out)
+				return err
+			}
+			size, err := snapshot.Save(ctx, live.Client, path)
+			if err == nil {
+				_, err = fmt.Fprintf(out, "Saved %d bytes to %s\n", size, printable.Word(path))
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func newRestoreCommand(catalog *kind.Catalog) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE --data-dir NEW",
+		Short: "Make a standalone data folder from a snapshot",
+		Long: `Make a standalone data folder from a snapshot. It never overwrites a database.
+
+The revision is raised by 1,000,000,000 and marked compacted, so watches from
+before end with 410 and their clients list again.`,
+		Example: examples(catalog, `
+			{name} storage restore backup.db --data-dir restored
+			{name} serve --data-dir restored`),
+		Args: cobra.ExactArgs(1),
+	}
+	dir := cmd.Flags().String("data-dir", "", "The data folder to make. It must not hold a database.")
+	_ = cmd.MarkFlagDirname("data-dir")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *dir == "" {
+			return usageErrorf("give --data-dir a new folder to restore into")
+		}
+		if err := snapshot.Restore(cmd.Context(), args[0], *dir); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Restored. Start it with: %s serve --data-dir %s\n", catalog.Name, printable.Word(*dir))
+		return err
+	}
+	return cmd
+}

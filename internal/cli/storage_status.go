@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/storage/status"
+)
+
+func newStatusCommand(catalog *kind.Catalog) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Count what etcd holds, and say which versions can be retired",
+		Long: `Read every stored object, and count them by version, field manager and
+encryption key. List the live servers, and say which versions can be retired or
+what to run next. Exits 1 if any value is unreadable.`,
+		Example: examples(catalog, `
+			{name} storage status
+			{name} storage status --etcd-servers http://127.0.0.1:2379 -o json
+			{name} storage status --snapshot backup.db`),
+		Args: cobra.NoArgs,
+	}
+	flags := addStorageFlags(cmd, catalog).withSnapshot()
+	format := addOutputFlag(cmd, "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return flags.withStore(func(ctx context.Context, store storage.Store, servers *liveservers.Registry) error {
+			report, err := status.Read(ctx, store, servers)
+			if err != nil {
+				return err
+			}
+			if format.String() == "json" {
+				err = printJSON(cmd.OutOrStdout(), report)
+			} else {
+				err = report.Print(cmd.OutOrStdout())
+			}
+			if err == nil && report.Unreadable() {
+				return errFinding
+			}
+			return err
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,80 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+
+	"github.com/strata/strata/internal/storage/layout"
+)
+
+// dialPatience is how long Dial waits for an etcd that is starting too.
+const dialPatience = 8 * time.Second
+
+// CheckServers reports what is wrong with the value of --etcd-servers.
+func CheckServers(servers []string) error {
+	if len(servers) == 0 || slices.Contains(servers, "") {
+		return errors.New("--etcd-servers has an empty URL: give each as https://HOST:PORT, or leave the flag out for an embedded etcd")
+	}
+	for _, server := range servers {
+		// The URL is not repeated, as it may hold a password.
+		if parsed, err := url.Parse(server); strings.Contains(server, "://") && (err != nil || parsed.User != nil) {
+			return errors.New("--etcd-servers has a URL that is malformed or names a user: give each as https://HOST:PORT, and log in with --etcd-certfile")
+		}
+	}
+	return nil
+}
+
+// Dial returns a client of an etcd that has answered. Left alone, a client
+// would wait for one without a word.
+func Dial(ctx context.Context, settings storagebackend.TransportConfig, prefix layout.Prefix) (*clientv3.Client, error) {
+	config := clientv3.Config{
+		Endpoints: settings.ServerList, Logger: zap.NewNop(),
+		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 5 * time.Second,
+	}
+	var err error
+	if settings.TrustedCAFile != "" || settings.CertFile != "" || settings.KeyFile != "" {
+		files := transport.TLSInfo{TrustedCAFile: settings.TrustedCAFile, CertFile: settings.CertFile, KeyFile: settings.KeyFile}
+		if config.TLS, err = files.ClientConfig(); err != nil {
+			return nil, fmt.Errorf("cannot load the TLS files for etcd (%w): check --etcd-cafile, --etcd-certfile and --etcd-keyfile", err)
+		}
+	}
+	client, err := clientv3.New(config)
+	if err == nil {
+		if err = await(ctx, client, prefix); err == nil {
+			return client, nil
+		}
+		_ = client.Close()
+	}
+	return nil, fmt.Errorf("cannot reach etcd at %s (%w): start it, or correct --etcd-servers and its TLS flags", strings.Join(settings.ServerList, ","), err)
+}
+
+func await(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) error {
+	// Unlike the client's own calls, this one tells why a connection fails.
+	kv := pb.NewKVClient(client.ActiveConnection())
+	probe := &pb.RangeRequest{Key: []byte(prefix.Root() + "health")}
+	cause := fmt.Sprint("no answer in ", dialPatience)
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, dialPatience, true, func(ctx context.Context) (bool, error) {
+		_, err := kv.Range(ctx, probe)
+		if deadline, _ := ctx.Deadline(); err != nil && time.Until(deadline) > time.Second {
+			cause = status.Convert(err).Message()
+		}
+		return err == nil, nil
+	})
+	if err != nil {
+		return errors.New(cause)
+	}
+	return nil
+}

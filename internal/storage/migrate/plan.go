@@ -1,0 +1,85 @@
+package migrate
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"k8s.io/apiserver/pkg/storage/value"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/stored"
+)
+
+// rewrite replaces the value that a key had at a revision.
+type rewrite struct {
+	key, value string
+	revision   int64
+}
+
+// plan is what to do about one key: nothing, if both value and skipped are empty.
+type plan struct {
+	rewrite
+	skipped string
+}
+
+func (m *Migration) plan(ctx context.Context, kv *mvccpb.KeyValue) plan {
+	v := m.Read(ctx, kv)
+	p := plan{rewrite: rewrite{key: v.Key, revision: v.Revision}}
+	switch {
+	case v.Err != nil:
+		p.skipped = v.Err.Error()
+	case v.Version == m.target.Version && !v.OldKey:
+	case m.refused[v.Key] != "":
+		p.skipped = m.refused[v.Key]
+	default:
+		migrated, err := m.migrated(ctx, v)
+		if err != nil {
+			p.skipped = printable.String(err.Error())
+		}
+		p.value = string(migrated)
+	}
+	return p
+}
+
+func (m *Migration) migrated(ctx context.Context, v storage.Value) ([]byte, error) {
+	// A change of key alone keeps the JSON as it is, unknown fields and all.
+	plain := v.JSON
+	if v.Version != m.target.Version {
+		var err error
+		if plain, err = m.convert(v); err != nil {
+			return nil, err
+		}
+	}
+	return m.Keyring.TransformToStorage(ctx, plain, value.DefaultContext(v.Key))
+}
+
+func (m *Migration) convert(v storage.Value) ([]byte, error) {
+	if len(v.UnknownFields) > 0 {
+		return nil, fmt.Errorf("it has %s; migrate with the build that wrote them", v.DescribeUnknown())
+	}
+	view, err := m.Kind.View(v.Hub, m.target.Version)
+	if err != nil {
+		return nil, fmt.Errorf("not convertible to %s: %w", m.target.Version, err)
+	}
+	if !m.readsBackAs(view, v.Hub) {
+		return nil, fmt.Errorf("it would not read back the same from %s: that version's conversion or defaults lose something", m.target.Version)
+	}
+	out := bytes.NewBuffer(make([]byte, 0, len(v.JSON)*5/4))
+	err = stored.Write(out, view)
+	return out.Bytes(), err
+}
+
+// readsBackAs keeps a faulty converter from damaging every object at once.
+func (m *Migration) readsBackAs(view, hub kind.Object) bool {
+	// Defaulting writes, and the view shares memory with hub.
+	view = view.DeepCopyObject().(kind.Object)
+	m.Kind.Default(view)
+	back, err := m.Kind.Hub(view)
+	return err == nil && kind.SameContent(back, hub) &&
+		maps.Equal(back.GetAnnotations(), hub.GetAnnotations()) && maps.Equal(back.GetLabels(), hub.GetLabels())
+}

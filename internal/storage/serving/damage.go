@@ -1,0 +1,95 @@
+package serving
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	apistorage "k8s.io/apiserver/pkg/storage"
+
+	"github.com/strata/strata/internal/storage"
+)
+
+// refillPatience covers the second that a watch cache waits between attempts to fill.
+const refillPatience = 3 * time.Second
+
+// damage remembers that a value failed to read, and which one.
+type damage struct {
+	seen atomic.Bool
+
+	mu  sync.Mutex
+	key string
+}
+
+// GetList names an unreadable value when there is one. The watch cache alone
+// would answer that it is still filling, which clients take as a reason to wait.
+// The value is not just left out: the garbage collector would delete its dependents.
+func (s guardedStore) GetList(ctx context.Context, key string, options apistorage.ListOptions, list runtime.Object) error {
+	err := s.Interface.GetList(ctx, key, options, list)
+	caused := apierrors.IsTooManyRequests(err) || apierrors.IsStoreReadError(err) || apistorage.IsTooLargeResourceVersion(err)
+	if !caused || !s.resource.damage.seen.Load() {
+		return err
+	}
+	switch unreadable, searchErr := s.resource.findDamage(ctx); {
+	case searchErr != nil:
+		return err
+	case unreadable != nil:
+		return s.resource.listError(*unreadable)
+	case !apierrors.IsTooManyRequests(err):
+		return err
+	}
+	// It has just been repaired.
+	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, refillPatience, true, func(context.Context) (bool, error) {
+		return s.ReadinessCheck() == nil, nil
+	})
+	return s.Interface.GetList(ctx, key, options, list)
+}
+
+var errFound = errors.New("found")
+
+// findDamage returns an unreadable value, if there still is one.
+func (r *Resource) findDamage(ctx context.Context) (found *storage.Finding, err error) {
+	d := &r.damage
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.seen.Load() {
+		return nil, nil
+	}
+	if d.key != "" {
+		if v, err := r.Get(ctx, d.key); err == nil && v != nil && v.Err != nil {
+			return new(storage.NewFinding(v.Key, v.Err.Error())), nil
+		}
+	}
+	err = r.Each(ctx, r.Objects, r.Read, func(v storage.Value) error {
+		if v.Err == nil {
+			return nil
+		}
+		d.key, found = v.Key, new(storage.NewFinding(v.Key, v.Err.Error()))
+		return errFound
+	})
+	if found != nil {
+		return found, nil
+	}
+	// If a value was damaged behind the search, the cache's next attempt sets this again.
+	d.seen.Store(err != nil)
+	return nil, err
+}
+
+func (r *Resource) listError(unreadable storage.Finding) error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Reason: metav1.StatusReasonStoreReadError,
+		Message: fmt.Sprintf("%s cannot be listed while etcd holds an unreadable value (%s): run '%s storage status' to see every such value and how to repair it",
+			r.Name(), unreadable, r.live.Catalog.Name),
+		Details: &metav1.StatusDetails{Group: r.Kind.Group, Kind: r.Kind.Plural, Causes: []metav1.StatusCause{
+			{Type: metav1.CauseTypeUnexpectedServerResponse, Field: unreadable.Key, Message: unreadable.Reason},
+		}},
+	}}
+}

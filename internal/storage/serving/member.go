@@ -1,0 +1,127 @@
+// Package serving is the storage side of a running server. It checks that the
+// server fits what etcd holds and what the other servers write, records it among
+// them, guards its writes, migrates in the background and reports metrics.
+package serving
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/liveservers"
+)
+
+// Settings describe one server.
+type Settings struct {
+	// ID is as in liveservers.Server.
+	ID             string
+	StorageVersion func(*kind.Kind) string
+	Served         func(schema.GroupVersion) bool
+	AutoMigrate    bool
+	Log            *slog.Logger
+}
+
+// Member is a server that has joined the live servers.
+type Member struct {
+	resources map[*kind.Kind]*Resource
+	// Leave ends the background work and removes the server's record. Call it
+	// after the server's last write.
+	Leave func()
+}
+
+// Resource is one server's storage of one kind.
+type Resource struct {
+	storage.Resource
+	live storage.Live
+	own  liveservers.Resource
+	log  *slog.Logger
+
+	// newer holds the UIDs of objects that were ever read with unknown fields.
+	// None is forgotten: the watch cache may hold such an object for any time.
+	newer sync.Map
+	// unreadBy says why writes are refused, while a live server could not read them.
+	unreadBy atomic.Pointer[string]
+	damage   damage
+	census   census
+
+	serversChanged chan struct{}
+	migrating      atomic.Bool
+	migrated       atomic.Int64
+	failures       atomic.Int64
+}
+
+// Join records a server, unless it could not read what etcd holds or what a live
+// server writes, or a live server could not read what it writes.
+func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, error) {
+	m := &Member{resources: map[*kind.Kind]*Resource{}}
+	record := liveservers.Describe(settings.ID, live.Catalog, settings.StorageVersion, settings.Served)
+	for _, k := range live.Catalog.Kinds {
+		r := &Resource{
+			Resource: live.Resource(k), live: live, log: settings.Log.With("resource", k.GroupResource().String()),
+			census: census{wanted: make(chan chan struct{})}, serversChanged: make(chan struct{}, 1),
+		}
+		r.own = record.Resources[r.Name()]
+		r.own.WriteKey, r.own.ReadKeys = r.Keyring.WriteKey(), r.Keyring.Keys
+		record.Resources[r.Name()], m.resources[k] = r.own, r
+	}
+
+	// A server that must refuse does so unrecorded, or each of its restarts
+	// would disturb the others.
+	if err := m.checkServers(ctx, live, settings.ID); err != nil {
+		return nil, err
+	}
+	for _, k := range live.Catalog.Kinds {
+		if err := m.resources[k].checkStored(ctx); err != nil {
+			return nil, err
+		}
+	}
+	leave, err := live.Servers.Register(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	// Of two servers that start together, at least one sees the other now.
+	if err := m.checkServers(ctx, live, settings.ID); err != nil {
+		leave()
+		return nil, err
+	}
+
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var tasks sync.WaitGroup
+	tasks.Go(func() { live.Servers.Watch(ctx, m.observe) })
+	for _, r := range m.resources {
+		tasks.Go(func() { r.report(ctx) })
+		if settings.AutoMigrate {
+			tasks.Go(func() { r.autoMigrate(ctx) })
+		}
+	}
+	m.Leave = func() {
+		cancel()
+		tasks.Wait()
+		leave()
+	}
+	return m, nil
+}
+
+// Resource returns the storage of one of the catalog's kinds.
+func (m *Member) Resource(k *kind.Kind) *Resource { return m.resources[k] }
+
+// observe catches what the checks at start cannot: a server that joined while
+// this one's record had lapsed.
+func (m *Member) observe(servers []liveservers.Server) {
+	for _, r := range m.resources {
+		if reason := r.unreadReason(servers); reason == "" {
+			r.unreadBy.Store(nil)
+		} else if r.unreadBy.Swap(&reason) == nil {
+			r.log.Warn("Refusing writes", "reason", reason)
+		}
+		select {
+		case r.serversChanged <- struct{}{}:
+		default:
+		}
+	}
+}

@@ -1,0 +1,80 @@
+// Package snapshot saves, reads and restores standard etcd snapshots: a bbolt
+// database followed by its SHA-256.
+package snapshot
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// hasChecksum tells from its size whether a file is whole pages and a checksum.
+func hasChecksum(size int64) bool { return size > sha256.Size && size%512 == sha256.Size }
+
+// Stream writes a snapshot of a whole etcd, and returns its size.
+func Stream(ctx context.Context, client *clientv3.Client, w io.Writer) (int64, error) {
+	response, err := client.SnapshotWithVersion(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("asking etcd for a snapshot: %w", err)
+	}
+	defer func() { _ = response.Snapshot.Close() }()
+	size, err := io.Copy(w, response.Snapshot)
+	if err == nil && !hasChecksum(size) {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		return size, fmt.Errorf("the snapshot broke off after %d bytes: %w", size, err)
+	}
+	return size, nil
+}
+
+// Save writes a snapshot to a private file, which appears only once it is
+// whole. It replaces an older snapshot, and no other file that has content.
+func Save(ctx context.Context, client *clientv3.Client, path string) (int64, error) {
+	if old, err := os.Stat(path); err == nil && (!old.Mode().IsRegular() || (old.Size() > 0 && !hasChecksum(old.Size()))) {
+		return 0, fmt.Errorf("%q exists and is not a snapshot, so it is not replaced: give another file, or - for standard output", path)
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".part")
+	if err != nil {
+		return 0, fmt.Errorf("cannot write %q: %w", path, err)
+	}
+	defer func() { _ = os.Remove(draft.Name()) }()
+	size, err := Stream(ctx, client, draft)
+	if err == nil {
+		err = errors.Join(verify(draft), draft.Sync())
+	}
+	if err := errors.Join(err, draft.Close()); err != nil {
+		return 0, err
+	}
+	return size, os.Rename(draft.Name(), path)
+}
+
+// verify checks a file against the checksum at its end.
+func verify(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if !info.Mode().IsRegular() || !hasChecksum(info.Size()) {
+		return errors.New("it does not end in a checksum, so it is cut short or is no etcd snapshot")
+	}
+	body := info.Size() - sha256.Size
+	hash := sha256.New()
+	want := make([]byte, sha256.Size)
+	_, copyErr := io.Copy(hash, io.NewSectionReader(file, 0, body))
+	_, readErr := file.ReadAt(want, body)
+	if err := errors.Join(copyErr, readErr); err != nil {
+		return err
+	}
+	if !bytes.Equal(hash.Sum(nil), want) {
+		return errors.New("its checksum does not match, so it is damaged")
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/liveservers"
+)
+
+// advisor puts one resource's count into words.
+type advisor struct {
+	report   *Report
+	count    *Resource
+	resource storage.Resource
+	servers  []liveservers.Server
+}
+
+func (a advisor) say(format string, args ...any) {
+	a.count.Advice = append(a.count.Advice, fmt.Sprintf(format, args...))
+}
+
+func (a advisor) command(args string) string {
+	return "'" + a.report.store.Catalog.Name + " storage " + args + "'"
+}
+
+func (a advisor) advise() {
+	if a.report.empty() {
+		a.say("No objects were found under %s: etcd is empty, or the prefix is wrong. Check --etcd-prefix; this count supports no decision.", printable.String(a.resource.Objects))
+		return
+	}
+	if n := len(a.count.Unreadable); n > 0 {
+		a.say("Repair first: %s cannot be read, and a server that cannot read one fails every list. Give the missing key or build, or run %s.",
+			storage.Count(n, "value"), a.command("quarantine KEY"))
+	}
+	a.adviseMigration()
+	if len(a.count.Unreadable) == 0 {
+		a.adviseVersions()
+		a.adviseKeys()
+	}
+}
+
+func (a advisor) adviseMigration() {
+	k := a.resource.Kind
+	name := k.Plural
+	if _, err := a.report.store.Catalog.Find(name); err != nil {
+		name = a.count.Resource
+	}
+	target, err := liveservers.Agreed(a.servers, a.count.Resource)
+	switch {
+	case err != nil:
+		a.say("Finish the rollout before migrating: %v.", err)
+	case target == nil:
+		if n := a.count.Pending(k.StorageVersion); n > 0 {
+			a.say("No server is running. To rewrite %s to %s, the default storage version, run %s.",
+				storage.Count(n, "object"), k.StorageVersion, a.command("migrate "+name+" --to "+k.StorageVersion))
+		}
+	case target.Key != a.resource.Keyring.WriteKey():
+		a.say("The servers write %s, which is not this command's key: give it their --encryption-provider-config.", target)
+	case a.count.Pending(target.Version) > 0:
+		a.say("Run %s to rewrite %s to %s.", a.command("migrate "+name), storage.Count(a.count.Pending(target.Version), "object"), target)
+	case len(a.count.Unreadable) == 0:
+		a.say("Nothing to migrate: every object is stored at %s, as the servers write it.", target)
+	}
+}
+
+func (a advisor) adviseVersions() {
+	k := a.resource.Kind
+	for _, version := range slices.Backward(k.VersionNames()) {
+		switch uses := a.uses(version); {
+		case version == k.StorageVersion:
+			// Nobody retires the version that the build stores by default.
+		case len(uses) > 0:
+			a.say("%s is still in use: %s.", version, strings.Join(uses, "; "))
+		default:
+			a.count.Retirable = append(a.count.Retirable, version)
+			a.say("%s can be retired: no object, quarantined value, field manager or live server uses it.", version)
+		}
+	}
+}
+
+// uses lists what keeps a version in the build, in the order in which to end it.
+func (a advisor) uses(version string) []string {
+	k := a.resource.Kind
+	var uses []string
+	note := func(n int, noun, format string, args ...any) {
+		if n > 0 {
+			uses = append(uses, fmt.Sprintf(format, append([]any{storage.Count(n, noun)}, args...)...))
+		}
+	}
+	note(a.countServers(func(r liveservers.Resource) bool { return r.StorageVersion == version }),
+		"live server", "written by %s (restart with --storage-version %s=%s)", k.Plural, k.StorageVersion)
+	note(a.count.StoredVersions[version], "object", "the stored version of %s")
+	note(a.count.ManagerVersions[version], "object", "used by field managers of %s (move or remove their managedFields entries)")
+	note(a.countQuarantined(func(q Quarantined) bool { return q.Version == version || q.sealed }),
+		"quarantined value", "may be needed for %s (release or discard)")
+	note(a.countServers(func(r liveservers.Resource) bool { return slices.Contains(r.ServedVersions, version) }),
+		"live server", "served by %s (restart with --runtime-config %s=false)", k.GroupVersion(version))
+	return uses
+}
+
+func (a advisor) adviseKeys() {
+	for _, key := range a.resource.Keyring.Keys[1:] {
+		written := a.countServers(func(r liveservers.Resource) bool { return r.WriteKey.Name == key.Name })
+		quarantined := a.countQuarantined(func(q Quarantined) bool { return q.EncryptionKey == key.Name })
+		if objects := a.count.EncryptionKeys[key.Name]; objects+written+quarantined > 0 {
+			a.say("The key %s is still in use, by %s, %s and %s.", key.Name,
+				storage.Count(objects, "object"), storage.Count(quarantined, "quarantined value"), storage.Count(written, "live server"))
+		} else {
+			a.say("The key %s can be removed for this resource: nothing in etcd uses it, though older snapshots may.", key.Name)
+		}
+	}
+}
+
+func (a advisor) countServers(matches func(liveservers.Resource) bool) int {
+	return countFunc(a.servers, func(s liveservers.Server) bool { return matches(s.Resources[a.count.Resource]) })
+}
+
+func (a advisor) countQuarantined(matches func(Quarantined) bool) int {
+	return countFunc(a.count.Quarantined, matches)
+}
+
+func countFunc[T any](items []T, matches func(T) bool) int {
+	n := 0
+	for _, item := range items {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,122 @@
+// Package status counts what etcd really holds, and says what follows from it.
+package status
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/storage"
+)
+
+// Resource is the count of one resource. Every number counts objects.
+type Resource struct {
+	Resource string `json:"resource"`
+	// Objects is the sum of StoredVersions and Unreadable.
+	Objects        int            `json:"objects"`
+	StoredVersions map[string]int `json:"storedVersions"`
+	// ManagerVersions counts the objects with a field manager at each version,
+	// and Managers does so for each manager's name.
+	ManagerVersions map[string]int            `json:"managerVersions"`
+	Managers        map[string]map[string]int `json:"managers"`
+	// EncryptionKeys counts unreadable values too, if they name their key.
+	EncryptionKeys map[string]int    `json:"encryptionKeys"`
+	Unreadable     []storage.Finding `json:"unreadable"`
+	UnknownFields  []storage.Finding `json:"unknownFields"`
+	Quarantined    []Quarantined     `json:"quarantined"`
+
+	// Retirable lists the versions that can leave the build.
+	Retirable []string `json:"retirable"`
+	Advice    []string `json:"advice"`
+
+	// current counts, by version, the objects under the key that is written now.
+	current map[string]int
+}
+
+// Quarantined is a value that has been set aside.
+type Quarantined struct {
+	// Key is where it came from.
+	Key           string `json:"key"`
+	Version       string `json:"version,omitempty"`
+	EncryptionKey string `json:"encryptionKey,omitempty"`
+
+	// sealed is set if it could not be decrypted, and so may be at any version.
+	sealed bool
+}
+
+func (q Quarantined) String() string {
+	switch {
+	case q.Version != "":
+		return printable.Word(q.Key) + ": at " + printable.String(q.Version)
+	case q.sealed:
+		return printable.Word(q.Key) + ": cannot be decrypted"
+	default:
+		return printable.Word(q.Key) + ": at no version"
+	}
+}
+
+// Count reads every value of a resource. It leaves Retirable and Advice empty.
+func Count(ctx context.Context, r storage.Resource) (*Resource, error) {
+	c := &Resource{
+		Resource:       r.Name(),
+		StoredVersions: map[string]int{}, ManagerVersions: map[string]int{}, Managers: map[string]map[string]int{}, EncryptionKeys: map[string]int{},
+		Unreadable: []storage.Finding{}, UnknownFields: []storage.Finding{}, Quarantined: []Quarantined{},
+		Retirable: []string{}, Advice: []string{},
+		current: map[string]int{},
+	}
+	err := r.Each(ctx, r.Objects, r.Read, func(v storage.Value) error {
+		c.add(v, r.Kind.Group)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, r.Each(ctx, r.Quarantine, r.PeekQuarantined, func(v storage.Value) error {
+		c.Quarantined = append(c.Quarantined, Quarantined{
+			Key: storage.ReportedKey(v.Key), Version: v.Version, EncryptionKey: v.KeyName,
+			sealed: v.Err != nil && v.JSON == nil && v.Encrypted(),
+		})
+		return nil
+	})
+}
+
+func (c *Resource) add(v storage.Value, group string) {
+	c.Objects++
+	if v.KeyName != "" {
+		c.EncryptionKeys[v.KeyName]++
+	}
+	if v.Err != nil {
+		c.Unreadable = append(c.Unreadable, storage.NewFinding(v.Key, v.Err.Error()))
+		return
+	}
+	c.StoredVersions[v.Version]++
+	if !v.OldKey {
+		c.current[v.Version]++
+	}
+	if len(v.UnknownFields) > 0 {
+		c.UnknownFields = append(c.UnknownFields, storage.NewFinding(v.Key, "it has "+v.DescribeUnknown()))
+	}
+	entries := v.Hub.GetManagedFields()
+	for i, entry := range entries {
+		version := strings.TrimPrefix(entry.APIVersion, group+"/")
+		sameVersion := func(e metav1.ManagedFieldsEntry) bool { return e.APIVersion == entry.APIVersion }
+		sameManager := func(e metav1.ManagedFieldsEntry) bool { return sameVersion(e) && e.Manager == entry.Manager }
+		if !slices.ContainsFunc(entries[:i], sameVersion) {
+			c.ManagerVersions[version]++
+		}
+		if !slices.ContainsFunc(entries[:i], sameManager) {
+			if c.Managers[version] == nil {
+				c.Managers[version] = map[string]int{}
+			}
+			c.Managers[version][entry.Manager]++
+		}
+	}
+}
+
+// Pending counts the readable objects that a migration to a version would rewrite.
+func (c *Resource) Pending(version string) int {
+	return c.Objects - len(c.Unreadable) - c.current[version]
+}

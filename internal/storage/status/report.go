@@ -1,0 +1,89 @@
+package status
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/liveservers"
+)
+
+// Report is the answer of storage status. Its JSON form is a promise.
+type Report struct {
+	Resources []*Resource `json:"resources"`
+	Servers   []Server    `json:"servers"`
+
+	store storage.Store
+	live  []liveservers.Server
+}
+
+// Server is a live server. Its maps are keyed by resource.
+type Server struct {
+	ID                string                       `json:"id"`
+	Started           time.Time                    `json:"started"`
+	StorageVersions   map[string]string            `json:"storageVersions"`
+	ServedVersions    map[string][]string          `json:"servedVersions"`
+	DecodableVersions map[string][]string          `json:"decodableVersions"`
+	WriteKeys         map[string]liveservers.Key   `json:"writeKeys"`
+	ReadKeys          map[string][]liveservers.Key `json:"readKeys"`
+}
+
+// Read counts a whole store. A snapshot has a nil registry.
+func Read(ctx context.Context, store storage.Store, registry *liveservers.Registry) (*Report, error) {
+	report := &Report{Servers: []Server{}, store: store}
+	// A server that stops during the count may have written behind it, and one
+	// that starts may write after it, so both are reported.
+	if err := report.addServers(ctx, registry); err != nil {
+		return nil, err
+	}
+	for _, k := range store.Catalog.Kinds {
+		count, err := Count(ctx, store.Resource(k))
+		if err != nil {
+			return nil, err
+		}
+		report.Resources = append(report.Resources, count)
+	}
+	if err := report.addServers(ctx, registry); err != nil {
+		return nil, err
+	}
+	for i, k := range store.Catalog.Kinds {
+		count := report.Resources[i]
+		advisor{report: report, count: count, resource: store.Resource(k), servers: liveservers.Having(report.live, count.Resource)}.advise()
+	}
+	return report, nil
+}
+
+func (r *Report) addServers(ctx context.Context, registry *liveservers.Registry) error {
+	if registry == nil {
+		return nil
+	}
+	servers, _, err := registry.List(ctx)
+	known := r.live
+	for _, s := range servers {
+		if slices.ContainsFunc(known, func(other liveservers.Server) bool { return other.ID == s.ID && other.Started.Equal(s.Started) }) {
+			continue
+		}
+		server := Server{
+			ID: s.ID, Started: s.Started,
+			StorageVersions: map[string]string{}, ServedVersions: map[string][]string{}, DecodableVersions: map[string][]string{},
+			WriteKeys: map[string]liveservers.Key{}, ReadKeys: map[string][]liveservers.Key{},
+		}
+		for name, resource := range s.Resources {
+			server.StorageVersions[name], server.ServedVersions[name], server.DecodableVersions[name] = resource.StorageVersion, resource.ServedVersions, resource.DecodableVersions
+			server.WriteKeys[name], server.ReadKeys[name] = resource.WriteKey, resource.ReadKeys
+		}
+		r.live, r.Servers = append(r.live, s), append(r.Servers, server)
+	}
+	return err
+}
+
+// Unreadable reports whether any value is.
+func (r *Report) Unreadable() bool {
+	return slices.ContainsFunc(r.Resources, func(c *Resource) bool { return len(c.Unreadable) > 0 })
+}
+
+// empty reports whether the prefix may simply be the wrong one.
+func (r *Report) empty() bool {
+	return !slices.ContainsFunc(r.Resources, func(c *Resource) bool { return c.Objects > 0 })
+}

@@ -1,0 +1,116 @@
+package status
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/liveservers"
+)
+
+const maxManagersShown = 8
+
+// Print writes the report for people.
+func (r *Report) Print(w io.Writer) error {
+	var out bytes.Buffer
+	for i, c := range r.Resources {
+		servers := liveservers.Having(r.live, c.Resource)
+		_, _ = fmt.Fprintf(&out, "%s: %s\n\n", c.Resource, storage.Count(c.Objects, "object"))
+		if c.Objects > 0 {
+			table(&out, c.versionRows(r.store.Catalog.Kinds[i]))
+			if c.EncryptionKeys[liveservers.Identity.Name] < c.Objects {
+				table(&out, c.keyRows())
+			}
+		}
+		if len(servers) > 0 {
+			table(&out, serverRows(servers, c.Resource))
+		} else {
+			out.WriteString("No live servers.\n\n")
+		}
+		section(&out, "Unreadable", c.Unreadable)
+		section(&out, "Written by a newer build", c.UnknownFields)
+		section(&out, "Quarantined", c.Quarantined)
+		out.WriteString(strings.Join(c.Advice, "\n") + "\n\n")
+	}
+	out.WriteString("This report cannot see clients, webhooks or owner references that use a version.\n")
+	_, err := out.WriteTo(w)
+	return err
+}
+
+func (c *Resource) versionRows(k *kind.Kind) [][]string {
+	rows := [][]string{{"VERSION", "STORED", "MANAGED", "FIELD MANAGERS"}}
+	versions := k.VersionNames()
+	for _, version := range slices.Sorted(maps.Keys(c.ManagerVersions)) {
+		if k.Version(version) == nil {
+			versions = append(versions, version)
+		}
+	}
+	for _, version := range versions {
+		rows = append(rows, []string{version, strconv.Itoa(c.StoredVersions[version]), strconv.Itoa(c.ManagerVersions[version]), managerList(c.Managers[version])})
+	}
+	if n := len(c.Unreadable); n > 0 {
+		rows = append(rows, []string{"unreadable", strconv.Itoa(n), "-", "-"})
+	}
+	return rows
+}
+
+// managerList names the managers with the most objects first.
+func managerList(objects map[string]int) string {
+	names := slices.SortedFunc(maps.Keys(objects), func(a, b string) int {
+		return cmp.Or(cmp.Compare(objects[b], objects[a]), cmp.Compare(a, b))
+	})
+	var shown []string
+	for _, name := range names[:min(len(names), maxManagersShown)] {
+		shown = append(shown, fmt.Sprintf("%s (%d)", printable.String(name), objects[name]))
+	}
+	if more := len(names) - len(shown); more > 0 {
+		shown = append(shown, fmt.Sprintf("and %d more", more))
+	}
+	return cmp.Or(strings.Join(shown, ", "), "-")
+}
+
+func (c *Resource) keyRows() [][]string {
+	rows := [][]string{{"ENCRYPTION KEY", "OBJECTS"}}
+	for _, name := range slices.Sorted(maps.Keys(c.EncryptionKeys)) {
+		rows = append(rows, []string{name, strconv.Itoa(c.EncryptionKeys[name])})
+	}
+	return rows
+}
+
+func serverRows(servers []liveservers.Server, resource string) [][]string {
+	rows := [][]string{{"LIVE SERVER", "WRITES", "KEY", "SERVES", "DECODES"}}
+	for _, s := range servers {
+		r := s.Resources[resource]
+		rows = append(rows, []string{s.ID, r.StorageVersion, r.WriteKey.String(), cmp.Or(strings.Join(r.ServedVersions, ","), "-"), strings.Join(r.DecodableVersions, ",")})
+	}
+	return rows
+}
+
+func table(out *bytes.Buffer, rows [][]string) {
+	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = printable.String(cell)
+		}
+		_, _ = fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush()
+	out.WriteByte('\n')
+}
+
+func section[T fmt.Stringer](out *bytes.Buffer, title string, items []T) {
+	if len(items) > 0 {
+		out.WriteString(title + ":\n")
+		storage.PrintList(out, items)
+		out.WriteByte('\n')
+	}
+}

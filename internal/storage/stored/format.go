@@ -1,0 +1,129 @@
+// Package stored reads and writes the values that Strata keeps in etcd: JSON at
+// one of a kind's versions, perhaps encrypted. Servers and commands both go
+// through it, so they agree on what is readable.
+package stored
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/printable"
+)
+
+// Format is the JSON form of one kind.
+type Format struct {
+	kind *kind.Kind
+	// header begins all that Encode writes; the version follows it.
+	header []byte
+}
+
+// NewFormat returns the stored form of a kind.
+func NewFormat(k *kind.Kind) Format {
+	return Format{kind: k, header: fmt.Appendf(nil, `{"kind":%q,"apiVersion":"%s/`, k.Name, k.Group)}
+}
+
+// Object is a decoded value.
+type Object struct {
+	Hub     kind.Object
+	Version string
+	// UnknownFields are the stored fields that this build has no place for.
+	// Writing Hub back would erase them.
+	UnknownFields []string
+}
+
+// UnknownVersionError reports a value at a version that the build lacks.
+type UnknownVersionError struct{ Version string }
+
+func (e *UnknownVersionError) Error() string {
+	return "unknown version: it is stored at " + printable.String(e.Version) + ", which this build cannot decode"
+}
+
+// Version returns the version that a value claims, known to the build or not,
+// without checking the rest of it.
+func (f Format) Version(data []byte) (string, error) {
+	// This spares nearly every value a pass of the JSON parser.
+	if rest, ok := bytes.CutPrefix(data, f.header); ok {
+		if version, _, ok := bytes.Cut(rest, []byte(`"`)); ok && f.kind.Version(string(version)) != nil {
+			return string(version), nil
+		}
+	}
+	var claimed metav1.TypeMeta
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &claimed); err != nil {
+		return "", explain(data, err)
+	}
+	group, version, _ := strings.Cut(claimed.APIVersion, "/")
+	if group != f.kind.Group || claimed.Kind != f.kind.Name || version == "" {
+		return "", fmt.Errorf("not a %s: its apiVersion is %.100q and its kind is %.100q", f.kind.Name, claimed.APIVersion, claimed.Kind)
+	}
+	return version, nil
+}
+
+// Decode returns a value as a hub object, with its version's defaults and no carriers.
+func (f Format) Decode(data []byte) (Object, error) {
+	version, err := f.Version(data)
+	if err != nil {
+		return Object{}, err
+	}
+	if f.kind.Version(version) == nil {
+		return Object{}, &UnknownVersionError{Version: version}
+	}
+	view := f.kind.NewView(version)
+	unknown, err := kjson.UnmarshalStrict(data, view, kjson.DisallowUnknownFields)
+	if err != nil {
+		return Object{}, explain(data, err)
+	}
+	// The watch cache cannot hold an object without these.
+	if view.GetName() == "" || (view.GetNamespace() == "" && !f.kind.ClusterScoped) {
+		return Object{}, errors.New("incomplete: its metadata lacks a name or a namespace")
+	}
+	f.kind.Default(view)
+	hub, err := f.kind.Hub(view)
+	if err != nil {
+		return Object{}, fmt.Errorf("not convertible from %s: %s", version, printable.String(err.Error()))
+	}
+	object := Object{Hub: hub, Version: version}
+	for _, field := range unknown {
+		object.UnknownFields = append(object.UnknownFields, field.(kjson.FieldError).FieldPath())
+	}
+	carried, err := f.takeUnknownCarried(hub, version)
+	object.UnknownFields = append(object.UnknownFields, carried...)
+	return object, err
+}
+
+// explain says why data did not unmarshal, without quoting it: it may have been encrypted.
+func explain(data []byte, err error) error {
+	isSyntax, offset := kjson.SyntaxErrorOffset(err)
+	switch {
+	case len(data) == 0:
+		return errors.New("empty: the value has no bytes")
+	case !isSyntax:
+		return fmt.Errorf("malformed: %s", printable.String(err.Error()))
+	case errors.Is(json.NewDecoder(bytes.NewReader(data)).Decode(&json.RawMessage{}), io.ErrUnexpectedEOF):
+		return fmt.Errorf("truncated: the JSON breaks off after %d bytes", len(data))
+	default:
+		return fmt.Errorf("garbage: not JSON, from byte %d of %d", offset, len(data))
+	}
+}
+
+// Write writes a view as it is stored. A server and a migration write the same
+// bytes, so an update that changes nothing is still no write afterwards.
+func Write(w io.Writer, view kind.Object) error { return json.NewEncoder(w).Encode(view) }
+
+// Encode returns a hub object as it would be stored at a version.
+func (f Format) Encode(hub kind.Object, version string) ([]byte, error) {
+	view, err := f.kind.View(hub, version)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	err = Write(&out, view)
+	return out.Bytes(), err
+}
