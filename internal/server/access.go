@@ -21,7 +21,10 @@ func (s *instance) openFolder(context.Context) (err error) {
 
 // configureAccess sets the serving certificate, authentication, authorization
 // and admission.
-func (s *instance) configureAccess(context.Context) error {
+func (s *instance) configureAccess(ctx context.Context) error {
+	if s.aggregated() {
+		return s.configureAggregated(ctx)
+	}
 	return s.configureStandalone()
 }
 

@@ -19,6 +19,8 @@ func (o *Options) addFlags() {
 	fs.StringVar(&o.dataDir, "data-dir", o.dataDir, "The folder that holds the embedded etcd, the CA and the admin kubeconfig.")
 	fs.Var(&o.quota, "data-quota", "The size that the embedded etcd may reach, from 16Mi to 8Gi.")
 
+	o.cluster.AddFlags(&o.flags)
+
 	fs = o.flags.FlagSet("etcd")
 	adopt(fs, o.etcd.AddFlags, "etcd-servers", "etcd-prefix", "etcd-cafile", "etcd-certfile", "etcd-keyfile",
 		"etcd-compaction-interval", "etcd-count-metric-poll-period", "etcd-healthcheck-timeout", "etcd-readycheck-timeout",

@@ -13,6 +13,7 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/compatibility"
 
+	"github.com/strata/strata/internal/aggregation"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/standalone"
 )
@@ -35,6 +36,7 @@ type Options struct {
 	etcd    *options.EtcdOptions
 	audit   *options.AuditOptions
 	tracing *options.TracingOptions
+	cluster *aggregation.Options
 }
 
 // NewOptions returns the defaults for a catalog.
@@ -51,6 +53,7 @@ func NewOptions(catalog *kind.Catalog) *Options {
 		etcd:    options.NewEtcdOptions(storagebackend.NewDefaultConfig("/registry", nil)),
 		audit:   options.NewAuditOptions(),
 		tracing: options.NewTracingOptions(),
+		cluster: aggregation.NewOptions(),
 	}
 	o.generic.ShutdownWatchTerminationGracePeriod = 5 * time.Second
 	o.generic.StorageInitializationTimeout = 10 * time.Second
@@ -64,7 +67,7 @@ func NewOptions(catalog *kind.Catalog) *Options {
 func (o *Options) Flags() cliflag.NamedFlagSets { return o.flags }
 
 // aggregated reports whether the server runs behind a cluster.
-func (o *Options) aggregated() bool { return false }
+func (o *Options) aggregated() bool { return o.cluster.Enabled() }
 
 // embedsEtcd reports whether the server runs an etcd of its own.
 func (o *Options) embedsEtcd() bool { return !o.given("etcd-servers") }

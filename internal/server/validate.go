@@ -14,7 +14,7 @@ import (
 
 // Validate reports what is wrong with the flags, without touching a file or the network.
 func (o *Options) Validate() error {
-	for _, check := range []func() error{o.checkPrerequisites, o.checkValues, o.checkEtcdServers} {
+	for _, check := range []func() error{o.checkPrerequisites, o.checkValues, o.checkEtcdServers, o.cluster.Validate} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (o *Options) prerequisites() []prerequisite {
 }
 
 func (o *Options) checkPrerequisites() error {
-	for _, p := range o.prerequisites() {
+	for _, p := range slices.Concat(o.clusterPrerequisites(), o.prerequisites()) {
 		if name := o.firstGiven(p.flags...); name != "" && !p.met {
 			return fmt.Errorf("--%s has no effect %s", name, p.otherwise)
 		}

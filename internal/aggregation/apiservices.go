@@ -1,0 +1,169 @@
+package aggregation
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
+	"k8s.io/client-go/util/retry"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/storage/liveservers"
+)
+
+// These are the priorities of a CRD. Versions of equal priority are ordered by
+// name, v1 before v1beta1, which holds even between builds with different versions.
+const (
+	groupPriority   = 1000
+	versionPriority = 100
+)
+
+func apiServiceName(gv schema.GroupVersion) string { return gv.Version + "." + gv.Group }
+
+// apiServices writes the APIServices of one catalog.
+type apiServices struct {
+	catalog *kind.Catalog
+	service Service
+	client  apiregistration.APIServiceInterface
+	roles   rbacclient.ClusterRoleInterface
+	log     *slog.Logger
+
+	// owner is the shipped ClusterRole, once it has been seen.
+	owner *metav1.OwnerReference
+}
+
+// sync registers each version that every live server serves, and no other.
+// It writes nothing if all is in order.
+func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, caBundle []byte) error {
+	return retry.OnError(retry.DefaultRetry, lostRace, func() error {
+		if err := a.findOwner(ctx); err != nil {
+			return err
+		}
+		// Reading these before the servers means that a decision made from a
+		// stale list of servers conflicts with a newer one instead of undoing it.
+		list, err := a.client.List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		servers, _, err := live.List(ctx)
+		if err != nil {
+			return err
+		}
+		if len(servers) == 0 {
+			// Every lease can lapse while etcd is away, which says nothing about versions.
+			return errors.New("etcd has no record of a live server")
+		}
+		existing := map[string]*apiregistrationv1.APIService{}
+		for i, item := range list.Items {
+			existing[item.Name] = &list.Items[i]
+			if gv := (schema.GroupVersion{Group: item.Spec.Group, Version: item.Spec.Version}); a.isOurs(&item) && !liveservers.ServedByAll(servers, gv) {
+				if err := a.remove(ctx, &item); err != nil {
+					return err
+				}
+			}
+		}
+		for _, group := range a.catalog.Groups() {
+			for _, gv := range a.catalog.GroupVersions(group) {
+				if !liveservers.ServedByAll(servers, gv) {
+					continue
+				}
+				if err := a.put(ctx, gv, existing[apiServiceName(gv)], caBundle); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// lostRace reports whether another replica wrote first.
+func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+func (a *apiServices) isOurs(item *apiregistrationv1.APIService) bool {
+	s := item.Spec.Service
+	return s != nil && s.Namespace == a.service.Namespace && s.Name == a.service.Name && slices.Contains(a.catalog.Groups(), item.Spec.Group)
+}
+
+// findOwner looks for the shipped ClusterRole. A server that runs under other
+// roles has none, but one that has lost it is being uninstalled, and must not
+// bring back what the garbage collector removes.
+func (a *apiServices) findOwner(ctx context.Context) error {
+	role, err := a.roles.Get(ctx, a.catalog.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err) && a.owner == nil:
+		return nil
+	case err != nil:
+		return err
+	case role.DeletionTimestamp != nil:
+		return fmt.Errorf("the ClusterRole %s, which owns them, is being deleted", role.Name)
+	}
+	a.owner = &metav1.OwnerReference{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: role.Name, UID: role.UID}
+	return nil
+}
+
+func (a *apiServices) remove(ctx context.Context, item *apiregistrationv1.APIService) error {
+	err := a.client.Delete(ctx, item.Name, *metav1.NewRVDeletionPrecondition(item.ResourceVersion))
+	switch {
+	case err == nil:
+		a.log.Info("Removed the APIService of a version that not every live server serves", "name", item.Name)
+	case apierrors.IsForbidden(err):
+		// The shipped role names only the versions in this build.
+		a.log.Error("An APIService leads to a version that is not served, which blocks namespace deletion", "err", err, "run", "kubectl delete apiservice "+item.Name)
+	case !apierrors.IsNotFound(err):
+		return err
+	}
+	return nil
+}
+
+// put makes one APIService right. current is nil if there is none.
+func (a *apiServices) put(ctx context.Context, gv schema.GroupVersion, current *apiregistrationv1.APIService, caBundle []byte) error {
+	wanted := &apiregistrationv1.APIService{
+		TypeMeta:   metav1.TypeMeta{APIVersion: apiregistrationv1.SchemeGroupVersion.String(), Kind: "APIService"},
+		ObjectMeta: metav1.ObjectMeta{Name: apiServiceName(gv)},
+	}
+	if current != nil {
+		if current.Spec.Service == nil {
+			return fmt.Errorf("the cluster serves %s itself, probably from a CustomResourceDefinition: remove that first", gv)
+		}
+		wanted = current.DeepCopy()
+	}
+	metav1.SetMetaDataLabel(&wanted.ObjectMeta, "app.kubernetes.io/name", a.catalog.Name)
+	if a.owner != nil {
+		wanted.OwnerReferences = []metav1.OwnerReference{*a.owner}
+	}
+	wanted.Spec = apiregistrationv1.APIServiceSpec{
+		Service:              &apiregistrationv1.ServiceReference{Namespace: a.service.Namespace, Name: a.service.Name, Port: &a.service.Port},
+		Group:                gv.Group,
+		Version:              gv.Version,
+		CABundle:             caBundle,
+		GroupPriorityMinimum: groupPriority,
+		VersionPriority:      versionPriority,
+	}
+	if current != nil {
+		if equality.Semantic.DeepEqual(wanted, current) {
+			return nil
+		}
+		_, err := a.client.Update(ctx, wanted, metav1.UpdateOptions{FieldManager: a.catalog.Name})
+		return err
+	}
+	body, err := json.Marshal(wanted)
+	if err != nil {
+		return err
+	}
+	if _, err = a.client.Patch(ctx, wanted.Name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: a.catalog.Name}); err == nil {
+		a.log.Info("Registered an APIService", "name", wanted.Name)
+	}
+	return err
+}

@@ -1,0 +1,115 @@
+package aggregation
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/healthz"
+	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
+
+	"github.com/strata/strata/internal/aggregation/certsecret"
+	"github.com/strata/strata/internal/storage/liveservers"
+)
+
+const (
+	// repairInterval is how soon an APIService that someone else changed is put
+	// right. Not reacting at once keeps servers with different flags from fighting.
+	repairInterval = 10 * time.Second
+	retryInterval  = time.Second
+)
+
+// Registration keeps a server's APIServices in step with the live servers and
+// the serving certificate.
+type Registration struct {
+	apiServices *apiServices
+	caBundle    func() ([]byte, error)
+	wake        chan struct{}
+	done        atomic.Bool
+}
+
+// PrepareRegistration gives c the shared serving certificate unless it has one
+// from a file, and keeps it unready until the Registration has run. It must
+// follow DelegateAccess.
+func (h *Host) PrepareRegistration(ctx context.Context, c *genericapiserver.Config) (*Registration, error) {
+	client, err := apiregistration.NewForConfig(h.config)
+	if err != nil {
+		return nil, err
+	}
+	service := h.options.Service
+	r := &Registration{
+		apiServices: &apiServices{catalog: h.catalog, service: service, client: client.APIServices(), roles: h.client.RbacV1().ClusterRoles(), log: h.log},
+		wake:        make(chan struct{}, 1),
+	}
+	if given := c.SecureServing.Cert; given != nil {
+		r.caBundle = func() ([]byte, error) { return givenCABundle(given, h.options.ServiceCAFile, service.DNSName()) }
+		_, err = r.caBundle()
+	} else {
+		shared := &sharedCertificate{keeper: certsecret.Keeper{Client: h.client, Namespace: service.Namespace, Name: ServingSecret(h.catalog), DNSName: service.DNSName(), Log: h.log}}
+		c.SecureServing.Cert, r.caBundle = shared, shared.caBundle
+		shared.bundle, err = shared.keeper.Ensure(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.SecureServing.Cert.AddListener(r)
+
+	frontProxy := c.Authentication.RequestHeaderConfig
+	c.AddReadyzChecks(healthz.NamedCheck("front-proxy-ca", func(*http.Request) error {
+		if frontProxy == nil || len(frontProxy.CAContentProvider.CurrentCABundleContent()) == 0 {
+			return errors.New("the cluster has published no front-proxy CA: its kube-apiserver needs --requestheader-client-ca-file")
+		}
+		return nil
+	}), healthz.NamedCheck("apiservices", func(*http.Request) error {
+		// A server that lacks a version must not get requests until its APIService is gone.
+		if !r.done.Load() {
+			return errors.New("the APIServices are not registered yet")
+		}
+		return nil
+	}))
+	return r, nil
+}
+
+// Enqueue asks for the APIServices to be checked.
+func (r *Registration) Enqueue() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends, and removes nothing then. The server must be among
+// the live ones already.
+func (r *Registration) Run(ctx context.Context, live *liveservers.Registry) {
+	go live.Watch(ctx, func([]liveservers.Server) { r.Enqueue() })
+	failing := false
+	for {
+		err := r.sync(ctx, live)
+		pause := repairInterval
+		if err == nil {
+			r.done.Store(true)
+		} else if pause = retryInterval; !failing && ctx.Err() == nil {
+			r.apiServices.log.Error("Cannot update the APIServices; trying again", "err", err)
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.wake:
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (r *Registration) sync(ctx context.Context, live *liveservers.Registry) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	caBundle, err := r.caBundle()
+	if err != nil {
+		return err
+	}
+	return r.apiServices.sync(ctx, live, caBundle)
+}

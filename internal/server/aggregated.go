@@ -1,0 +1,53 @@
+package server
+
+import (
+	"context"
+
+	genericapiserver "k8s.io/apiserver/pkg/server"
+
+	"github.com/strata/strata/internal/aggregation"
+	"github.com/strata/strata/internal/storage/layout"
+	"github.com/strata/strata/internal/storage/liveservers"
+)
+
+// configureAggregated puts the server behind a cluster.
+func (s *instance) configureAggregated(ctx context.Context) error {
+	config := &s.config.Config
+	host, err := aggregation.Connect(ctx, s.cluster, s.catalog, config.SecureServing.Cert != nil, s.log)
+	if err != nil {
+		return err
+	}
+	if err := host.DelegateAccess(config); err != nil {
+		return err
+	}
+	if err := host.DelegatePolicy(config); err != nil {
+		return err
+	}
+	if !s.cluster.Registers() {
+		return host.EnsureCertificate(config, s.localHost())
+	}
+	registration, err := host.PrepareRegistration(ctx, config)
+	if err != nil {
+		return err
+	}
+	live := liveservers.New(s.etcdClient, layout.Prefix(s.etcd.StorageConfig.Prefix), s.catalog.Groups())
+	return config.AddPostStartHook("register-apiservices", func(ctx genericapiserver.PostStartHookContext) error {
+		go registration.Run(ctx, live)
+		return nil
+	})
+}
+
+func (o *Options) clusterPrerequisites() []prerequisite {
+	authentication := o.cluster.Authentication
+	return []prerequisite{
+		{[]string{"kubeconfig"}, o.cluster.Kubeconfig != "", "when it is empty: name a file"},
+		{
+			[]string{"service*", "authentication-*", "authorization-*", "requestheader-*", "client-ca-file", "admission-*",
+				"enable-admission-plugins", "disable-admission-plugins", "enable-priority-and-fairness"},
+			o.aggregated(), "without --kubeconfig or --in-cluster",
+		},
+		{[]string{"service-ca-file"}, o.cluster.Registers() && o.given("tls-cert-file"), "without --service and --tls-cert-file"},
+		{[]string{"requestheader-*"}, authentication.RequestHeader.ClientCAFile != "", "without --requestheader-client-ca-file"},
+		{[]string{"authentication-tolerate-lookup-failure"}, !authentication.SkipInClusterLookup, "with --authentication-skip-lookup"},
+	}
+}
