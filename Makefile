@@ -8,3 +8,23 @@ build:
 .PHONY: test
 test:
 	go test ./...
+
+IMAGE ?= strata:dev
+DIST ?= dist
+
+# An image tarball, with no container engine. GOARCH chooses the architecture.
+.PHONY: image
+image:
+	GOOS=linux CGO_ENABLED=0 go build -ldflags '-s -w' -o '$(DIST)/linux/strata' ./cmd/strata
+	GOOS= GOARCH= go -C artifacts/image run . -binary '$(abspath $(DIST))/linux/strata' -tag '$(IMAGE)' -output '$(abspath $(DIST))/strata-image.tar'
+
+.PHONY: manifests
+manifests:
+	go run ./cmd/strata manifests --image strata:dev >artifacts/deploy/strata.yaml
+
+# Real etcd, kube-apiserver, kube-controller-manager and kubectl on loopback.
+# The tests mostly wait for controllers, so more run at once than there are cores.
+.PHONY: e2e
+e2e:
+	hack/install-tools.sh
+	go test -tags e2e -count=1 -parallel 8 -timeout 25m $(E2E_FLAGS) ./test/e2e

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"net"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/strata/strata/internal/aggregation"
+	"github.com/strata/strata/internal/aggregation/bundledetcd"
+	"github.com/strata/strata/internal/aggregation/certsecret"
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/logging"
+	"github.com/strata/strata/internal/standalone"
+)
+
+// newEtcdCommand is hidden because only the manifests of the same build run it.
+func newEtcdCommand(catalog *kind.Catalog) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:    "etcd --service NAMESPACE/NAME:PORT --data-dir DIR",
+		Short:  "Run the etcd that the manifests bundle",
+		Hidden: true,
+		Example: examples(catalog, `
+			{name} etcd --service {name}-system/{name}-etcd:2379 --data-dir /var/lib/{name}/data`),
+		Args: cobra.NoArgs,
+	}
+	var service aggregation.Service
+	quota := resource.QuantityValue{Quantity: *resource.NewQuantity(standalone.DefaultQuota, resource.BinarySI)}
+	fs := cmd.Flags()
+	fs.Var(&service, "service", "The Service that leads here, and the port to listen on. The certificate is kept in the Secret of the same name.")
+	fs.Var(&quota, "data-quota", "The size that the database may reach, from 16Mi to 8Gi.")
+	dataDir := fs.String("data-dir", "", "The folder that holds the database.")
+	address := fs.IP("bind-address", net.IPv4(127, 0, 0, 1), "The IP address to listen on.")
+	kubeconfig := fs.String("kubeconfig", "", "The cluster that holds the Secret, if not that of this pod.")
+	_ = cmd.MarkFlagRequired("service")
+	_ = cmd.MarkFlagRequired("data-dir")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if quota.CmpInt64(standalone.MinQuota) < 0 || quota.CmpInt64(standalone.MaxQuota) > 0 {
+			return usageErrorf("--data-quota must be from 16Mi to 8Gi")
+		}
+		client, err := aggregation.NewClient(*kubeconfig)
+		if err != nil {
+			return err
+		}
+		log := logging.New(cmd.ErrOrStderr())
+		return bundledetcd.Run(cmd.Context(), bundledetcd.Config{
+			DataDir: *dataDir,
+			Quota:   quota.Value(),
+			Address: net.JoinHostPort(address.String(), strconv.Itoa(int(service.Port))),
+			Keeper:  certsecret.Keeper{Client: client, Namespace: service.Namespace, Name: service.Name, DNSName: service.DNSName(), Log: log},
+			Log:     log,
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/manifests"
+	"github.com/strata/strata/internal/server"
+)
+
+func newManifestsCommand(catalog *kind.Catalog) *cobra.Command {
+	var o manifests.Options
+	cmd := &cobra.Command{
+		Use:   "manifests --image IMAGE",
+		Short: "Print everything that a cluster needs to run this server",
+		Long: `Print everything that a cluster needs to run this server, for kubectl apply.
+
+The text is the same each time and holds no private key. Without --etcd-servers
+it includes a single-member etcd on a persistent volume.`,
+		Example: examples(catalog, `
+			# Install or upgrade
+			{name} manifests --image example.com/{name}:v1 | kubectl apply -f -
+
+			# Use your own etcd, and stop serving a version
+			{name} manifests --image example.com/{name}:v1 --etcd-servers https://etcd.example.com:2379 --etcd-tls-secret etcd-client --serve-arg=--runtime-config={group}/{oldest}=false
+
+			# Uninstall, which also deletes the namespace and the bundled etcd's data
+			{name} manifests --image example.com/{name}:v1 | kubectl delete -f -`),
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := o.Validate(); err != nil {
+				return usageError{err}
+			}
+			if err := checkServeArgs(catalog, o); err != nil {
+				return usageErrorf("--serve-arg would keep the server from starting: %w", err)
+			}
+			return manifests.Write(cmd.OutOrStdout(), catalog, o)
+		},
+	}
+	fs := cmd.Flags()
+	fs.StringVar(&o.Image, "image", "", "The image that has this binary on its PATH. Required.")
+	fs.StringVarP(&o.Namespace, "namespace", "n", catalog.Name+"-system", "The namespace to create and run in.")
+	fs.StringSliceVar(&o.EtcdServers, "etcd-servers", nil, "The URLs of an etcd cluster to use in place of the bundled one, separated by commas.")
+	fs.StringVar(&o.EtcdTLSSecret, "etcd-tls-secret", "", "A Secret in the namespace with ca.crt, tls.crt and tls.key for --etcd-servers.")
+	fs.StringVar(&o.EncryptionSecret, "encryption-secret", "", "A Secret in the namespace with an EncryptionConfiguration as config.yaml.")
+	fs.StringArrayVar(&o.ServeArgs, "serve-arg", nil, "One more flag for the serve command, as --NAME=VALUE. Repeatable.")
+	_ = cmd.MarkFlagRequired("image")
+	return cmd
+}
+
+// checkServeArgs finds here the mistakes that would otherwise show as a pod that crashes.
+func checkServeArgs(catalog *kind.Catalog, o manifests.Options) error {
+	options := server.NewOptions(catalog)
+	fs := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	fs.SetOutput(io.Discard)
+	for _, group := range options.Flags().FlagSets {
+		fs.AddFlagSet(group)
+	}
+	// One at a time, so that a flag without its value cannot swallow the next.
+	for _, arg := range manifests.ServeArgs(catalog, o) {
+		if err := fs.Parse([]string{arg}); err != nil {
+			return err
+		}
+	}
+	return options.Validate()
+}

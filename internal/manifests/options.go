@@ -1,0 +1,80 @@
+package manifests
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Options are the choices that a user has.
+type Options struct {
+	Image     string
+	Namespace string
+	// EtcdServers is empty for the bundled etcd.
+	EtcdServers []string
+	// EtcdTLSSecret has the keys ca.crt, tls.crt and tls.key.
+	EtcdTLSSecret string
+	// EncryptionSecret has an EncryptionConfiguration under the key config.yaml.
+	EncryptionSecret string
+	// ServeArgs are more flags for the serve command, each as --NAME or --NAME=VALUE.
+	ServeArgs []string
+}
+
+// setByManifests tells, for each flag of serve that the manifests decide, what
+// to do in place of passing it.
+var setByManifests = map[string]string{
+	"etcd-servers":               "use --etcd-servers",
+	"etcd-cafile":                "use --etcd-tls-secret",
+	"etcd-certfile":              "use --etcd-tls-secret",
+	"etcd-keyfile":               "use --etcd-tls-secret",
+	"encryption-provider-config": "use --encryption-secret",
+	"service":                    "use --namespace",
+	"in-cluster":                 "leave it out",
+	"kubeconfig":                 "leave it out",
+	"bind-address":               "leave it out",
+	"secure-port":                "leave it out",
+}
+
+// Validate reports the first option that would give manifests that do not work.
+func (o Options) Validate() error {
+	if o.Image == "" || strings.ContainsFunc(o.Image, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return fmt.Errorf("--image %q is not an image reference: give one such as REGISTRY/NAME:TAG", o.Image)
+	}
+	if problems := validation.IsDNS1123Label(o.Namespace); len(problems) > 0 {
+		return fmt.Errorf("--namespace %q: %s", o.Namespace, problems[0])
+	}
+	for _, secret := range [][2]string{{"--etcd-tls-secret", o.EtcdTLSSecret}, {"--encryption-secret", o.EncryptionSecret}} {
+		if problems := validation.IsDNS1123Subdomain(secret[1]); secret[1] != "" && len(problems) > 0 {
+			return fmt.Errorf("%s %q: %s", secret[0], secret[1], problems[0])
+		}
+	}
+	if o.EtcdTLSSecret != "" && len(o.EtcdServers) == 0 {
+		return errors.New("--etcd-tls-secret needs --etcd-servers: the bundled etcd makes its own certificates")
+	}
+	for _, server := range o.EtcdServers {
+		u, err := url.Parse(server)
+		switch {
+		case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
+			return fmt.Errorf("--etcd-servers %q is not a URL: write it as https://HOST:PORT", server)
+		case u.User != nil:
+			return errors.New("--etcd-servers cannot hold a user or password: use --etcd-tls-secret")
+		case u.Scheme == "http" && o.EtcdTLSSecret != "":
+			return fmt.Errorf("--etcd-tls-secret has no effect on %q: use https://", server)
+		}
+	}
+	for _, arg := range o.ServeArgs {
+		if !strings.HasPrefix(arg, "-") || !utf8.ValidString(arg) || strings.ContainsFunc(arg, unicode.IsControl) {
+			return fmt.Errorf("--serve-arg %q is not a flag: write each as --serve-arg=--NAME=VALUE", arg)
+		}
+		name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		if instead, ok := setByManifests[name]; ok {
+			return fmt.Errorf("--serve-arg cannot set --%s, which the manifests decide: %s", name, instead)
+		}
+	}
+	return nil
+}
