@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
 
+	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
 )
 
@@ -56,8 +57,8 @@ func (w *write) checkSize(obj, old kind.Object) error {
 		}
 	}
 	return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
-		"%s %q would be %d bytes at %s, with carried fields and managedFields, and the limit is 1 MiB (%d bytes); make it smaller",
-		w.kind.Name, obj.GetName(), size, version, maxObjectBytes))
+		"%s %q would be %d bytes at %s, counting managedFields and annotation %s, and the limit is 1 MiB (%d bytes); make it smaller",
+		w.kind.Name, obj.GetName(), size, version, carrier.SpecKey(w.kind.Group), maxObjectBytes))
 }
 
 func (w *write) largestEncoding(obj kind.Object) (size int, version string, err error) {
