@@ -180,7 +180,7 @@ func (r reading) path(hubPath string) (string, bool) {
 			break
 		}
 	}
-	return path, r.config.Catalog.Schema(r.kind, r.as.Name, path) != nil
+	return path, r.kind.Schema(r.as.Name, path) != nil
 }
 
 // explains reports whether the cause of err can be seen at this version.

@@ -24,7 +24,7 @@ func (m *mistakes) addf(format string, args ...any) { *m = append(*m, fmt.Sprint
 // add completes k from the scheme, adds it to the catalog and returns its mistakes.
 func (c *Catalog) add(k *Kind) mistakes {
 	var m mistakes
-	k.scheme = c.Scheme
+	k.scheme, k.models = c.Scheme, c.models
 	gvks, _, err := c.Scheme.ObjectKinds(k.New())
 	if err != nil || gvks[0].Version != runtime.APIVersionInternal {
 		m.addf("the type is not registered as a hub: add it to the scheme at runtime.APIVersionInternal")
@@ -118,10 +118,10 @@ func (c *Catalog) checkVersion(k *Kind, v *Version, m *mistakes) (models []strin
 		m.addf("version %q lacks the meta types: call metav1.AddToGroupVersion when registering it", v.Name)
 	}
 	if _, described := c.models[models[0]]; described {
-		if s := c.Schema(k, v.Name, v.ReplicasPath); k.Scale != nil && (s == nil || !s.Type.Contains("integer")) {
+		if s := k.Schema(v.Name, v.ReplicasPath); k.Scale != nil && (s == nil || !s.Type.Contains("integer")) {
 			m.addf("version %q has no integer field at ReplicasPath %q", v.Name, v.ReplicasPath)
 		}
-		if k.HasStatus && c.Schema(k, v.Name, "status") == nil {
+		if k.HasStatus && k.Schema(v.Name, "status") == nil {
 			m.addf("Status is set, but version %q has no status field", v.Name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/kube-openapi/pkg/common"
 )
 
 // Object is a Kubernetes object with metadata: a hub object or a view of one.
@@ -48,6 +49,7 @@ type Kind struct {
 	HubType reflect.Type
 
 	scheme *runtime.Scheme
+	models map[string]common.OpenAPIDefinition
 }
 
 // Version describes one version of a Kind.

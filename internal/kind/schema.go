@@ -12,8 +12,8 @@ var pathStep = regexp.MustCompile(`\[[^\]]*\]|[^.\[]+`)
 
 // Schema returns the schema of the field at a path such as "spec.ports[0].name",
 // or nil if the version has no such field.
-func (c *Catalog) Schema(k *Kind, version, path string) *spec.Schema {
-	current := c.models[util.GetCanonicalTypeName(k.NewView(version))].Schema
+func (k *Kind) Schema(version, path string) *spec.Schema {
+	current := k.models[util.GetCanonicalTypeName(k.NewView(version))].Schema
 	for _, step := range pathStep.FindAllString(path, -1) {
 		switch property, isProperty := current.Properties[step]; {
 		case isProperty:
@@ -26,7 +26,7 @@ func (c *Catalog) Schema(k *Kind, version, path string) *spec.Schema {
 			return nil
 		}
 		if ref := current.Ref.String(); ref != "" {
-			current = c.models[ref].Schema
+			current = k.models[ref].Schema
 		}
 	}
 	return &current

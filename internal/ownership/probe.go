@@ -2,6 +2,8 @@ package ownership
 
 import (
 	"math/bits"
+	"slices"
+	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
@@ -69,6 +71,7 @@ func (p *probe) counterparts(held holding) (*fieldpath.Set, error) {
 // a narrower version. Where a parent must stay, its children are tried in turn.
 func (p *probe) harmless(candidates *fieldpath.Set) (*fieldpath.Set, error) {
 	removable := fieldpath.NewSet()
+	all := candidates
 	for !candidates.Empty() {
 		leaves := candidates.Leaves()
 		// The applier's own values need no guard, as the merge brings them back.
@@ -80,10 +83,12 @@ func (p *probe) harmless(candidates *fieldpath.Set) (*fieldpath.Set, error) {
 				continue
 			}
 			top.Insert(path)
-			if leaves.Has(path) && path[len(path)-1].FieldName != nil {
-				values.paths = append(values.paths, path.Copy())
-			} else {
+			if !leaves.Has(path) || path[len(path)-1].FieldName == nil {
 				holders.paths = append(holders.paths, path.Copy())
+			} else if needed, err := p.neededByParent(path, all); err != nil {
+				return nil, err
+			} else if !needed {
+				values.paths = append(values.paths, path.Copy())
 			}
 		}
 		for _, t := range []trial{holders, values} {
@@ -94,6 +99,33 @@ func (p *probe) harmless(candidates *fieldpath.Set) (*fieldpath.Set, error) {
 		candidates = candidates.Difference(top).RecursiveDifference(removable)
 	}
 	return removable, nil
+}
+
+// neededByParent reports whether path is a required field of a candidate that
+// stays for the sake of narrower versions, one of which cannot show the field.
+func (p *probe) neededByParent(path fieldpath.Path, candidates *fieldpath.Set) (bool, error) {
+	parent := path[:len(path)-1]
+	if !candidates.Has(parent) {
+		return false, nil
+	}
+	var dotted strings.Builder
+	for _, step := range parent {
+		if step.FieldName == nil {
+			dotted.WriteString("[0]")
+		} else {
+			dotted.WriteString("." + *step.FieldName)
+		}
+	}
+	schema := p.live.tracker.kind.Schema(p.last, dotted.String())
+	if schema == nil || !slices.Contains(schema.Required, *path[len(path)-1].FieldName) {
+		return false, nil
+	}
+	for _, held := range p.narrower {
+		if shown, err := p.echo(fieldpath.NewSet(path), p.last, held.version); err != nil || shown.Empty() {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 func hasAncestor(set *fieldpath.Set, path fieldpath.Path) bool {

@@ -140,7 +140,9 @@ func muchHiddenData(c client) {
 }
 
 func sizeLimit(c client) {
-	withCommand := func(text string) object { return example(v1).with("spec.template.containers.1.command", []string{text}) }
+	withCommand := func(text string) object {
+		return example(v1).with("spec.template.containers.1.command", []string{text})
+	}
 	// Quotes are escaped once at v1, and twice in a carrier.
 	c.at(v1).create(withCommand(strings.Repeat(`"`, 300<<10))).fails(http.StatusRequestEntityTooLarge, "1 MiB")
 	c.at(v1).create(withCommand(strings.Repeat("x", 1000<<10)).with("metadata.finalizers", []string{"example.com/hold"})).ok()

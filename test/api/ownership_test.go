@@ -19,6 +19,7 @@ func TestOwnership(t *testing.T) {
 		"ever smaller objects":             atEachPair(everSmallerObjects),
 		"pruning beside a narrow manager":  atEach(narrowVersions, pruningBesideNarrowManager),
 		"moving to a narrower version":     atEach(narrowVersions, movingToNarrower),
+		"moving keeps a hidden name":       movingKeepsHiddenName,
 		"moving with another container":    atEach(narrowVersions, movingWithAnotherContainer),
 		"an applier removes a parent":      atEach(narrowVersions, applierRemovesParent),
 		"a long environment moves":         longEnvironmentMoves,
@@ -147,6 +148,12 @@ func movingToNarrower(c client) {
 		want = want.without("spec.template.labels", "spec.template.containers.0.resources.limits", "spec.autoscaling.metrics.2", "spec.autoscaling.metrics.1")
 	}
 	same(c.t, "spec", c.at(v1).read()["spec"], want["spec"])
+}
+
+func movingKeepsHiddenName(c client) {
+	c.at(v1beta1).apply("", minimal(v1beta1).with("spec.container.name", "mailer")).ok()
+	c.at(v1alpha1).apply("", minimal(v1alpha1).with("spec.image", "b")).ok()
+	same(c.t, "containers", c.read().get("spec.template.containers"), []object{{"name": "mailer", "image": "b"}})
 }
 
 func movingWithAnotherContainer(c client) {

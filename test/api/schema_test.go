@@ -35,6 +35,7 @@ func schemaAgreesWithValidation(c client) {
 	} else {
 		w.full = w.full.with("spec.minSize", 1).with("spec.maxSize", 10000)
 	}
+	c.put("", w.full).ok()
 	root := object(w.models["dev.strata.workloads."+c.version+".WorkerPool"].(map[string]any))
 	same(c.t, "kind", root.get("x-kubernetes-group-version-kind"), []object{{"group": group, "version": c.version, "kind": "WorkerPool"}})
 	for _, part := range []string{"spec", "status"} {

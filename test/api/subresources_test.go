@@ -119,7 +119,7 @@ func statusChangesOnlyStatus(c client) {
 		func(o object) answer { return c.patch("/status", strategicPatch, o) },
 		func(o object) answer { return c.force("/status", o) },
 	} {
-		same(c.t, "version", write(meddling(10+i)).ok()["apiVersion"], group+"/"+c.version)
+		same(c.t, "version", write(meddling(10 + i)).ok()["apiVersion"], group+"/"+c.version)
 		after := c.at(v1).read()
 		same(c.t, fmt.Sprint("write ", i), after.content(), before.with("status.replicas", 10+i).content())
 		same(c.t, "generation", after.get("metadata.generation"), 1)
