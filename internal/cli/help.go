@@ -10,7 +10,7 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
-const helpWidth = 110
+const helpWidth = 120
 
 // examples lays out a command's examples. It fills in {name}, the binary, and
 // from the first kind {plural}, {group}, {newest} and {oldest}.
@@ -38,8 +38,11 @@ func addFlagGroups(cmd *cobra.Command, groups cliflag.NamedFlagSets) {
 		cmd.Flags().AddFlagSet(groups.FlagSets[name])
 	}
 	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
-		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
-		cliflag.PrintSections(cmd.OutOrStderr(), groups, helpWidth)
+		usage := fmt.Sprintf("Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
+		for _, name := range groups.Order {
+			usage += fmt.Sprintf("\n%s flags:\n%s", strings.ToUpper(name[:1])+name[1:], groups.FlagSets[name].FlagUsagesWrapped(helpWidth))
+		}
+		_, err := fmt.Fprint(cmd.OutOrStderr(), usage)
 		return err
 	})
 }

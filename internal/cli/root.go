@@ -51,6 +51,10 @@ func Run(ctx context.Context, catalog *kind.Catalog, args []string, streams Stre
 	root.SetOut(streams.Out)
 	root.SetErr(streams.Err)
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = knownTopic
+	}
 
 	started := false
 	prepare(root, &started)
@@ -82,6 +86,14 @@ func prepare(cmd *cobra.Command, started *bool) {
 	for _, child := range cmd.Commands() {
 		prepare(child, started)
 	}
+}
+
+func knownTopic(help *cobra.Command, args []string) error {
+	topic, rest, err := help.Root().Find(args)
+	if err != nil {
+		return err
+	}
+	return knownSubcommand(topic, rest)
 }
 
 func knownSubcommand(cmd *cobra.Command, args []string) error {

@@ -6,9 +6,12 @@ import (
 	"flag"
 	"io"
 	"log/slog"
+	"os"
 	"strconv"
 
 	"github.com/go-logr/logr"
+	"google.golang.org/grpc/grpclog"
+	_ "k8s.io/apiserver/pkg/storage/etcd3" // sets gRPC's logger, and must do so before init below
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 )
@@ -16,11 +19,13 @@ import (
 var klogFlags flag.FlagSet
 
 // klog heeds its threshold only with this setting, which unlike the threshold
-// cannot be changed once anything logs. So far its output is unchanged.
+// cannot be changed once anything logs.
 func init() {
 	klog.InitFlags(&klogFlags)
 	set("stderrthreshold", "INFO")
 	set("legacy_stderr_threshold_behavior", "false")
+	// gRPC warns of every attempt to connect, while etcd's client reports the outcome.
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, os.Stderr))
 }
 
 // SetVerbosity sets how much the Kubernetes libraries log, for the whole process.

@@ -142,7 +142,7 @@ func formatSettings[V any](settings map[string]V) string {
 type byteSize int64
 
 // plainSize leaves out exponents, of which a large one takes minutes to parse.
-var plainSize = regexp.MustCompile(`^[0-9]{1,18}$|^[0-9]{1,6}(\.[0-9]{1,6})?([kMGT]|[KMGT]i)$`)
+var plainSize = regexp.MustCompile(`^[0-9]{1,19}(\.[0-9]{1,9})?([kMGTPE]|[KMGTPE]i)?$`)
 
 func (b *byteSize) Type() string { return "size" }
 func (b *byteSize) String() string {
@@ -154,6 +154,9 @@ func (b *byteSize) Set(text string) error {
 		return errors.New("write a size such as 512Mi or 2Gi")
 	}
 	quantity, err := resource.ParseQuantity(text)
+	if quantity.CmpInt64(1<<60) > 0 {
+		return errors.New("that is more than any disk holds")
+	}
 	*b = byteSize(quantity.Value())
 	return err
 }
