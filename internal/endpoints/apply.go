@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
@@ -30,10 +31,10 @@ type applied struct {
 
 func (w *write) parseApplied(ctx context.Context) (*applied, error) {
 	d := detailsFrom(ctx)
-	if d.applyBody == nil {
+	if d.patchType != types.ApplyYAMLPatchType {
 		return nil, apierrors.NewBadRequest("send an apply as application/apply-patch+yaml")
 	}
-	content, err := w.decodeApplied(ctx, d.applyBody.Bytes())
+	content, err := w.decodeApplied(ctx, d.body.Bytes())
 	if err != nil {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("error decoding patch: %v", err))
 	}

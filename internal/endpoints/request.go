@@ -3,15 +3,19 @@ package endpoints
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"unicode"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/kind"
 )
@@ -19,9 +23,10 @@ import (
 // details is what a write needs of its request and the handlers do not pass on.
 type details struct {
 	userAgent string
-	// applyBody fills as the handler reads an apply's body. It is nil otherwise.
-	applyBody *bytes.Buffer
-	force     bool
+	patchType types.PatchType
+	// body fills as the handler reads an apply or a strategic merge patch.
+	body  bytes.Buffer
+	force bool
 }
 
 type detailsKey struct{}
@@ -42,14 +47,14 @@ func WithRequestDetails(next http.Handler, catalog *kind.Catalog) http.Handler {
 }
 
 func withDetails(req *http.Request) *http.Request {
-	d := &details{userAgent: req.UserAgent()}
+	mediaType, _, _ := strings.Cut(req.Header.Get("Content-Type"), ";")
+	d := &details{userAgent: req.UserAgent(), patchType: types.PatchType(mediaType)}
 	req = req.WithContext(context.WithValue(req.Context(), detailsKey{}, d))
-	if strings.HasPrefix(req.Header.Get("Content-Type"), string(types.ApplyYAMLPatchType)) {
-		d.applyBody = &bytes.Buffer{}
+	if d.patchType == types.ApplyYAMLPatchType || d.patchType == types.StrategicMergePatchType {
 		req.Body = struct {
 			io.Reader
 			io.Closer
-		}{io.TeeReader(req.Body, d.applyBody), req.Body}
+		}{io.TeeReader(req.Body, &d.body), req.Body}
 		force := req.URL.Query()["force"]
 		// This conversion, the handler's own, accepts every value.
 		_ = runtime.Convert_Slice_string_To_bool(&force, &d.force, nil)
@@ -80,4 +85,18 @@ func (d *details) manager(named string) string {
 		return "unknown"
 	}
 	return strings.ToValidUTF8(program[:min(len(program), metavalidation.FieldManagerMaxLength)], "")
+}
+
+// checkNumbers refuses a strategic merge patch with a number that does not fit
+// its field in view. The handler would let 4294967297 wrap around to 1.
+func (d *details) checkNumbers(view runtime.Object) error {
+	if d.patchType != types.StrategicMergePatchType {
+		return nil
+	}
+	// Other errors may come from the patch's directives, which are the handler's to judge.
+	err := kjson.UnmarshalCaseSensitivePreserveInts(d.body.Bytes(), view)
+	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasPrefix(misfit.Value, "number ") {
+		return apierrors.NewBadRequest(err.Error())
+	}
+	return nil
 }

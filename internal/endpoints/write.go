@@ -58,8 +58,12 @@ func (e endpoint) newUpdate(ctx context.Context, subresource, name string, sent 
 	w.sent = sent
 	if isApply {
 		w.applied, err = w.parseApplied(ctx)
+		return w, err
 	}
-	return w, err
+	if subresource == scaleSubresource {
+		return w, detailsFrom(ctx).checkNumbers(&autoscalingv1.Scale{})
+	}
+	return w, detailsFrom(ctx).checkNumbers(w.newView())
 }
 
 func (e endpoint) create(ctx context.Context, view kind.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {

@@ -13,8 +13,8 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
@@ -94,11 +94,15 @@ func (t *Tracker) typedView(view kind.Object, version string) (*typed.TypedValue
 	return typed.AsTypedUnvalidated(reflected, empty.Schema(), empty.TypeRef()), nil
 }
 
-// structured turns a merged or pruned value into its version's Go type.
+// structured turns a merged or pruned value into its version's Go type. It goes
+// through JSON, as the unstructured converter lets large numbers wrap around.
 func (t *Tracker) structured(tv *typed.TypedValue, version string) (kind.Object, error) {
 	view := t.kind.NewView(version)
-	content, _ := tv.AsValue().Unstructured().(map[string]any)
-	return view, runtime.DefaultUnstructuredConverter.FromUnstructured(content, view)
+	encoded, err := value.ToJSON(tv.AsValue())
+	if err != nil {
+		return nil, err
+	}
+	return view, kjson.UnmarshalCaseSensitivePreserveInts(encoded, view)
 }
 
 // snapshot is one state of an object, converted to each version when first needed.

@@ -63,6 +63,8 @@ func scaleIsValidated(c client) {
 		c.patch("/scale", mergePatch, scale(2).with(field, value)).fails(http.StatusConflict)
 		c.force("/scale", scale(2).with(field, value)).fails(http.StatusConflict)
 	}
+	c.force("/scale", scale(1<<32+1)).fails(http.StatusBadRequest, "4294967297")
+	c.patch("/scale", strategicPatch, scale(1<<32+1)).fails(http.StatusBadRequest, "4294967297")
 	c.put("/scale", c.read()).fails(http.StatusBadRequest)
 	c.apply("/scale", scale(2).with("spec.size", 2)).fails(http.StatusBadRequest, "spec.size")
 	same(c.t, "pool", c.at(v1).read(), before)

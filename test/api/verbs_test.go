@@ -72,6 +72,7 @@ func everyUpdate(c client) {
 		same(c.t, fmt.Sprint("write ", i), c.at(v1).read().content(), want.with("spec.replicas", 10+i).content())
 		same(c.t, "a repeated write", write(10+i).ok(), got)
 		write(-1).invalid("spec." + count)
+		contains(c.t, write(1<<32+1).body.text("message"), "4294967297", "int32")
 	}
 	if c.version == v1 {
 		got := c.patch("", strategicPatch, parse("spec: {template: {containers: [{name: logs, env: [{name: A, value: b}]}]}}")).ok()
