@@ -7,7 +7,29 @@ build:
 
 .PHONY: test
 test:
-	go test ./...
+	go test -timeout 20m ./...
+
+.PHONY: race
+race:
+	CGO_ENABLED=1 go test -race -vet=off -timeout 60m $(RACE_FLAGS) $(or $(RACE_PACKAGES),./...)
+
+.PHONY: generate
+generate: manifests
+	hack/update-codegen.sh
+
+.PHONY: verify-generated
+verify-generated:
+	hack/verify-codegen.sh
+
+MODULES = $(dir $(wildcard go.mod artifacts/*/go.mod examples/*/go.mod))
+
+.PHONY: lint
+lint:
+	hack/install-tools.sh golangci-lint
+	set -e; for module in $(MODULES); do \
+		go -C $$module vet -tags e2e,faults ./...; \
+		(cd $$module && '$(abspath $(or $(STRATA_TOOLS),bin))/golangci-lint' run --config '$(CURDIR)/.golangci.yml' ./...); \
+	done
 
 IMAGE ?= strata:dev
 DIST ?= dist
