@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -78,7 +79,10 @@ func (t *trial) keepsOwnership(ctx context.Context, v *version, name string, sen
 	}
 	var disowned []string
 	for path := range before.Difference(after).Leaves().All() {
-		disowned = append(disowned, strings.TrimPrefix(path.String(), "."))
+		// Whoever causes a field to change takes it over.
+		if name := strings.TrimPrefix(path.String(), "."); !slices.Contains(t.stamped, name) {
+			disowned = append(disowned, name)
+		}
 	}
 	if len(disowned) > 0 {
 		return errors.New("lost the owner of " + strings.Join(disowned, ", "))
