@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/kube-openapi/pkg/common"
 	"k8s.io/kube-openapi/pkg/validation/spec"
@@ -31,8 +32,8 @@ type Catalog struct {
 func NewCatalog(name string, addToScheme func(*runtime.Scheme) error, openAPI common.GetOpenAPIDefinitions, declarations []Declaration) (*Catalog, error) {
 	c := &Catalog{Name: name, Scheme: runtime.NewScheme(), OpenAPI: openAPI}
 	var mistakes []string
-	if name == "" {
-		mistakes = append(mistakes, "Name is empty: give the name of the binary")
+	if len(validation.IsDNS1035Label(name)) > 0 {
+		mistakes = append(mistakes, fmt.Sprintf("Name is %q: give the name of the binary, in lower-case letters, digits and '-'", name))
 	}
 	if len(declarations) == 0 {
 		mistakes = append(mistakes, "Resources is empty: declare at least one kind")
@@ -107,8 +108,7 @@ func (c *Catalog) Find(name string) (*Kind, error) {
 	var found *Kind
 	for _, k := range c.Kinds {
 		all = append(all, k.GroupResource().String())
-		names := append([]string{k.Plural, k.Singular, strings.ToLower(k.Name)}, k.ShortNames...)
-		if slices.Contains(names, wanted.Resource) && (wanted.Group == "" || wanted.Group == k.Group) {
+		if slices.Contains(k.names(), wanted.Resource) && (wanted.Group == "" || wanted.Group == k.Group) {
 			found, matches = k, append(matches, k.GroupResource().String())
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,8 +39,11 @@ func (c *Catalog) add(k *Kind) mistakes {
 			m.addf("%q cannot be a Plural, Singular, short name or category: use lower-case letters, digits and '-'", name)
 		}
 	}
-	if slices.ContainsFunc(c.Kinds, func(other *Kind) bool { return other.GroupResource() == k.GroupResource() }) {
-		m.addf("%s is declared twice", k.GroupResource())
+	if len(validation.IsDNS1123Subdomain(k.Group)) > 0 || !strings.Contains(k.Group, ".") {
+		m.addf("%q cannot be a group: use a domain name, such as apps.example.com", k.Group)
+	}
+	for _, other := range c.Kinds {
+		checkDistinct(k, other, &m)
 	}
 	c.Kinds = append(c.Kinds, k)
 
@@ -70,6 +74,29 @@ func (c *Catalog) add(k *Kind) mistakes {
 	return m
 }
 
+// checkDistinct keeps a name from meaning two kinds of one group.
+func checkDistinct(k, other *Kind, m *mistakes) {
+	if k.Group != other.Group {
+		return
+	}
+	if k.Name == other.Name {
+		m.addf("%s is declared twice", k.GroupKind())
+		return
+	}
+	for _, name := range k.names() {
+		if slices.Contains(other.names(), name) {
+			m.addf("the name %q also stands for %s", name, other.Name)
+		}
+	}
+}
+
+// names returns what a user may call the kind.
+func (k *Kind) names() []string {
+	names := append([]string{k.Plural, k.Singular, strings.ToLower(k.Name)}, k.ShortNames...)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 func (k *Kind) fillDefaults() {
 	if k.Singular == "" {
 		k.Singular = strings.ToLower(k.Name)
@@ -94,10 +121,19 @@ func (c *Catalog) checkVersion(k *Kind, v *Version, m *mistakes) (models []strin
 		m.addf("version %q is declared twice", v.Name)
 		return nil
 	}
+	if len(validation.IsDNS1035Label(v.Name)) > 0 {
+		m.addf("%q cannot be a version: give the version alone, such as v1beta1", v.Name)
+		return nil
+	}
+	checkColumnsAndFields(v, m)
 	for _, name := range []string{k.Name, k.Name + "List"} {
 		view, err := c.Scheme.New(k.GroupVersion(v.Name).WithKind(name))
 		if err != nil {
 			m.addf("version %q has no type %s in the scheme", v.Name, name)
+			continue
+		}
+		if _, isObject := view.(Object); name == k.Name && !isObject || name != k.Name && !meta.IsListType(view) {
+			m.addf("version %q has a type %s that lacks ObjectMeta or, for a list, Items", v.Name, name)
 			continue
 		}
 		models = append(models, util.GetCanonicalTypeName(view))
@@ -125,17 +161,28 @@ func (c *Catalog) checkVersion(k *Kind, v *Version, m *mistakes) (models []strin
 			m.addf("Status is set, but version %q has no status field", v.Name)
 		}
 	}
+	return models
+}
+
+var columnTypes = []string{"string", "integer", "number", "boolean", "date"}
+
+func checkColumnsAndFields(v *Version, m *mistakes) {
 	for _, column := range v.Columns {
 		if column.Definition.Name == "" || column.Value == nil {
 			m.addf("version %q has a column without a Name or a Value", v.Name)
+		}
+		if !slices.Contains(columnTypes, column.Definition.Type) {
+			m.addf("version %q has a column of Type %q: use one of %s", v.Name, column.Definition.Type, strings.Join(columnTypes, ", "))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Fields)) {
 		if v.Fields[name] == nil {
 			m.addf("version %q has no function for the field selector %q", v.Name, name)
 		}
+		if name == "metadata.name" || name == "metadata.namespace" {
+			m.addf("version %q declares the field selector %q, which every kind has: remove it", v.Name, name)
+		}
 	}
-	return models
 }
 
 // tryConversion converts an empty object, as watch bookmarks and applies do.
