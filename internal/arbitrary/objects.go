@@ -1,0 +1,118 @@
+package arbitrary
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/kube-openapi/pkg/util"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/strata/strata/internal/kind"
+)
+
+// maxMends bounds the work on one object.
+const maxMends = 60
+
+// Source draws the objects of one kind.
+type Source struct {
+	Kind   *kind.Kind
+	Models Models
+}
+
+// Draw is one random object.
+type Draw struct {
+	// View is the object with its version's defaults, and Hub its conversion.
+	View, Hub kind.Object
+	// Problems is what validation still had against it when mending gave up.
+	Problems field.ErrorList
+}
+
+// Schema returns the schema of one of the kind's versions.
+func (s Source) Schema(version string) spec.Schema {
+	return s.Models[util.GetCanonicalTypeName(s.Kind.NewView(version))].Schema
+}
+
+// Draw makes an object at the given version. An error is the API's fault: its
+// types refuse what its schema describes, or its conversion fails.
+func (s Source) Draw(r *rand.Rand, version string) (Draw, error) {
+	d := drawer{Rand: r, models: s.Models, density: pick(r, 0.3, 0.7, 0.9, 1)}
+	root := s.Schema(version)
+	content := d.object(root, 0)
+	name := word(r)
+	for mends := 0; ; mends++ {
+		draw, err := s.build(content, name, version)
+		if err != nil || len(draw.Problems) == 0 || mends == maxMends {
+			return draw, err
+		}
+		for _, problem := range draw.Problems {
+			if problem.Field == "metadata.name" {
+				name = shaped(r)
+			} else if mended, ok := d.mend(root, content, problem.Field, problem).(map[string]any); ok {
+				content = mended
+			}
+		}
+	}
+}
+
+func (s Source) build(content map[string]any, name, version string) (draw Draw, err error) {
+	k, v := s.Kind, s.Kind.Version(version)
+	draw.View = k.NewView(version)
+	if err := json.Unmarshal(mustJSON(content), draw.View); err != nil {
+		return draw, fmt.Errorf("the Go type refuses an object that follows the schema: %w", err)
+	}
+	draw.View.GetObjectKind().SetGroupVersionKind(k.GroupVersion(version).WithKind(k.Name))
+	draw.View.SetName(name)
+	k.Default(draw.View)
+	if v.ValidateView != nil {
+		if draw.Problems = v.ValidateView(draw.View, nil); len(draw.Problems) > 0 {
+			return draw, nil
+		}
+	}
+	// The copy keeps a converter that changes its input from spoiling the evidence.
+	if draw.Hub, err = k.Hub(draw.View.DeepCopyObject().(kind.Object)); err != nil {
+		return draw, fmt.Errorf("the conversion to the hub fails: %w", err)
+	}
+	draw.Problems = s.Validate(draw.Hub)
+	if v.Paths != nil {
+		renames := v.Paths(draw.Hub)
+		for _, problem := range draw.Problems {
+			problem.Field = rename(problem.Field, renames)
+		}
+	}
+	return draw, nil
+}
+
+// Validate returns all that the server would have against a hub object's name, spec and status.
+func (s Source) Validate(hub kind.Object) (problems field.ErrorList) {
+	for _, problem := range s.Kind.ValidateName(hub.GetName(), false) {
+		problems = append(problems, field.Invalid(field.NewPath("metadata", "name"), hub.GetName(), problem))
+	}
+	for _, validate := range []func(kind.Object) field.ErrorList{s.Kind.Validate, s.Kind.ValidateStatus} {
+		if validate != nil {
+			problems = append(problems, validate(hub)...)
+		}
+	}
+	return problems
+}
+
+// rename applies the longest entry that covers path.
+func rename(path string, renames map[string]string) string {
+	for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
+		if renamed, ok := renames[path[:end]]; ok {
+			return renamed + path[end:]
+		}
+	}
+	return path
+}
+
+// mustJSON encodes what a drawer made, which is always JSON's own types.
+func mustJSON(value any) []byte {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return text
+}
