@@ -16,6 +16,7 @@ import (
 	basecompatibility "k8s.io/component-base/compatibility"
 
 	"github.com/strata/strata/internal/buildinfo"
+	"github.com/strata/strata/internal/encoding"
 	"github.com/strata/strata/internal/endpoints"
 	"github.com/strata/strata/internal/limits"
 )
@@ -44,7 +45,7 @@ func (s *instance) configure(context.Context) error {
 	s.endpoints = endpoints.Config{
 		Catalog:             s.catalog,
 		Served:              s.runtimeConfig.serves,
-		Serializer:          limits.CheckPatched(codecs),
+		Serializer:          limits.CheckPatched(encoding.NewSerializer(codecs, s.catalog, int64(s.encodingCache))),
 		MaxRequestBodyBytes: limits.MaxBodyBytes,
 		MinRequestTimeout:   time.Duration(config.MinRequestTimeout) * time.Second,
 	}
@@ -55,7 +56,7 @@ func (s *instance) configure(context.Context) error {
 }
 
 func (s *instance) handlerChain(handler http.Handler, config *genericapiserver.Config) http.Handler {
-	handler = endpoints.WithRequestDetails(handler, s.catalog)
+	handler = encoding.WithBatchedWatches(endpoints.WithRequestDetails(handler, s.catalog))
 	handler = limits.WithBodyLimits(handler, s.catalog, config.Serializer)
 	handler = genericapiserver.DefaultBuildHandlerChain(handler, config)
 	return limits.WithNamedInFlightLimit(handler, config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight)

@@ -42,6 +42,8 @@ func (o *Options) addFlags() {
 
 	adopt(o.flags.FlagSet("request"), o.generic.AddUniversalFlags, "max-requests-inflight", "max-mutating-requests-inflight",
 		"request-timeout", "min-request-timeout", "livez-grace-period", "shutdown-*")
+	o.flags.FlagSet("request").Var(&o.encodingCache, "encoding-cache-size",
+		"The most memory that encoded objects may take, which make lists and the start of watches cheap. 0 keeps none.")
 	adopt(o.flags.FlagSet("audit"), o.audit.AddFlags, "audit-*")
 
 	fs = o.flags.FlagSet("diagnostic")

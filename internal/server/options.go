@@ -25,6 +25,7 @@ type Options struct {
 
 	dataDir         string
 	quota           byteSize
+	encodingCache   byteSize
 	storageVersions storageVersions
 	runtimeConfig   runtimeConfig
 	autoMigrate     bool
@@ -45,6 +46,7 @@ func NewOptions(catalog *kind.Catalog) *Options {
 		catalog:         catalog,
 		dataDir:         "." + catalog.Name,
 		quota:           standalone.DefaultQuota,
+		encodingCache:   512 << 20,
 		storageVersions: storageVersions{catalog: catalog},
 		runtimeConfig:   runtimeConfig{catalog: catalog},
 		// An empty registry of its own keeps a run away from the process's feature gates.

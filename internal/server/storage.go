@@ -13,6 +13,8 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/strata/strata/internal/encoding"
 )
 
 // configureStorage says how each resource is kept in etcd.
@@ -37,6 +39,7 @@ func (s *instance) configureStorage(context.Context) error {
 		resource.ApplyTo(options.StorageConfig)
 		options.Decorator = wrapStorage(options.Decorator, resource.Guard)
 		options.Decorator = wrapStorage(wrapStorage(options.Decorator, caches.add), s.reportOutages)
+		options.Decorator = wrapStorage(options.Decorator, encoding.MarkInitialEvents)
 		resources[k.GroupResource()] = options
 	}
 	s.config.RESTOptionsGetter, s.endpoints.RESTOptions = resources, resources

@@ -1,0 +1,107 @@
+// Package encoding makes large answers cheap. It converts and encodes a stored
+// object once for each version and media type, builds lists and the initial
+// events of watches from those bytes, and sends them in big writes.
+package encoding
+
+import (
+	"container/list"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/strata/strata/internal/kind"
+)
+
+const (
+	// An entry used this recently is never evicted for another. A scan larger
+	// than the budget thus keeps its start, where LRU would keep nothing.
+	protectedFor = time.Minute
+	// An entry idle this long goes even if there is room: its object may be gone.
+	forgottenAfter = 30 * time.Minute
+	// entryOverhead is what an entry takes beside its strings and bytes.
+	entryOverhead = 256
+)
+
+// key leaves the revision out, so that an object's new state replaces its old one.
+type key struct {
+	form            *form
+	namespace, name string
+}
+
+type entry struct {
+	key
+	uid      types.UID
+	revision string
+	data     []byte
+	used     time.Time
+}
+
+func (e *entry) size() int64 {
+	return int64(entryOverhead + len(e.namespace) + len(e.name) + len(e.uid) + len(e.revision) + cap(e.data))
+}
+
+// cache holds the encodings of stored objects within a budget of bytes.
+type cache struct {
+	budget int64
+
+	mu      sync.Mutex
+	size    int64
+	entries map[key]*list.Element
+	// byUse has the most recently used entry in front.
+	byUse list.List
+}
+
+func newCache(budget int64) *cache {
+	return &cache{budget: budget, entries: map[key]*list.Element{}}
+}
+
+// get returns nil if obj's present state is not held. The bytes must not be changed.
+func (c *cache) get(f *form, obj kind.Object, now time.Time) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	element := c.entries[key{f, obj.GetNamespace(), obj.GetName()}]
+	if element == nil {
+		return nil
+	}
+	// Even an outdated entry counts as used, so that it keeps its successor's place.
+	e := element.Value.(*entry)
+	e.used = now
+	c.byUse.MoveToFront(element)
+	if e.revision != obj.GetResourceVersion() || e.uid != obj.GetUID() {
+		return nil
+	}
+	return e.data
+}
+
+// put keeps data if there is room for it.
+func (c *cache) put(f *form, obj kind.Object, data []byte, now time.Time) {
+	e := &entry{key: key{f, obj.GetNamespace(), obj.GetName()}, uid: obj.GetUID(), revision: obj.GetResourceVersion(), data: data, used: now}
+	if e.size() > c.budget {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	before := c.size
+	if previous := c.entries[e.key]; previous != nil {
+		c.remove(previous)
+	}
+	for oldest := c.byUse.Back(); oldest != nil; oldest = c.byUse.Back() {
+		idle := now.Sub(oldest.Value.(*entry).used)
+		if idle < protectedFor || idle < forgottenAfter && c.size+e.size() <= c.budget {
+			break
+		}
+		c.remove(oldest)
+	}
+	if c.size+e.size() <= c.budget {
+		c.entries[e.key] = c.byUse.PushFront(e)
+		c.size += e.size()
+	}
+	heldBytes.Add(float64(c.size - before))
+}
+
+func (c *cache) remove(element *list.Element) {
+	e := c.byUse.Remove(element).(*entry)
+	delete(c.entries, e.key)
+	c.size -= e.size()
+}

@@ -1,0 +1,68 @@
+package encoding
+
+import (
+	"encoding/binary"
+	"io"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/strata/strata/internal/kind"
+)
+
+const (
+	protobufMagic = "k8s\x00"
+	// itemsTag starts each of a list's items: field 2, length-delimited.
+	itemsTag = 2<<3 | 2
+)
+
+type message interface{ Marshal() ([]byte, error) }
+
+type protobufFormat struct{}
+
+func (protobufFormat) fits(view, list reflect.Type) bool {
+	generated := reflect.TypeFor[message]()
+	return reflect.PointerTo(view).Implements(generated) && reflect.PointerTo(list).Implements(generated) &&
+		list.NumField() == 3 && strings.HasPrefix(list.Field(2).Tag.Get("protobuf"), "bytes,2,rep,name=items")
+}
+
+func (protobufFormat) item(view kind.Object) ([]byte, error) { return view.(message).Marshal() }
+
+func (protobufFormat) writeList(w io.Writer, empty runtime.Object, items [][]byte) error {
+	shell, err := empty.(message).Marshal()
+	if err != nil {
+		return err
+	}
+	scratch := make([]byte, 0, 1+binary.MaxVarintLen64)
+	header := func(item []byte) []byte { return binary.AppendUvarint(append(scratch, itemsTag), uint64(len(item))) }
+	size := len(shell)
+	for _, item := range items {
+		size += len(header(item)) + len(item)
+	}
+	return writeEnvelope(w, empty.GetObjectKind().GroupVersionKind(), size, func(w io.Writer) (int, error) {
+		if err := writeAll(w, shell); err != nil {
+			return 0, err
+		}
+		for _, item := range items {
+			if err := writeAll(w, header(item), item); err != nil {
+				return 0, err
+			}
+		}
+		return size, nil
+	})
+}
+
+func (protobufFormat) writeObject(w io.Writer, gvk schema.GroupVersionKind, item []byte) error {
+	return writeEnvelope(w, gvk, len(item), func(w io.Writer) (int, error) { return w.Write(item) })
+}
+
+func writeEnvelope(w io.Writer, gvk schema.GroupVersionKind, size int, content func(io.Writer) (int, error)) error {
+	if _, err := io.WriteString(w, protobufMagic); err != nil {
+		return err
+	}
+	envelope := runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind}}
+	_, err := envelope.MarshalToWriter(w, size, content)
+	return err
+}

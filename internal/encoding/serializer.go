@@ -1,0 +1,173 @@
+package encoding
+
+import (
+	"io"
+	"reflect"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/strata/strata/internal/kind"
+)
+
+// format is a media type in which an answer can be put together from encoded items.
+type format interface {
+	// fits reports whether the Go types of a version have the usual layout.
+	fits(view, list reflect.Type) bool
+	// item encodes a view as it stands in a list.
+	item(view kind.Object) ([]byte, error)
+	// writeList writes the view list empty as if it held the items.
+	writeList(w io.Writer, empty runtime.Object, items [][]byte) error
+	// writeObject writes an item as an object of its own.
+	writeObject(w io.Writer, gvk schema.GroupVersionKind, item []byte) error
+}
+
+// form is a kind at one version in one format.
+type form struct {
+	format
+	kind *kind.Kind
+	gvk  schema.GroupVersionKind
+}
+
+// target is what the handlers ask an encoder for.
+type target struct {
+	encoder runtime.Identifier
+	version schema.GroupVersion
+}
+
+type serializer struct {
+	runtime.NegotiatedSerializer
+	scheme *runtime.Scheme
+	cache  *cache
+	json   runtime.Identifier
+	// forms are keyed by the types of hub objects and hub lists.
+	forms map[target]map[reflect.Type]*form
+}
+
+// NewSerializer returns a serializer that gives the same bytes as plain, and
+// keeps up to budget bytes of encoded objects. With no budget it is plain itself.
+//
+// A name, UID and resourceVersion identify the content only of an object as it
+// was read from storage. The items of a hub list are such, even in the answer to
+// a dry run. A single object is not, unless MarkInitialEvents has vouched for it.
+func NewSerializer(plain runtime.NegotiatedSerializer, catalog *kind.Catalog, budget int64) runtime.NegotiatedSerializer {
+	if budget == 0 {
+		return plain
+	}
+	s := &serializer{NegotiatedSerializer: plain, scheme: catalog.Scheme, cache: newCache(budget), forms: map[target]map[reflect.Type]*form{}}
+	for _, info := range plain.SupportedMediaTypes() {
+		switch id := info.Serializer.Identifier(); info.MediaType {
+		case runtime.ContentTypeJSON:
+			s.json = id
+			s.addForms(catalog, id, jsonFormat{})
+		case runtime.ContentTypeProtobuf:
+			s.addForms(catalog, id, protobufFormat{})
+		}
+	}
+	return s
+}
+
+func (s *serializer) addForms(catalog *kind.Catalog, encoder runtime.Identifier, as format) {
+	for _, k := range catalog.Kinds {
+		for _, version := range k.VersionNames() {
+			gv := k.GroupVersion(version)
+			types := s.scheme.KnownTypes(gv)
+			if !as.fits(types[k.Name], types[k.Name+"List"]) {
+				continue
+			}
+			to := target{encoder, gv}
+			if s.forms[to] == nil {
+				s.forms[to] = map[reflect.Type]*form{}
+			}
+			f := &form{format: as, kind: k, gvk: gv.WithKind(k.Name)}
+			s.forms[to][reflect.TypeOf(k.New())], s.forms[to][reflect.TypeOf(k.NewList())] = f, f
+		}
+	}
+}
+
+func (s *serializer) EncoderForVersion(base runtime.Encoder, versioner runtime.GroupVersioner) runtime.Encoder {
+	plain := s.NegotiatedSerializer.EncoderForVersion(base, versioner)
+	gv, _ := versioner.(schema.GroupVersion)
+	forms := s.forms[target{base.Identifier(), gv}]
+	if forms == nil {
+		return plain
+	}
+	return &encoder{Encoder: plain, owner: s, forms: forms, isJSON: base.Identifier() == s.json}
+}
+
+type encoder struct {
+	runtime.Encoder
+	owner  *serializer
+	forms  map[reflect.Type]*form
+	isJSON bool
+}
+
+func (e *encoder) Encode(obj runtime.Object, w io.Writer) error {
+	if event, ok := obj.(*metav1.WatchEvent); ok && e.isJSON {
+		return writeJSONEvent(w, event)
+	}
+	f := e.forms[reflect.TypeOf(obj)]
+	if f == nil {
+		return e.Encoder.Encode(obj, w)
+	}
+	if hub, single := obj.(kind.Object); single && isMarked(hub) {
+		item, err := e.owner.item(f, hub, time.Now())
+		if err != nil {
+			return err
+		}
+		return f.writeObject(w, f.gvk, item)
+	} else if single || meta.LenList(obj) == 0 {
+		return e.Encoder.Encode(obj, w)
+	}
+	return e.owner.encodeList(f, obj, w)
+}
+
+// encodeList writes nothing until it has every item, as a failure after the
+// first write would leave a broken 200.
+func (s *serializer) encodeList(f *form, list runtime.Object, w io.Writer) error {
+	items := make([][]byte, 0, meta.LenList(list))
+	now := time.Now()
+	if err := meta.EachListItem(list, func(hub runtime.Object) error {
+		item, err := s.item(f, hub.(kind.Object), now)
+		items = append(items, item)
+		return err
+	}); err != nil {
+		return err
+	}
+	shell := reflect.New(reflect.TypeOf(list).Elem())
+	shell.Elem().Set(reflect.ValueOf(list).Elem())
+	shell.Elem().FieldByName("Items").SetZero()
+	empty, err := s.scheme.ConvertToVersion(shell.Interface().(runtime.Object), f.gvk.GroupVersion())
+	if err != nil {
+		return err
+	}
+	out := newBigWriter(w)
+	defer out.release()
+	if err := f.writeList(out, empty, items); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func (s *serializer) item(f *form, hub kind.Object, now time.Time) ([]byte, error) {
+	if item := s.cache.get(f, hub, now); item != nil {
+		hits.Inc()
+		return item, nil
+	}
+	misses.Inc()
+	// hub shares its parts with the watch cache, and even encoding writes to
+	// some: a Quantity remembers its text.
+	view, err := f.kind.View(hub.DeepCopyObject().(kind.Object), f.gvk.Version)
+	if err != nil {
+		return nil, err
+	}
+	view.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	item, err := f.item(view)
+	if err == nil {
+		s.cache.put(f, hub, item, now)
+	}
+	return item, err
+}

@@ -1,0 +1,47 @@
+package encoding
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"sync"
+)
+
+// bigWrite is above the 128 KiB that a first write needs for the answer to be compressed.
+const bigWrite = 256 << 10
+
+var (
+	bigWriters = sync.Pool{New: func() any { return bigWriter{bufio.NewWriterSize(nil, bigWrite)} }}
+	buffers    = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+)
+
+// bigWriter gathers small writes. Each one that reaches the connection costs a
+// frame and a system call, here and again in the aggregator's proxy.
+type bigWriter struct{ *bufio.Writer }
+
+func newBigWriter(w io.Writer) bigWriter {
+	b := bigWriters.Get().(bigWriter)
+	b.Reset(w)
+	return b
+}
+
+func (b bigWriter) release() {
+	b.Reset(nil)
+	bigWriters.Put(b)
+}
+
+func getBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
+
+func putBuffer(b *bytes.Buffer) {
+	b.Reset()
+	buffers.Put(b)
+}
+
+func writeAll(w io.Writer, parts ...[]byte) error {
+	for _, part := range parts {
+		if _, err := w.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
