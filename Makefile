@@ -50,3 +50,14 @@ manifests:
 e2e:
 	hack/install-tools.sh
 	go test -tags e2e -count=1 -parallel 8 -timeout 25m $(E2E_FLAGS) ./test/e2e
+
+# Strata against a CRD with a conversion webhook. BENCH_FLAGS=-help lists the options.
+.PHONY: bench
+bench:
+	hack/install-tools.sh etcd kube-apiserver kubectl
+	go run ./test/bench $(BENCH_FLAGS)
+
+# Strata at 10,000 objects and at 100,000.
+.PHONY: bench-scale
+bench-scale:
+	$(MAKE) bench BENCH_FLAGS='-scale $(BENCH_FLAGS)'

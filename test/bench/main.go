@@ -1,0 +1,120 @@
+// Command bench measures Strata against a CRD with a conversion webhook, on real
+// processes, and checks every answer. It needs Linux. docs/performance.md has
+// the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/strata/strata/test/cluster"
+)
+
+// settings are those of one run.
+type settings struct {
+	objects, requests, lists     int
+	clients, watchers, informers int
+	operations, peers            []string
+	scale                        bool
+	binary, profiles             string
+	serveArgs                    []string
+	dir                          string
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	if len(os.Args) == 4 && os.Args[1] == webhookCommand {
+		log.Fatal(serveWebhook(os.Args[2], os.Args[3]))
+	}
+	s, err := parseFlags()
+	if err == nil {
+		err = run(s)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func parseFlags() (s settings, err error) {
+	flag.IntVar(&s.objects, "objects", 10000, "objects to create")
+	flag.IntVar(&s.requests, "requests", 2000, "requests of each single-object operation, at most one for each object")
+	flag.IntVar(&s.lists, "lists", 8, "requests of each list operation")
+	flag.IntVar(&s.clients, "clients", 16, "concurrent clients of single-object operations")
+	flag.IntVar(&s.watchers, "watchers", 100, "watchers in the operation watch")
+	flag.IntVar(&s.informers, "informers", 20, "informers in the operation informers")
+	flag.BoolVar(&s.scale, "scale", false, "compare Strata with itself at ten times the objects")
+	flag.StringVar(&s.binary, "binary", "", "a strata binary to measure in place of this tree's")
+	flag.StringVar(&s.profiles, "profiles", "", "a folder for CPU profiles of Strata during each operation; this distorts the figures")
+	flag.Func("serve-arg", "a flag for strata serve; repeatable", func(arg string) error {
+		s.serveArgs = append(s.serveArgs, arg)
+		return nil
+	})
+	known := operationNames()
+	operations := flag.String("operations", strings.Join(known, ","), "the operations to run; create always runs")
+	peers := flag.String("peers", strings.Join(peerNames, ","), "the servers to measure")
+	flag.Parse()
+	s.operations, s.peers = strings.Split(*operations, ","), strings.Split(*peers, ",")
+	if min(s.objects, s.requests, s.lists, s.clients, s.watchers, s.informers) < 1 {
+		return s, errors.New("every count must be at least 1")
+	}
+	s.requests = min(s.requests, s.objects)
+	return s, errors.Join(checkNames("operation", s.operations, known), checkNames("peer", s.peers, peerNames))
+}
+
+func checkNames(what string, given, known []string) error {
+	for _, name := range given {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("unknown %s %q: use some of %s", what, name, strings.Join(known, ","))
+		}
+	}
+	return nil
+}
+
+func run(s settings) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if s.dir, err = os.MkdirTemp("", "strata-bench-"); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(s.dir) }()
+	if s.binary == "" {
+		s.binary = filepath.Join(s.dir, "strata")
+		if err := cluster.Build(ctx, "cmd/strata", s.binary); err != nil {
+			return err
+		}
+	}
+	if s.scale {
+		return compareSizes(ctx, s)
+	}
+	reports := map[string]*report{}
+	for _, name := range s.peers {
+		if reports[name], err = measurePeer(ctx, s, name); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	printComparison(s, reports)
+	return nil
+}
+
+func compareSizes(ctx context.Context, s settings) error {
+	s.operations = []string{"get", "scale", "list", "start", "cold"}
+	small, err := measurePeer(ctx, s, direct)
+	if err != nil {
+		return err
+	}
+	s.objects *= 10
+	large, err := measurePeer(ctx, s, direct)
+	if err == nil {
+		printSizes(s.objects, small, large)
+	}
+	return err
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/strata/strata/pkg/apis/workloads"
+	"github.com/strata/strata/test/cluster"
+)
+
+const (
+	crd     = "crd"
+	direct  = "direct"
+	viaHost = "host"
+
+	readerName = "reader"
+)
+
+var peerNames = []string{crd, direct, viaHost}
+
+// peer is one way to serve WorkerPool, on a control plane of its own.
+type peer struct {
+	name string
+	host *cluster.Host
+	// extension is the conversion webhook, or Strata.
+	extension *cluster.Process
+	// admin is in system:masters. reader has its rights from a role.
+	admin, reader *rest.Config
+	// stop ends the process that holds the watch cache, and start runs it again.
+	stop  func()
+	start func(context.Context) error
+}
+
+func startPeer(ctx context.Context, s settings, name string) (*peer, error) {
+	dir, err := os.MkdirTemp(s.dir, name)
+	if err != nil {
+		return nil, err
+	}
+	host, err := cluster.Start(ctx, cluster.Options{Dir: dir})
+	if err != nil {
+		return nil, err
+	}
+	return &peer{name: name, host: host, admin: host.Config}, nil
+}
+
+func (p *peer) install(ctx context.Context, s settings) (err error) {
+	if p.name == crd {
+		err = p.installCRD(ctx)
+	} else {
+		err = p.installStrata(ctx, s)
+	}
+	if err != nil {
+		return err
+	}
+	return p.addReader(ctx)
+}
+
+func (p *peer) installStrata(ctx context.Context, s settings) error {
+	installation, err := p.host.Install(ctx, cluster.InstallOptions{Binary: s.binary})
+	if err != nil {
+		return err
+	}
+	p.stop = func() { p.extension.Kill() }
+	p.start = func(ctx context.Context) error {
+		server, err := installation.Start(ctx, append([]string{fmt.Sprint("--profiling=", s.profiles != "")}, s.serveArgs...)...)
+		if err != nil {
+			return err
+		}
+		p.extension = server.Process
+		if p.name == direct {
+			p.admin, err = server.DirectConfig(ctx)
+		}
+		return err
+	}
+	return p.start(ctx)
+}
+
+func (p *peer) addReader(ctx context.Context) error {
+	identity, err := p.host.User(readerName)
+	if err != nil {
+		return err
+	}
+	p.reader = rest.CopyConfig(p.admin)
+	p.reader.CertData, p.reader.KeyData = identity.CertData, identity.KeyData
+	named, rbac := metav1.ObjectMeta{Name: readerName}, p.host.Client.RbacV1()
+	if _, err := rbac.ClusterRoles().Create(ctx, &rbacv1.ClusterRole{
+		ObjectMeta: named,
+		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{workloads.GroupName}, Resources: []string{"workerpools"}, Verbs: []string{"get"}}},
+	}, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	_, err = rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: named,
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: readerName},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: readerName}},
+	}, metav1.CreateOptions{})
+	return err
+}
+
+// processes are all that serve a request, in the order of cpuTimes.
+func (p *peer) processes() [3]*cluster.Process {
+	return [3]*cluster.Process{p.host.Etcd.Process, p.host.APIServer, p.extension}
+}
