@@ -87,7 +87,7 @@ func (s outageStore) call(ctx context.Context, do func(context.Context) error) e
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return &apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusInsufficientStorage,
-			Message: "etcd is out of space, so nothing was written, though reads and deletions still work: " + s.makeRoom,
+			Message: "etcd is out of space, and takes only reads and deletions (the write that filled it may have taken effect): " + s.makeRoom,
 		}}
 	case errors.As(err, &etcdErr) && etcdErr.Code() == codes.Unavailable, status.Code(err) == codes.Unavailable:
 		return unavailable(err)
