@@ -61,3 +61,9 @@ bench:
 .PHONY: bench-scale
 bench-scale:
 	$(MAKE) bench BENCH_FLAGS='-scale $(BENCH_FLAGS)'
+# One round of the fault suite. The long run is: make faults FAULTS=200
+FAULTS ?= 8
+SEED ?= 1
+.PHONY: faults
+faults:
+	go test -tags faults -count=1 -timeout 0 -v ./test/faults -faults $(FAULTS) -seed $(SEED)

@@ -1,0 +1,143 @@
+//go:build faults
+
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/etcdmain"
+
+	"github.com/strata/strata/internal/servertest"
+)
+
+const etcdQuota = 16 << 20
+
+// TestMain lets the test binary stand in for the etcd program, so that the
+// suite needs Go alone.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "etcd" {
+		etcdmain.Main(os.Args[1:])
+		return
+	}
+	m.Run()
+}
+
+// freePort returns a port below those that the system hands to outgoing
+// connections, one of which could take it while its process is down.
+func freePort(t *testing.T) int {
+	for range 100 {
+		port := 15000 + rand.IntN(15000)
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			_ = listener.Close()
+			return port
+		}
+	}
+	t.Fatal("found no free port")
+	return 0
+}
+
+// member is one process of an etcd cluster.
+type member struct {
+	url    string
+	args   []string
+	cmd    *exec.Cmd
+	output *servertest.Output
+}
+
+func (m *member) start(t *testing.T) {
+	m.cmd = exec.Command(os.Args[0], m.args...)
+	m.cmd.Stderr = m.output
+	check(t, m.cmd.Start())
+}
+
+func (m *member) kill() {
+	_ = m.cmd.Process.Kill()
+	_ = m.cmd.Wait()
+}
+
+type etcdCluster struct {
+	members []*member
+	urls    []string
+	client  *clientv3.Client
+}
+
+func startEtcdCluster(t *testing.T) *etcdCluster {
+	c := &etcdCluster{}
+	var peers []string
+	for i := range 3 {
+		name := fmt.Sprint("member", i)
+		url, peerURL := fmt.Sprint("http://127.0.0.1:", freePort(t)), fmt.Sprint("http://127.0.0.1:", freePort(t))
+		c.urls, peers = append(c.urls, url), append(peers, name+"="+peerURL)
+		c.members = append(c.members, &member{url: url, output: servertest.NewOutput(), args: []string{
+			"etcd", "--name", name, "--data-dir", filepath.Join(t.TempDir(), name), "--log-level", "error",
+			"--listen-client-urls", url, "--advertise-client-urls", url,
+			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
+			"--quota-backend-bytes", fmt.Sprint(etcdQuota), "--snapshot-count", "500", "--snapshot-catchup-entries", "200",
+		}})
+	}
+	for _, m := range c.members {
+		m.args = append(m.args, "--initial-cluster", strings.Join(peers, ","))
+		m.start(t)
+		t.Cleanup(func() {
+			m.kill()
+			if t.Failed() {
+				t.Logf("etcd at %s:\n%s", m.url, tail(m.output.String()))
+			}
+		})
+	}
+	c.client = servertest.Connect(t, c.urls...)
+	c.leader(t)
+	return c
+}
+
+// leader waits until every member answers and follows the same leader, and returns its index.
+func (c *etcdCluster) leader(t *testing.T) (index int) {
+	retry(t, func(ctx context.Context) error {
+		leaders := map[uint64]bool{}
+		index = -1
+		for i, url := range c.urls {
+			status, err := c.client.Status(ctx, url)
+			if err != nil {
+				return err
+			}
+			if leaders[status.Leader] = true; status.Leader == status.Header.MemberId {
+				index = i
+			}
+		}
+		if index < 0 || len(leaders) > 1 {
+			return errors.New("etcd has no leader")
+		}
+		return nil
+	})
+	return index
+}
+
+// retry repeats an attempt, each with a deadline, until one succeeds.
+func retry(t *testing.T, attempt func(context.Context) error) {
+	t.Helper()
+	servertest.Eventually(t, func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		return attempt(ctx)
+	})
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func tail(log string) string { return log[max(0, len(log)-4000):] }
