@@ -51,6 +51,7 @@ func newRestoreCommand(catalog *kind.Catalog) *cobra.Command {
 		Use:   "restore FILE --data-dir NEW",
 		Short: "Make a standalone data folder from a snapshot",
 		Long: `Make a standalone data folder from a snapshot. It never overwrites a database.
+FILE may be - for standard input.
 
 The revision is raised by 1,000,000,000 and marked compacted, so watches from
 before end with 410 and their clients list again.`,
@@ -65,10 +66,16 @@ before end with 410 and their clients list again.`,
 		if *dir == "" {
 			return usageErrorf("give --data-dir a new folder to restore into")
 		}
-		if err := snapshot.Restore(cmd.Context(), args[0], *dir); err != nil {
+		var err error
+		if args[0] == "-" {
+			err = snapshot.RestoreStream(cmd.Context(), cmd.InOrStdin(), *dir)
+		} else {
+			err = snapshot.Restore(cmd.Context(), args[0], *dir)
+		}
+		if err != nil {
 			return err
 		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "Restored. Start it with: %s serve --data-dir %s\n", catalog.Name, printable.Word(*dir))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Restored. Start it with: %s serve --data-dir %s\n", catalog.Name, printable.Word(*dir))
 		return err
 	}
 	return cmd

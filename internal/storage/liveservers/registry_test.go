@@ -1,27 +1,27 @@
-package liveservers
+package liveservers_test
 
 import (
 	"context"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/strata/strata/internal/storage/etcdtest"
+	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/storage/layout"
+	"github.com/strata/strata/internal/storage/liveservers"
 )
 
 var groups = []string{"a.example", "b.example"}
 
-func serving(id string, versions ...string) Server {
-	resource := Resource{StorageVersion: "v1", ServedVersions: versions, WriteKey: Identity}
-	return Server{ID: id, Resources: map[string]Resource{"apples.a.example": resource, "boxes.b.example": resource}}
+func serving(id string, versions ...string) liveservers.Server {
+	resource := liveservers.Resource{StorageVersion: "v1", ServedVersions: versions, WriteKey: liveservers.Identity}
+	return liveservers.Server{ID: id, Resources: map[string]liveservers.Resource{"apples.a.example": resource, "boxes.b.example": resource}}
 }
 
-func register(t *testing.T, r *Registry, server Server) func() {
+func register(t *testing.T, r *liveservers.Registry, server liveservers.Server) func() {
 	t.Helper()
 	leave, err := r.Register(t.Context(), server)
 	if err != nil {
@@ -32,14 +32,14 @@ func register(t *testing.T, r *Registry, server Server) func() {
 }
 
 // watch returns a function that waits until exactly the given servers are live.
-func watch(t *testing.T, r *Registry) func(want ...Server) {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+func watch(t *testing.T, r *liveservers.Registry) func(want ...Server) {
+	ctx, cancel := context.WithTimeout(t.Context(), servertest.Patience)
 	t.Cleanup(cancel)
-	changes := make(chan []Server, 100)
-	go r.Watch(ctx, func(servers []Server) { changes <- servers })
+	changes := make(chan []liveservers.Server, 100)
+	go r.Watch(ctx, func(servers []liveservers.Server) { changes <- servers })
 	return func(want ...Server) {
 		t.Helper()
-		for got := []Server{{ID: "nothing seen yet"}}; !cmp.Equal(got, want); {
+		for got := []liveservers.Server{{ID: "nothing seen yet"}}; !cmp.Equal(got, want); {
 			select {
 			case got = <-changes:
 			case <-ctx.Done():
@@ -50,15 +50,16 @@ func watch(t *testing.T, r *Registry) func(want ...Server) {
 }
 
 func TestRegistry(t *testing.T) {
-	client := etcdtest.Start(t)
-	run := func(name string, test func(*testing.T, *Registry)) {
+	etcd := servertest.StartEtcd(t)
+	client := etcd.Client
+	run := func(name string, test func(*testing.T, *liveservers.Registry)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, New(client, layout.Prefix(t.Name()), groups))
+			test(t, liveservers.New(client, layout.Prefix(t.Name()), groups))
 		})
 	}
 
-	run("servers come and go", func(t *testing.T, r *Registry) {
+	run("servers come and go", func(t *testing.T, r *liveservers.Registry) {
 		await := watch(t, r)
 		await()
 		leave := register(t, r, serving("two", "v1"))
@@ -68,9 +69,9 @@ func TestRegistry(t *testing.T) {
 		await(serving("one", "v1", "v2"))
 	})
 
-	run("a lost lease is replaced", func(t *testing.T, r *Registry) {
+	run("a lost lease is replaced", func(t *testing.T, r *liveservers.Registry) {
 		register(t, r, serving("one", "v1"))
-		records, err := client.Get(t.Context(), r.prefix.Records(), clientv3.WithPrefix())
+		records, err := client.Get(t.Context(), layout.Prefix(t.Name()).Records(), clientv3.WithPrefix())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -80,26 +81,26 @@ func TestRegistry(t *testing.T) {
 		watch(t, r)(serving("one", "v1"))
 	})
 
-	run("a deleted record is replaced", func(t *testing.T, r *Registry) {
+	run("a deleted record is replaced", func(t *testing.T, r *liveservers.Registry) {
 		register(t, r, serving("one", "v1"))
-		if _, err := client.Delete(t.Context(), r.prefix.Servers("b.example"), clientv3.WithPrefix()); err != nil {
+		if _, err := client.Delete(t.Context(), layout.Prefix(t.Name()).Servers("b.example"), clientv3.WithPrefix()); err != nil {
 			t.Fatal(err)
 		}
 		watch(t, r)(serving("one", "v1"))
 	})
 
-	run("a server replaces its killed predecessor", func(t *testing.T, r *Registry) {
-		if _, err := r.put(t.Context(), serving("one", "v1"), nil); err != nil {
-			t.Fatal(err)
-		}
+	run("a server replaces its killed predecessor", func(t *testing.T, r *liveservers.Registry) {
+		doomed := servertest.Connect(t, etcd.Endpoint)
+		register(t, liveservers.New(doomed, layout.Prefix(t.Name()), groups), serving("one", "v1"))
+		_ = doomed.Close()
 		register(t, r, serving("one", "v2"))
 		got, _, err := r.List(t.Context())
-		if diff := cmp.Diff([]Server{serving("one", "v2")}, got); err != nil || diff != "" {
+		if diff := cmp.Diff([]liveservers.Server{serving("one", "v2")}, got); err != nil || diff != "" {
 			t.Fatalf("error %v, (-want +got):\n%s", err, diff)
 		}
 	})
 
-	run("a transaction notices a new server", func(t *testing.T, r *Registry) {
+	run("a transaction notices a new server", func(t *testing.T, r *liveservers.Registry) {
 		_, revision, err := r.List(t.Context())
 		if err != nil {
 			t.Fatal(err)
@@ -113,8 +114,8 @@ func TestRegistry(t *testing.T) {
 		}
 	})
 
-	run("an unreadable record is named", func(t *testing.T, r *Registry) {
-		key := r.prefix.Servers("a.example") + "1"
+	run("an unreadable record is named", func(t *testing.T, r *liveservers.Registry) {
+		key := layout.Prefix(t.Name()).Servers("a.example") + "1"
 		if _, err := client.Put(t.Context(), key, "junk"); err != nil {
 			t.Fatal(err)
 		}
@@ -125,14 +126,14 @@ func TestRegistry(t *testing.T) {
 }
 
 func TestServedByAll(t *testing.T) {
-	servers := []Server{serving("one", "v1", "v2"), serving("two", "v1")}
+	servers := []liveservers.Server{serving("one", "v1", "v2"), serving("two", "v1")}
 	candidates := []schema.GroupVersion{{Group: "a.example", Version: "v1"}, {Group: "a.example", Version: "v2"}, {Group: "c.example", Version: "v1"}}
 	for i, gv := range candidates {
-		if got := ServedByAll(servers, gv); got != (i == 0) {
+		if got := liveservers.ServedByAll(servers, gv); got != (i == 0) {
 			t.Errorf("%s: got %v", gv, got)
 		}
 	}
-	if ServedByAll(nil, candidates[0]) {
+	if liveservers.ServedByAll(nil, candidates[0]) {
 		t.Error("a version is served with no server")
 	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/strata/strata/internal/storage"
 )
@@ -84,7 +86,8 @@ func (m *Migration) write(ctx context.Context, batch []rewrite) (written int, er
 }
 
 func tooLarge(err error) bool {
-	return errors.Is(err, rpctypes.ErrRequestTooLarge) || errors.Is(err, rpctypes.ErrTooManyOps)
+	// gRPC has a limit of its own, a little above etcd's.
+	return errors.Is(err, rpctypes.ErrRequestTooLarge) || errors.Is(err, rpctypes.ErrTooManyOps) || status.Code(err) == codes.ResourceExhausted
 }
 
 // commit is one transaction. It does nothing if a server has joined since they

@@ -1,24 +1,31 @@
 package serving
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"reflect"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/value"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/stored"
 )
 
 // ApplyTo makes a store write and read the resource's stored form. The store
 // must also be wrapped by Guard.
 func (r *Resource) ApplyTo(config *storagebackend.ConfigForResource) {
-	config.Codec, config.Transformer = codec{r}, transformer{r.Keyring, r}
+	config.Codec, config.Transformer = codec{r}, transformer{r.Keyring}
 	config.EncodeVersioner = r.Kind.GroupVersion(r.own.StorageVersion)
 }
 
@@ -42,10 +49,10 @@ func (c codec) Encode(obj runtime.Object, w io.Writer) error {
 }
 
 func (c codec) Decode(data []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	object, err := c.Format.Decode(data)
+	object, err := c.decode(data)
 	if err != nil {
 		c.damage.seen.Store(true)
-		return nil, nil, err
+		return nil, nil, readError(err.Error())
 	}
 	if len(object.UnknownFields) > 0 {
 		c.newer.Store(object.Hub.GetUID(), nil)
@@ -58,16 +65,32 @@ func (c codec) Decode(data []byte, _ *schema.GroupVersionKind, into runtime.Obje
 	return into, new(c.Kind.GroupVersion(object.Version).WithKind(c.Kind.Name)), nil
 }
 
-// transformer notes the values that do not decrypt.
-type transformer struct {
-	value.Transformer
-	resource *Resource
+// readError is not an internal error, on which the watch cache would stay frozen
+// for 30 seconds, repaired or not. On this one it starts to fill again at once.
+func readError(message string) *apierrors.StatusError {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{
+		Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Reason: metav1.StatusReasonStoreReadError, Message: message,
+	}}
 }
 
+// transformer leaves a value that does not decrypt for the codec to refuse, as
+// k8s.io/apiserver makes an internal error of any that a transformer returns.
+type transformer struct{ encryption.Keyring }
+
 func (t transformer) TransformFromStorage(ctx context.Context, data []byte, key value.Context) ([]byte, bool, error) {
-	plain, stale, err := t.Transformer.TransformFromStorage(ctx, data, key)
+	plain, err := stored.Decrypt(ctx, t.Keyring, string(key.AuthenticatedData()), data)
 	if err != nil {
-		t.resource.damage.seen.Store(true)
+		return []byte(undecrypted + err.Error()), false, nil
 	}
-	return plain, stale, err
+	return plain.JSON, plain.OldKey, nil
+}
+
+// undecrypted begins what the transformer passes on in place of such a value; the reason follows.
+const undecrypted = "\x00undecrypted:"
+
+func (c codec) decode(data []byte) (stored.Object, error) {
+	if reason, ok := bytes.CutPrefix(data, []byte(undecrypted)); ok {
+		return stored.Object{}, errors.New(printable.String(string(reason)))
+	}
+	return c.Format.Decode(data)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -84,12 +83,10 @@ func (r *Resource) findDamage(ctx context.Context) (found *storage.Finding, err 
 }
 
 func (r *Resource) listError(unreadable storage.Finding) error {
-	return &apierrors.StatusError{ErrStatus: metav1.Status{
-		Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Reason: metav1.StatusReasonStoreReadError,
-		Message: fmt.Sprintf("%s cannot be listed while etcd holds an unreadable value (%s): run '%s storage status' to see every such value and how to repair it",
-			r.Name(), unreadable, r.live.Catalog.Name),
-		Details: &metav1.StatusDetails{Group: r.Kind.Group, Kind: r.Kind.Plural, Causes: []metav1.StatusCause{
-			{Type: metav1.CauseTypeUnexpectedServerResponse, Field: unreadable.Key, Message: unreadable.Reason},
-		}},
+	err := readError(fmt.Sprintf("%s cannot be listed while etcd holds an unreadable value (%s): run '%s storage status' to see every such value and how to repair it",
+		r.Name(), unreadable, r.live.Catalog.Name))
+	err.ErrStatus.Details = &metav1.StatusDetails{Group: r.Kind.Group, Kind: r.Kind.Plural, Causes: []metav1.StatusCause{
+		{Type: metav1.CauseTypeUnexpectedServerResponse, Field: unreadable.Key, Message: unreadable.Reason},
 	}}
+	return err
 }

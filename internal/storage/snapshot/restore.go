@@ -2,6 +2,10 @@ package snapshot
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
 
 	etcdsnapshot "go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.uber.org/zap"
@@ -39,4 +43,19 @@ func Restore(ctx context.Context, path, dir string) error {
 	}
 	detach()
 	return nil
+}
+
+// RestoreStream is Restore for a snapshot that is piped in, as it must be to a
+// pod that has no other way to receive a file.
+func RestoreStream(ctx context.Context, r io.Reader, dir string) error {
+	spool, err := os.CreateTemp("", "stdin-snapshot-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(spool.Name()) }()
+	_, err = io.Copy(spool, r)
+	if err := errors.Join(err, spool.Close()); err != nil {
+		return fmt.Errorf("receiving the snapshot: %w", err)
+	}
+	return Restore(ctx, spool.Name(), dir)
 }

@@ -1,0 +1,3 @@
+// Package storage tests the storage commands and guards through real servers
+// and a real etcd.
+package storage

@@ -1,0 +1,164 @@
+package storage
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/strata/strata/internal/servertest"
+)
+
+func TestGarbageAmongObjects(t *testing.T) {
+	s := newSite(t)
+	s.plant(100)
+	server := s.serve()
+	const name = "pool-0050-bad"
+	awaitList := func() {
+		t.Helper()
+		servertest.Eventually(t, func() error {
+			if code, answer := server.Do(servertest.Request{Method: http.MethodGet, Path: path(v1, "")}); code != http.StatusOK {
+				return fmt.Errorf("%d %s", code, answer)
+			}
+			return nil
+		})
+		same(t, "listed pools", len(server.view(v1)), 100)
+	}
+	for _, value := range []string{"\x00\xffjunk", "k8s:enc:aescbc:v1:lost:\x01\x02"} {
+		s.put(name, value)
+		for _, query := range []string{"", "?limit=500", "?labelSelector=a%3Db"} {
+			contains(t, server.send(http.StatusInternalServerError, http.MethodGet, path(v1, query), "", ""), keyOf+name, "strata storage status")
+		}
+		contains(t, server.send(http.StatusInternalServerError, http.MethodGet, path(v1, "/"+name), "", ""), "workerpools/default/"+name)
+		server.get(path(v1, "/"+poolName(1)))
+		server.get("/readyz")
+		awaitMetrics(server, `unreadable_values{resource="`+resource+`"} 1`)
+		s.run("status").exits(1, keyOf+name, "strata storage quarantine KEY").lacks("can be retired")
+
+		s.run("quarantine", keyOf+name).exits(0, "dependents may be collected")
+		awaitList()
+		awaitMetrics(server, `unreadable_values{resource="`+resource+`"} 0`, `quarantined_values{resource="`+resource+`"} 1`)
+		s.run("status").exits(0, "Quarantined:\n  "+keyOf+name)
+
+		s.run("release", keyOf+name).exits(0, "unreadable here")
+		same(t, "the released bytes", s.raw(name), value)
+		s.run("quarantine", keyOf+name).exits(0)
+		s.run("discard", keyOf+name).exits(0)
+		awaitList()
+	}
+
+	// A server starts on garbage too, or nobody could reach it to repair that.
+	server.Stop()
+	s.put(name, "junk")
+	server = s.serve("--storage-initialization-timeout=1s")
+	contains(t, server.Log(), keyOf+name)
+	contains(t, server.send(http.StatusInternalServerError, http.MethodGet, path(v1, ""), "", ""), keyOf+name)
+	s.run("quarantine", keyOf+name).exits(0)
+	awaitList()
+}
+
+func TestEachKindOfDamageIsNamed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.plant(2)
+	good := oldValue("x", 1)
+	damage := map[string]struct{ value, reason string }{
+		"carrier":    {strings.Replace(good, `"generation"`, `"annotations":{"`+group+`/carried-spec":"{"},"generation"`, 1), "carried-spec cannot be read"},
+		"empty":      {"", "empty"},
+		"encrypted":  {"k8s:enc:kms:v2:vault:\x00\x01", "encrypted with the key kms:vault"},
+		"garbage":    {"\x00\x01\x02", "garbage"},
+		"headerless": {"k8s:enc:aescbc", "names no key"},
+		"mistyped":   {strings.Replace(good, `"size":1`, `"size":"one"`, 1), "malformed"},
+		"nameless":   {oldValue("", 1), "lacks a name"},
+		"other":      {`{"apiVersion":"v1","kind":"Pod"}`, "not a WorkerPool"},
+		"trailing":   {good + "}", "garbage"},
+		"truncated":  {good[:len(good)-20], "truncated"},
+		"version":    {strings.Replace(good, v1alpha1, "v9", 1), "unknown version: it is stored at v9"},
+	}
+	for name, d := range damage {
+		s.put(name, d.value)
+	}
+	count := s.count()
+	same(t, "objects, readable and unreadable", []int{count.Objects, count.StoredVersions[v1alpha1], len(count.Unreadable)}, []int{2 + len(damage), 2, len(damage)})
+	all := s.run("get", "workerpools", "-o", "json").exits(1, poolName(0), poolName(1))
+	if !json.Valid([]byte(all.stdout)) {
+		t.Errorf("the rest is not JSON:\n%s", all.stdout)
+	}
+	for _, found := range count.Unreadable {
+		name := strings.TrimPrefix(found.Key, keyOf)
+		contains(t, found.Reason, damage[name].reason)
+		contains(t, all.stderr, found.Key+": "+found.Reason)
+		s.run("get", "workerpools", name).exits(1, found.Key+": "+found.Reason)
+	}
+	s.run("get", "workerpools", "absent").exits(1, "missing: etcd has no key "+keyOf+"absent")
+}
+
+func TestQuarantineNeverOverwrites(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.plant(2)
+	name := poolName(0)
+	key, original := keyOf+name, s.raw(name)
+	s.run("quarantine", key).exits(1, "is readable", "dependents may be collected", "--force")
+	s.run("quarantine", "/registry/pods/default/a", "--force").exits(1, "not the key of an object")
+	s.run("quarantine", keyOf+"absent").exits(1, "missing")
+	s.run("release", key).exits(1, "not in quarantine")
+	s.run("discard", key).exits(1, "not in quarantine")
+	same(t, "the value after the refusals", s.raw(name), original)
+
+	s.run("quarantine", key, "--force").exits(0)
+	s.run("quarantine", key, "--force").exits(1, "in quarantine already")
+	s.run("migrate", "--to", v1).exits(0)
+	same(t, "retirable with v1alpha1 in quarantine", s.count().Retirable, []string{v1beta1})
+
+	s.put(name, "successor")
+	s.run("release", key).exits(1, "never overwritten")
+	s.run("quarantine", key).exits(1, "never overwritten")
+	same(t, "the successor", s.raw(name), "successor")
+	s.clear()
+	s.run("release", key).exits(0)
+	same(t, "the released value", s.raw(name), original)
+
+	s.run("migrate", "--to", v1).exits(0)
+	s.put("sealed", "k8s:enc:aescbc:v1:lost:xxxx")
+	s.run("quarantine", keyOf+"sealed").exits(0)
+	same(t, "retirable with a value of any version in quarantine", s.count().Retirable, []string{})
+	s.run("discard", keyOf+"sealed").exits(0)
+	same(t, "retirable", s.count().Retirable, []string{v1alpha1, v1beta1})
+}
+
+func TestBytesFromEtcdAreEscaped(t *testing.T) {
+	t.Parallel()
+	const hostile = "\x1b]0;x\a\u009b31m\x7f\r"
+	quoted, err := json.Marshal(hostile)
+	check(t, err)
+	inJSON := strings.Trim(string(quoted), `"`)
+	s := newSite(t)
+	s.put("key"+hostile+"\xff'", "junk"+hostile)
+	s.put("version", strings.Replace(oldValue("version", 1), v1alpha1, inJSON, 1))
+	s.put("encrypted", "k8s:enc:aescbc:v1:"+hostile+":x")
+	s.put("fields", strings.Replace(oldValue("fields", 1), `"generation"`,
+		fmt.Sprintf(`%[1]s:1,"annotations":{"a":%[1]s},"managedFields":[{"manager":%[1]s,"apiVersion":%[1]s}],"generation"`, quoted), 1))
+	s.record(hostile, v1, nil)
+
+	for _, args := range [][]string{
+		{"status"}, {"status", "-o", "json"}, {"migrate"}, {"migrate", "-o", "json"}, {"migrate", "--to", v1beta1},
+		{"get", "wp"}, {"get", "wp", "-o", "json"}, {"get", "wp", "--as-version", v1}, {"get", "wp", "version"},
+	} {
+		o := s.run(args...).exits(1)
+		if text := o.stdout + o.stderr; !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }) {
+			t.Errorf("storage %q prints control characters: %q", args, text)
+		}
+	}
+	for _, format := range []string{"yaml", "json"} {
+		same(t, "an annotation through "+format, parse(t, s.run("get", "wp", "fields", "-o", format).exits(0).stdout).GetAnnotations()["a"], hostile)
+	}
+	// A key can be given back as it is reported.
+	for _, found := range s.count().Unreadable {
+		s.run("quarantine", found.Key).exits(0)
+	}
+	s.run("status").exits(0).lacks("\x1b")
+}
