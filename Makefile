@@ -8,6 +8,7 @@ build:
 .PHONY: test
 test:
 	go test -timeout 20m ./...
+	go -C examples/backups test ./...
 
 .PHONY: race
 race:
@@ -29,6 +30,28 @@ lint:
 	set -e; for module in $(MODULES); do \
 		go -C $$module vet -tags e2e,faults ./...; \
 		(cd $$module && '$(abspath $(or $(STRATA_TOOLS),bin))/golangci-lint' run --config '$(CURDIR)/.golangci.yml' ./...); \
+	done
+
+# Fails if the exported API under pkg/ breaks the recorded one.
+.PHONY: apidiff
+apidiff:
+	go run ./hack/apidiff
+
+# Run at each release, so that what it added is kept too.
+.PHONY: apidiff-record
+apidiff-record:
+	go run ./hack/apidiff -record
+
+.PHONY: verify-install
+verify-install:
+	hack/verify-install.sh
+
+PLATFORMS ?= darwin/arm64 linux/arm64
+
+.PHONY: cross
+cross:
+	set -e; for platform in $(PLATFORMS); do \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -o '$(DIST)'/$$platform/strata ./cmd/strata; \
 	done
 
 IMAGE ?= strata:dev

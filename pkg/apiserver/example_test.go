@@ -42,5 +42,5 @@ func ExampleRun() {
 			break
 		}
 	}
-	// Output: namespace: pools-system
+	// Output: namespace: "pools-system"
 }
