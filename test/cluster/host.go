@@ -115,6 +115,12 @@ func (h *Host) start(ctx context.Context, o Options) (err error) {
 	if !o.ControllerManager {
 		return nil
 	}
+	return h.StartControllerManager(o.ControllerManagerArgs...)
+}
+
+// StartControllerManager adds kube-controller-manager to a host that has none.
+// It looks for new APIs only every 30 seconds, so starting it after them saves time.
+func (h *Host) StartControllerManager(args ...string) (err error) {
 	h.ControllerManager, err = h.startTool("kube-controller-manager", append([]string{
 		"--kubeconfig=" + h.Kubeconfig,
 		"--secure-port=0",
@@ -123,7 +129,7 @@ func (h *Host) start(ctx context.Context, o Options) (err error) {
 		"--controllers=garbagecollector,namespace,resourcequota,horizontalpodautoscaling,clusterrole-aggregation,serviceaccount",
 		"--kube-api-qps=500",
 		"--kube-api-burst=1000",
-	}, o.ControllerManagerArgs...))
+	}, args...))
 	return err
 }
 

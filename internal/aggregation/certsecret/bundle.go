@@ -117,7 +117,7 @@ func (b Bundle) renew(dnsName string, now time.Time) (Bundle, error) {
 	b.Key = keyPEM
 	b.Cert, err = sign(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: dnsName},
-		DNSNames:    []string{dnsName},
+		DNSNames:    []string{dnsName, "localhost"}, // for kubectl port-forward
 		NotBefore:   now.Add(-clockSkew),
 		NotAfter:    now.Add(leafLife),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
