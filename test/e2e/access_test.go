@@ -4,9 +4,9 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -200,7 +200,7 @@ spec:
 	})
 	eventually(t, func(context.Context) error {
 		if !strings.Contains(shared.serverLogs(), `"verb":"create","user":{"username":"`+namespace+`"`) {
-			return os.ErrNotExist
+			return errors.New("no audit event names the user")
 		}
 		return nil
 	})
