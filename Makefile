@@ -84,6 +84,11 @@ bench:
 .PHONY: bench-scale
 bench-scale:
 	$(MAKE) bench BENCH_FLAGS='-scale $(BENCH_FLAGS)'
+
+# storage status and migrate at 10,000 objects and at 100,000, against rewriting a CRD's objects.
+.PHONY: bench-storage
+bench-storage:
+	$(MAKE) bench BENCH_FLAGS='-storage $(BENCH_FLAGS)'
 # One round of the fault suite. The long run is: make faults FAULTS=200
 FAULTS ?= 8
 SEED ?= 1

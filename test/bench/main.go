@@ -24,7 +24,7 @@ type settings struct {
 	objects, requests, lists     int
 	clients, watchers, informers int
 	operations, peers            []string
-	scale                        bool
+	scale, storage               bool
 	binary, profiles             string
 	serveArgs                    []string
 	dir                          string
@@ -52,6 +52,7 @@ func parseFlags() (s settings, err error) {
 	flag.IntVar(&s.watchers, "watchers", 100, "watchers in the operation watch")
 	flag.IntVar(&s.informers, "informers", 20, "informers in the operation informers")
 	flag.BoolVar(&s.scale, "scale", false, "compare Strata with itself at ten times the objects")
+	flag.BoolVar(&s.storage, "storage", false, "measure storage status and migrate, at the objects and at ten times as many")
 	flag.StringVar(&s.binary, "binary", "", "a strata binary to measure in place of this tree's")
 	flag.StringVar(&s.profiles, "profiles", "", "a folder for CPU profiles of Strata during each operation; this distorts the figures")
 	flag.Func("serve-arg", "a flag for strata serve; repeatable", func(arg string) error {
@@ -91,6 +92,9 @@ func run(s settings) (err error) {
 		if err := cluster.Build(ctx, "cmd/strata", s.binary); err != nil {
 			return err
 		}
+	}
+	if s.storage {
+		return compareStorage(ctx, s)
 	}
 	if s.scale {
 		return compareSizes(ctx, s)

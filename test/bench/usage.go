@@ -55,12 +55,15 @@ func (p *peer) settle() {
 }
 
 // residentMiB returns a process's resident memory.
-func residentMiB(process *cluster.Process) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
+func residentMiB(process *cluster.Process) (float64, error) { return statusMiB(process.PID(), "VmRSS") }
+
+// statusMiB returns one of the sizes that Linux keeps of a process.
+func statusMiB(pid int, name string) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(status), "VmRSS:")
+	_, rest, _ := strings.Cut(string(status), name+":")
 	var kib float64
 	_, err = fmt.Sscan(rest, &kib)
 	return kib / 1024, err

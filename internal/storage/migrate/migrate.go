@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
@@ -74,13 +75,16 @@ type Migration struct {
 	// and watched is whether there were any.
 	agreedAt int64
 	watched  bool
+	// wrote holds the revisions of this migration's writes, which the recount
+	// need not decode.
+	wrote sets.Set[int64]
 	// refused holds the keys whose new value etcd would not take, and why.
 	refused map[string]string
 }
 
 // Prepare finds the form to write, and refuses unless every live server writes the same.
 func Prepare(ctx context.Context, live storage.Live, k *kind.Kind, options Options) (*Migration, error) {
-	m := &Migration{Resource: live.Resource(k), live: live, options: options, refused: map[string]string{}}
+	m := &Migration{Resource: live.Resource(k), live: live, options: options, wrote: sets.New[int64](), refused: map[string]string{}}
 	m.target = liveservers.Target{Version: options.To, Key: m.Keyring.WriteKey()}
 	m.limiter = rate.NewLimiter(rate.Inf, maxBatchLen)
 	if options.Rate > 0 {

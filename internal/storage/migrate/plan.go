@@ -28,6 +28,9 @@ type plan struct {
 }
 
 func (m *Migration) plan(ctx context.Context, kv *mvccpb.KeyValue) plan {
+	if m.wrote.Has(kv.ModRevision) {
+		return plan{}
+	}
 	v := m.Read(ctx, kv)
 	p := plan{rewrite: rewrite{key: v.Key, revision: v.Revision}}
 	switch {

@@ -51,16 +51,20 @@ func (m *Migration) write(ctx context.Context, batch []rewrite) (written int, er
 			size = 1
 		}
 		parts := slices.Collect(slices.Chunk(batch, size))
-		counts, errs := make([]int, len(parts)), make([]error, len(parts))
+		commits, errs := make([]committed, len(parts)), make([]error, len(parts))
 		var sent sync.WaitGroup
 		for i, part := range parts {
-			sent.Go(func() { counts[i], errs[i] = m.commit(ctx, part) })
+			sent.Go(func() { commits[i], errs[i] = m.commit(ctx, part) })
 		}
 		sent.Wait()
 
 		batch = nil
 		for i, part := range parts {
-			written += counts[i]
+			// A transaction that wrote nothing has the revision of somebody else's write.
+			if commits[i].keys > 0 {
+				written += commits[i].keys
+				m.wrote.Insert(commits[i].revision)
+			}
 			switch cause := errs[i]; {
 			case cause == nil:
 			case errors.Is(cause, errServerJoined):
@@ -90,10 +94,16 @@ func tooLarge(err error) bool {
 	return errors.Is(err, rpctypes.ErrRequestTooLarge) || errors.Is(err, rpctypes.ErrTooManyOps) || status.Code(err) == codes.ResourceExhausted
 }
 
+// committed is how many keys a transaction wrote, and at which revision.
+type committed struct {
+	keys     int
+	revision int64
+}
+
 // commit is one transaction. It does nothing if a server has joined since they
 // were seen to agree, and leaves each key alone that has changed or gone since
 // it was read; the next pass looks at those again.
-func (m *Migration) commit(ctx context.Context, rewrites []rewrite) (written int, err error) {
+func (m *Migration) commit(ctx context.Context, rewrites []rewrite) (committed, error) {
 	swaps := make([]clientv3.Op, len(rewrites))
 	for i, r := range rewrites {
 		unchanged := clientv3.Compare(clientv3.ModRevision(r.key), "=", r.revision)
@@ -103,15 +113,16 @@ func (m *Migration) commit(ctx context.Context, rewrites []rewrite) (written int
 		return m.live.Client.Txn(ctx).If(m.live.Servers.NoneJoined(m.Kind.Group, m.agreedAt)).Then(swaps...).Commit()
 	})
 	if err != nil {
-		return 0, err
+		return committed{}, err
 	}
 	if !response.Succeeded {
-		return 0, errServerJoined
+		return committed{}, errServerJoined
 	}
+	result := committed{revision: response.Header.Revision}
 	for _, swap := range response.Responses {
 		if swap.GetResponseTxn().Succeeded {
-			written++
+			result.keys++
 		}
 	}
-	return written, nil
+	return result, nil
 }
