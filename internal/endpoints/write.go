@@ -17,6 +17,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/ownership"
+	"github.com/strata/strata/internal/stack"
 )
 
 // write is one create, update or patch, of a resource or a subresource. It is
@@ -47,6 +48,8 @@ func (e endpoint) strategy() *write {
 }
 
 func (e endpoint) newWrite(ctx context.Context, subresource, name string, options metav1.UpdateOptions) *write {
+	// The handlers run each write in a goroutine of its own.
+	stack.Reserve()
 	w := e.strategy()
 	w.subresource, w.name, w.options = subresource, name, options
 	w.actor = ownership.Actor{Manager: detailsFrom(ctx).manager(options.FieldManager), Version: e.version.Name, Subresource: subresource}

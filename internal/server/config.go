@@ -58,7 +58,7 @@ func (s *instance) configure(context.Context) error {
 func (s *instance) handlerChain(handler http.Handler, config *genericapiserver.Config) http.Handler {
 	handler = encoding.WithBatchedWatches(endpoints.WithRequestDetails(handler, s.catalog))
 	handler = limits.WithBodyLimits(handler, s.catalog, config.Serializer)
-	handler = genericapiserver.DefaultBuildHandlerChain(handler, config)
+	handler = defaultChain(handler, config)
 	return limits.WithNamedInFlightLimit(handler, config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight)
 }
 
