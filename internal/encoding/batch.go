@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
 )
 
@@ -14,25 +13,15 @@ import (
 // most that an event is held back. An event on a quiet watch goes out at once.
 const flushInterval = 20 * time.Millisecond
 
-// WithBatchedWatches is a filter that sends the events of a busy watch in
-// batches. A flush for each event and watcher costs more than the write itself.
-func WithBatchedWatches(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		info, ok := request.RequestInfoFrom(req.Context())
-		flusher, flushes := w.(http.Flusher)
-		if !ok || info.Verb != "watch" || !flushes || req.Header.Get("Upgrade") != "" {
-			next.ServeHTTP(w, req)
-			return
-		}
-		// Compression is per watcher, and would go on for every later event.
-		req = req.Clone(req.Context())
-		req.Header.Del("Accept-Encoding")
-		b := &batcher{ResponseWriter: w, flusher: flusher}
-		defer b.finish()
-		next.ServeHTTP(responsewriter.WrapForHTTP1Or2(b), req)
-	})
+// serveWatch does not compress: that is work for each watcher, and would go on
+// for every event after the initial ones.
+func serveWatch(next http.Handler, b *batcher, req *http.Request) {
+	defer b.finish()
+	next.ServeHTTP(responsewriter.WrapForHTTP1Or2(b), uncompressed(req))
 }
 
+// batcher sends the events of a busy watch in batches. A flush for each event
+// and watcher costs more than the write itself.
 type batcher struct {
 	http.ResponseWriter
 	flusher http.Flusher

@@ -56,7 +56,21 @@ func newCache(budget int64) *cache {
 	return &cache{budget: budget, entries: map[key]*list.Element{}}
 }
 
-// get returns nil if obj's present state is not held. The bytes must not be changed.
+// load returns a stored object's encoding, which must not be changed.
+func (c *cache) load(f *form, hub kind.Object, now time.Time, encode func(*form, kind.Object) ([]byte, error)) ([]byte, error) {
+	if data := c.get(f, hub, now); data != nil {
+		hits.Inc()
+		return data, nil
+	}
+	misses.Inc()
+	data, err := encode(f, hub)
+	if err == nil {
+		c.put(f, hub, data, now)
+	}
+	return data, err
+}
+
+// get returns nil if obj's present state is not held.
 func (c *cache) get(f *form, obj kind.Object, now time.Time) []byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()

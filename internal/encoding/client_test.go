@@ -15,6 +15,7 @@ import (
 
 const (
 	asJSON     = "application/json"
+	asTable    = asJSON + ";as=Table;v=v1;g=meta.k8s.io"
 	asProtobuf = "application/vnd.kubernetes.protobuf"
 )
 

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"regexp"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +50,9 @@ func TestCachedAnswersAreByteIdentical(t *testing.T) {
 		for range 6 {
 			h.write()
 			h.compareLists()
+		}
+		for range 2 {
+			h.compareTables()
 		}
 		end := fmt.Sprint("end-", round)
 		h.endRound(end)
@@ -150,6 +154,22 @@ func (h *history) compareLists() {
 	}
 }
 
+// age matches the one cell that changes by itself.
+var age = regexp.MustCompile(`"([0-9]+[sm])+"`)
+
+func (h *history) compareTables() {
+	path := poolsAt(pick(h, versions...), "") + "?resourceVersionMatch=Exact&resourceVersion=" + h.revision() +
+		pick(h, "", "", "&includeObject=Metadata", "&includeObject=Object", "&includeObject=None", "&pretty=true")
+	accept := pick(h, asTable, asTable, asTable+","+asJSON, asJSON+";as=Table;v=v1beta1;g=meta.k8s.io,"+asTable, asJSON+";as=Table;v=v1;g=meta.k8s.io;q=0.1,"+asJSON)
+	ageless := func(server client) []byte { return age.ReplaceAll(server.send(http.MethodGet, path, accept, nil), nil) }
+	want := ageless(h.servers[0])
+	for _, server := range h.servers[1:] {
+		if got := ageless(server); !bytes.Equal(got, want) {
+			h.Fatalf("%s as %s:\nwith a cache: %s\nwithout: %s", path, accept, got, want)
+		}
+	}
+}
+
 // startWatches returns a function that compares them up to the event that holds end.
 func (h *history) startWatches() func(end string) {
 	latest := h.revisions[len(h.revisions)-1]
@@ -224,6 +244,9 @@ func TestOneEncodingServesListsAndInitialEvents(t *testing.T) {
 	expectHits("the second list", count, list)
 	c.send(http.MethodPatch, path+"/pool-007/scale", asJSON, []byte(`{"spec": {"replicas": 7}}`))
 	expectHits("a list after one write", count-1, list)
+	table := func() { c.send(http.MethodGet, path, asTable, nil) }
+	expectHits("the first table", 0, table)
+	expectHits("the second table", count, table)
 	expectHits("a watch", count, func() {
 		h.readEvents(framer.NewJSONFramedReader(c.open(http.MethodGet, path+"?watch=true", asJSON, nil).Body), "pool-149")
 	})

@@ -38,26 +38,35 @@ type target struct {
 	version schema.GroupVersion
 }
 
-type serializer struct {
+// Serializer gives the same bytes as the plain one that it wraps.
+//
+// A name, UID and resourceVersion identify the content only of an object as it
+// was read from storage. The items of a hub list are such, even in the answer to
+// a dry run. A single object is not, unless MarkInitialEvents has vouched for it.
+type Serializer struct {
 	runtime.NegotiatedSerializer
 	scheme *runtime.Scheme
 	cache  *cache
 	json   runtime.Identifier
 	// forms are keyed by the types of hub objects and hub lists.
 	forms map[target]map[reflect.Type]*form
+	// metadata has the forms that the rows of tables hold.
+	metadata map[*kind.Kind]*form
 }
 
-// NewSerializer returns a serializer that gives the same bytes as plain, and
-// keeps up to budget bytes of encoded objects. With no budget it is plain itself.
-//
-// A name, UID and resourceVersion identify the content only of an object as it
-// was read from storage. The items of a hub list are such, even in the answer to
-// a dry run. A single object is not, unless MarkInitialEvents has vouched for it.
-func NewSerializer(plain runtime.NegotiatedSerializer, catalog *kind.Catalog, budget int64) runtime.NegotiatedSerializer {
-	if budget == 0 {
-		return plain
+// NewSerializer returns a serializer that keeps up to budget bytes of encoded
+// objects. With no budget it leaves everything to plain.
+func NewSerializer(plain runtime.NegotiatedSerializer, catalog *kind.Catalog, budget int64) *Serializer {
+	s := &Serializer{
+		NegotiatedSerializer: plain, scheme: catalog.Scheme, cache: newCache(budget),
+		forms: map[target]map[reflect.Type]*form{}, metadata: map[*kind.Kind]*form{},
 	}
-	s := &serializer{NegotiatedSerializer: plain, scheme: catalog.Scheme, cache: newCache(budget), forms: map[target]map[reflect.Type]*form{}}
+	if budget == 0 {
+		return s
+	}
+	for _, k := range catalog.Kinds {
+		s.metadata[k] = &form{kind: k, gvk: metav1.SchemeGroupVersion.WithKind("PartialObjectMetadata")}
+	}
 	for _, info := range plain.SupportedMediaTypes() {
 		switch id := info.Serializer.Identifier(); info.MediaType {
 		case runtime.ContentTypeJSON:
@@ -70,7 +79,7 @@ func NewSerializer(plain runtime.NegotiatedSerializer, catalog *kind.Catalog, bu
 	return s
 }
 
-func (s *serializer) addForms(catalog *kind.Catalog, encoder runtime.Identifier, as format) {
+func (s *Serializer) addForms(catalog *kind.Catalog, encoder runtime.Identifier, as format) {
 	for _, k := range catalog.Kinds {
 		for _, version := range k.VersionNames() {
 			gv := k.GroupVersion(version)
@@ -88,7 +97,8 @@ func (s *serializer) addForms(catalog *kind.Catalog, encoder runtime.Identifier,
 	}
 }
 
-func (s *serializer) EncoderForVersion(base runtime.Encoder, versioner runtime.GroupVersioner) runtime.Encoder {
+// EncoderForVersion returns an encoder that uses the cache where it can.
+func (s *Serializer) EncoderForVersion(base runtime.Encoder, versioner runtime.GroupVersioner) runtime.Encoder {
 	plain := s.NegotiatedSerializer.EncoderForVersion(base, versioner)
 	gv, _ := versioner.(schema.GroupVersion)
 	forms := s.forms[target{base.Identifier(), gv}]
@@ -100,7 +110,7 @@ func (s *serializer) EncoderForVersion(base runtime.Encoder, versioner runtime.G
 
 type encoder struct {
 	runtime.Encoder
-	owner  *serializer
+	owner  *Serializer
 	forms  map[reflect.Type]*form
 	isJSON bool
 }
@@ -114,7 +124,7 @@ func (e *encoder) Encode(obj runtime.Object, w io.Writer) error {
 		return e.Encoder.Encode(obj, w)
 	}
 	if hub, single := obj.(kind.Object); single && isMarked(hub) {
-		item, err := e.owner.item(f, hub, time.Now())
+		item, err := e.owner.cache.load(f, hub, time.Now(), encodeItem)
 		if err != nil {
 			return err
 		}
@@ -127,11 +137,11 @@ func (e *encoder) Encode(obj runtime.Object, w io.Writer) error {
 
 // encodeList writes nothing until it has every item, as a failure after the
 // first write would leave a broken 200.
-func (s *serializer) encodeList(f *form, list runtime.Object, w io.Writer) error {
+func (s *Serializer) encodeList(f *form, list runtime.Object, w io.Writer) error {
 	items := make([][]byte, 0, meta.LenList(list))
 	now := time.Now()
 	if err := meta.EachListItem(list, func(hub runtime.Object) error {
-		item, err := s.item(f, hub.(kind.Object), now)
+		item, err := s.cache.load(f, hub.(kind.Object), now, encodeItem)
 		items = append(items, item)
 		return err
 	}); err != nil {
@@ -152,12 +162,7 @@ func (s *serializer) encodeList(f *form, list runtime.Object, w io.Writer) error
 	return out.Flush()
 }
 
-func (s *serializer) item(f *form, hub kind.Object, now time.Time) ([]byte, error) {
-	if item := s.cache.get(f, hub, now); item != nil {
-		hits.Inc()
-		return item, nil
-	}
-	misses.Inc()
+func encodeItem(f *form, hub kind.Object) ([]byte, error) {
 	// hub shares its parts with the watch cache, and even encoding writes to
 	// some: a Quantity remembers its text.
 	view, err := f.kind.View(hub.DeepCopyObject().(kind.Object), f.gvk.Version)
@@ -165,9 +170,5 @@ func (s *serializer) item(f *form, hub kind.Object, now time.Time) ([]byte, erro
 		return nil, err
 	}
 	view.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
-	item, err := f.item(view)
-	if err == nil {
-		s.cache.put(f, hub, item, now)
-	}
-	return item, err
+	return f.item(view)
 }

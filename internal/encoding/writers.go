@@ -7,7 +7,6 @@ import (
 	"sync"
 )
 
-// bigWrite is above the 128 KiB that a first write needs for the answer to be compressed.
 const bigWrite = 256 << 10
 
 var (

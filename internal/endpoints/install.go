@@ -41,6 +41,8 @@ type Config struct {
 	Admission admission.Interface
 	// Serializer encodes hub objects and lists at the version asked for.
 	Serializer runtime.NegotiatedSerializer
+	// EncodeRows, if set, may fill in the encoded objects of a table's rows.
+	EncodeRows func(context.Context, *kind.Kind, []metav1.TableRow) error
 	// Guard, if set, can refuse a write. old is nil on create.
 	Guard func(ctx context.Context, k *kind.Kind, old kind.Object) error
 

@@ -95,8 +95,12 @@ func (r *objectREST) Update(ctx context.Context, name string, sent rest.UpdatedO
 	return w.run(ctx, w.nextObject, validateCreate, validateUpdate)
 }
 
-func (r *objectREST) ConvertToTable(_ context.Context, obj, options runtime.Object) (*metav1.Table, error) {
-	return table(obj, options, r.at.version.Columns)
+func (r *objectREST) ConvertToTable(ctx context.Context, obj, options runtime.Object) (*metav1.Table, error) {
+	result, err := table(obj, options, r.at.version.Columns)
+	if err == nil && r.at.config.EncodeRows != nil {
+		err = r.at.config.EncodeRows(ctx, r.at.kind, result.Rows)
+	}
+	return result, err
 }
 
 // statusREST is /status.

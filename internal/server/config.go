@@ -42,10 +42,12 @@ func (s *instance) configure(context.Context) error {
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = s.catalog.Name, build.Version
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = s.catalog.Name, build.Version
 
+	caching := encoding.NewSerializer(codecs, s.catalog, int64(s.encodingCache))
 	s.endpoints = endpoints.Config{
 		Catalog:             s.catalog,
 		Served:              s.runtimeConfig.serves,
-		Serializer:          limits.CheckPatched(encoding.NewSerializer(codecs, s.catalog, int64(s.encodingCache))),
+		Serializer:          limits.CheckPatched(caching),
+		EncodeRows:          caching.EncodeRows,
 		MaxRequestBodyBytes: limits.MaxBodyBytes,
 		MinRequestTimeout:   time.Duration(config.MinRequestTimeout) * time.Second,
 	}
@@ -56,7 +58,7 @@ func (s *instance) configure(context.Context) error {
 }
 
 func (s *instance) handlerChain(handler http.Handler, config *genericapiserver.Config) http.Handler {
-	handler = encoding.WithBatchedWatches(endpoints.WithRequestDetails(handler, s.catalog))
+	handler = encoding.WithLargeAnswers(endpoints.WithRequestDetails(handler, s.catalog))
 	handler = limits.WithBodyLimits(handler, s.catalog, config.Serializer)
 	handler = defaultChain(handler, config)
 	return limits.WithNamedInFlightLimit(handler, config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight)

@@ -1,0 +1,23 @@
+package encoding
+
+import (
+	"net/http"
+
+	"k8s.io/apiserver/pkg/endpoints/request"
+)
+
+// WithLargeAnswers is the filter that sends lists and watches.
+func WithLargeAnswers(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		info, ok := request.RequestInfoFrom(req.Context())
+		flusher, flushes := w.(http.Flusher)
+		switch {
+		case ok && info.Verb == "list":
+			serveList(next, w, noteTable(req))
+		case ok && info.Verb == "watch" && flushes && req.Header.Get("Upgrade") == "":
+			serveWatch(next, &batcher{ResponseWriter: w, flusher: flusher}, req)
+		default:
+			next.ServeHTTP(w, req)
+		}
+	})
+}
