@@ -91,13 +91,15 @@ func (f *storageFlags) complete() error {
 	switch {
 	case f.given("snapshot") && (f.given("data-dir") || f.given("etcd-servers")):
 		return usageErrorf("--snapshot is read in place of --data-dir or --etcd-servers: give only one of them")
+	case f.given("data-dir") && f.given("etcd-servers"):
+		return usageErrorf("--data-dir and --etcd-servers each name an etcd: give only one, and --etcd-servers if the server has both")
 	case f.dataDir == "" || (f.given("snapshot") && f.snapshot == ""):
 		return usageErrorf("--data-dir and --snapshot cannot be empty")
 	}
 	for _, name := range environmentFlags {
 		// A folder or file on the command line outranks the environment's etcd.
 		reachesEtcd := name != "etcd-prefix" && strings.HasPrefix(name, "etcd-")
-		if value := os.Getenv(variableOf(name)); value != "" && !f.given(name) && (!local || !reachesEtcd || f.given("etcd-servers")) {
+		if value := os.Getenv(variableOf(name)); value != "" && !f.given(name) && (!local || !reachesEtcd) {
 			if err := f.cmd.Flags().Set(name, value); err != nil {
 				return usageErrorf("%s: %w", variableOf(name), err)
 			}
@@ -115,8 +117,7 @@ func (f *storageFlags) complete() error {
 	return nil
 }
 
-// withLive runs use on the running etcd that the flags name. As with serve,
-// --etcd-servers takes the place of a data folder's etcd.
+// withLive runs use on the running etcd that the flags name.
 func (f *storageFlags) withLive(use func(context.Context, storage.Live) error) error {
 	return f.withKeys(func(ctx context.Context, keys encryption.Config) error {
 		if !f.given("etcd-servers") {

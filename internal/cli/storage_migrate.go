@@ -69,7 +69,9 @@ func (c *migrateCommand) check(catalog *kind.Catalog, args []string) ([]*kind.Ki
 		kinds = []*kind.Kind{k}
 	}
 	for _, k := range kinds {
-		if err := checkVersionFlag("to", c.options.To, k); err != nil {
+		if err := checkVersionFlag("to", c.options.To, k); err != nil && len(kinds) > 1 {
+			return nil, fmt.Errorf("%w, or name the RESOURCE that it is for", err)
+		} else if err != nil {
 			return nil, err
 		}
 	}

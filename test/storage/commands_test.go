@@ -156,6 +156,7 @@ func TestWhereCommandsLook(t *testing.T) {
 	local(t).run("restore", "backup.db", "--data-dir", ".strata").exits(0)
 	same(t, "objects in ./.strata", local(t).count().Objects, 2)
 	local(t, "--etcd-cafile=ca.crt").run("status").exits(2, "no effect without --etcd-servers")
+	s.run("status", "--data-dir=.strata").exits(2, "give only one")
 	local(t, "--etcd-servers=").run("status").exits(2, "empty URL")
 
 	s.plant(3)

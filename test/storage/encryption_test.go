@@ -1,11 +1,19 @@
 package storage
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
+	"net"
 	"os"
+	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"google.golang.org/grpc"
+	kmsapi "k8s.io/kms/apis/v2"
+	"k8s.io/kms/pkg/service"
 )
 
 func TestKeyRotation(t *testing.T) {
@@ -97,4 +105,47 @@ func TestEncryptionFiles(t *testing.T) {
 		bad.refusesToServe(nil, message)
 	}
 	s.with(flag+"absent.yaml").run("status").exits(1, "absent.yaml", "no such file")
+}
+
+// plugin is a KMS plugin whose key has an ID that can change, and encrypts nothing.
+type plugin struct{ keyID atomic.Value }
+
+func (p *plugin) Status(context.Context) (*service.StatusResponse, error) {
+	return &service.StatusResponse{Version: "v2", Healthz: "ok", KeyID: p.keyID.Load().(string)}, nil
+}
+
+func (p *plugin) Encrypt(_ context.Context, _ string, data []byte) (*service.EncryptResponse, error) {
+	return &service.EncryptResponse{Ciphertext: data, KeyID: p.keyID.Load().(string)}, nil
+}
+
+func (p *plugin) Decrypt(_ context.Context, _ string, request *service.DecryptRequest) ([]byte, error) {
+	return request.Ciphertext, nil
+}
+
+func TestKMS(t *testing.T) {
+	t.Parallel()
+	kms, socket := &plugin{}, filepath.Join(t.TempDir(), "kms")
+	kms.keyID.Store("one")
+	listener, err := net.Listen("unix", socket)
+	check(t, err)
+	rpc := grpc.NewServer()
+	kmsapi.RegisterKeyManagementServiceServer(rpc, service.NewGRPCService(socket, 0, kms))
+	go func() { _ = rpc.Serve(listener) }()
+	t.Cleanup(rpc.Stop)
+
+	s := newSite(t).with("--encryption-provider-config=" + tempFile(t, configHead+
+		"  - kms: {apiVersion: v2, name: vault, endpoint: 'unix://"+socket+"', timeout: 1m}\n  - identity: {}\n"))
+	s.plant(2)
+	server := s.serve()
+	contains(t, server.get("/readyz?verbose"), "kms-providers ok")
+	server.create(v1, "fresh", minimalSpec[v1])
+	before := server.view(v1)
+	s.run("migrate").exits(0, "migrated 2 of 3", "key kms:vault")
+
+	// The plugin's own key changes, under the same name.
+	kms.keyID.Store("two")
+	s.run("status").exits(0, "to rewrite 3 objects")
+	s.run("migrate").exits(0, "migrated 3 of 3")
+	s.run("status").exits(0, "Nothing to migrate")
+	same(t, "the pools", server.view(v1), before)
 }

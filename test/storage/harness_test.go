@@ -281,11 +281,13 @@ func (s server) view(version string) map[string]*unstructured.Unstructured {
 	return pools
 }
 
+const configHead = "apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources:\n- resources: [" + resource + "]\n  providers:\n"
+
 // keyFile writes an encryption configuration. Each provider is "identity" or
 // PROVIDER:NAME, which may be followed by =SECRET; the secret defaults to the name.
 func keyFile(t testing.TB, providers ...string) (flag string) {
 	t.Helper()
-	text := "apiVersion: apiserver.config.k8s.io/v1\nkind: EncryptionConfiguration\nresources:\n- resources: [" + resource + "]\n  providers:\n"
+	text := configHead
 	for _, entry := range providers {
 		provider, key, encrypts := strings.Cut(entry, ":")
 		name, secret, hasSecret := strings.Cut(key, "=")

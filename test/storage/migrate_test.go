@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/conversion"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
@@ -77,7 +79,7 @@ func TestMigrationUnderLoad(t *testing.T) {
 	defer cancel()
 	start, err := pools.List(ctx, metav1.ListOptions{Limit: 1})
 	check(t, err)
-	events, err := pools.Watch(ctx, metav1.ListOptions{ResourceVersion: start.ResourceVersion})
+	events, err := watchtools.NewRetryWatcherWithContext(ctx, start.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: pools.Watch})
 	check(t, err)
 	defer events.Stop()
 	seen := make(chan []string)

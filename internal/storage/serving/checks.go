@@ -86,6 +86,7 @@ func (r *Resource) checkStored(ctx context.Context) error {
 			r.Name(), strings.Join(counts, ", "), printable.Word(example), program, r.Kind.Plural, r.own.StorageVersion)
 	}
 	if len(damaged) > 0 {
+		r.damage.seen.Store(true)
 		r.log.Warn("Lists will fail until unreadable values are repaired: run '"+program+" storage status'", "count", len(damaged), "first", damaged[0].String())
 	}
 	return nil
