@@ -32,12 +32,12 @@ func register(t *testing.T, r *liveservers.Registry, server liveservers.Server) 
 }
 
 // watch returns a function that waits until exactly the given servers are live.
-func watch(t *testing.T, r *liveservers.Registry) func(want ...Server) {
+func watch(t *testing.T, r *liveservers.Registry) func(want ...liveservers.Server) {
 	ctx, cancel := context.WithTimeout(t.Context(), servertest.Patience)
 	t.Cleanup(cancel)
 	changes := make(chan []liveservers.Server, 100)
 	go r.Watch(ctx, func(servers []liveservers.Server) { changes <- servers })
-	return func(want ...Server) {
+	return func(want ...liveservers.Server) {
 		t.Helper()
 		for got := []liveservers.Server{{ID: "nothing seen yet"}}; !cmp.Equal(got, want); {
 			select {
