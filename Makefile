@@ -24,6 +24,11 @@ verify-generated:
 
 MODULES = $(dir $(wildcard go.mod artifacts/*/go.mod examples/*/go.mod))
 
+# The example builds against this tree, so its go.mod must follow the root's.
+.PHONY: tidy
+tidy:
+	set -e; for module in $(MODULES); do go -C $$module mod tidy; done
+
 .PHONY: lint
 lint:
 	hack/install-tools.sh golangci-lint
