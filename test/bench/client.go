@@ -39,6 +39,8 @@ type call struct {
 	contentType, accept string
 	body                []byte
 	uncompressed        bool
+	// buffer, if set, is room for the answer.
+	buffer []byte
 }
 
 func (c client) open(ctx context.Context, call call) (*http.Response, error) {
@@ -56,7 +58,7 @@ func (c client) open(ctx context.Context, call call) (*http.Response, error) {
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return response, err
 	}
-	body, _ := readAll(response)
+	body, _ := readAll(response, nil)
 	return nil, fmt.Errorf("%s %s: %s: %.500s", req.Method, call.path, response.Status, body)
 }
 
@@ -65,12 +67,12 @@ func (c client) send(ctx context.Context, call call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readAll(response)
+	return readAll(response, call.buffer)
 }
 
-func readAll(response *http.Response) ([]byte, error) {
+func readAll(response *http.Response, buffer []byte) ([]byte, error) {
 	defer func() { _ = response.Body.Close() }()
-	var body bytes.Buffer
+	body := bytes.NewBuffer(buffer[:0])
 	_, err := body.ReadFrom(response.Body)
 	return body.Bytes(), err
 }

@@ -54,7 +54,7 @@ func parseFlags() (s settings, err error) {
 	flag.BoolVar(&s.scale, "scale", false, "compare Strata with itself at ten times the objects")
 	flag.BoolVar(&s.storage, "storage", false, "measure storage status and migrate, at the objects and at ten times as many")
 	flag.StringVar(&s.binary, "binary", "", "a strata binary to measure in place of this tree's")
-	flag.StringVar(&s.profiles, "profiles", "", "a folder for CPU profiles of Strata during each operation; this distorts the figures")
+	flag.StringVar(&s.profiles, "profiles", "", "a folder for profiles of Strata: its CPU in each operation, and its heap; this distorts the figures")
 	flag.Func("serve-arg", "a flag for strata serve; repeatable", func(arg string) error {
 		s.serveArgs = append(s.serveArgs, arg)
 		return nil

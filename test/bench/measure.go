@@ -48,6 +48,8 @@ type trial struct {
 	*peer
 	pools       pools
 	connections []client
+	// listBuffer spares the latency of a list the growing of a buffer.
+	listBuffer []byte
 	// figure is that of the current operation.
 	figure *figure
 }
@@ -86,6 +88,9 @@ func measurePeer(ctx context.Context, s settings, name string) (*report, error) 
 				return nil, err
 			}
 			r.hostGrowth -= bare
+			if err := t.saveProfile(ctx, "heap", "heap?gc=1"); err != nil {
+				return nil, err
+			}
 		}
 		if i > 0 && !slices.Contains(s.operations, op.name) || op.strataOnly && name == crd {
 			continue
@@ -101,8 +106,8 @@ func (t *trial) run(ctx context.Context, op operation) (*figure, error) {
 	f := &figure{}
 	t.figure = f
 	var profile errgroup.Group
-	if t.profiles != "" && t.name == direct && op.name != "start" && op.name != "cold" {
-		profile.Go(func() error { return t.saveProfile(ctx, op.name) })
+	if op.name != "start" && op.name != "cold" {
+		profile.Go(func() error { return t.saveProfile(ctx, op.name, "profile?seconds=8") })
 	}
 	if err := op.run(t, ctx); err != nil {
 		return nil, err
@@ -112,8 +117,11 @@ func (t *trial) run(ctx context.Context, op operation) (*figure, error) {
 	return f, profile.Wait()
 }
 
-func (t *trial) saveProfile(ctx context.Context, name string) error {
-	profile, err := t.connections[0].send(ctx, call{path: "/debug/pprof/profile?seconds=8"})
+func (t *trial) saveProfile(ctx context.Context, name, source string) error {
+	if t.profiles == "" || t.name != direct {
+		return nil
+	}
+	profile, err := t.connections[0].send(ctx, call{path: "/debug/pprof/" + source})
 	if err != nil {
 		return err
 	}

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -114,15 +116,31 @@ func (t *trial) patchImage(pool int) call {
 	return mergePatch(poolPath(pool), `{"spec":{"container":{"image":%q}}}`, t.pools.image(pool))
 }
 
-func (t *trial) list(ctx context.Context, request call) error {
+// list measures one list and checks it, unless it equals one that is known to be right.
+func (t *trial) list(ctx context.Context, request call, right []byte) error {
 	var body []byte
+	request.buffer = t.listBuffer
 	if err := t.once(func() (err error) {
 		body, err = t.connections[0].send(ctx, request)
 		return err
 	}); err != nil {
 		return err
 	}
+	if right != nil && bytes.Equal(body, right) {
+		return nil
+	}
 	return t.pools.checkList(body)
+}
+
+// warmUp returns a checked list.
+func (t *trial) warmUp(ctx context.Context, request call) ([]byte, error) {
+	body, err := t.connections[0].send(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	t.listBuffer = append(t.listBuffer[:0], body...)
+	t.listBuffer = slices.Grow(t.listBuffer, len(body)/4)
+	return body, t.pools.checkList(body)
 }
 
 func (t *trial) repeat(work func() error) error {
@@ -136,15 +154,16 @@ func (t *trial) repeat(work func() error) error {
 
 func warmList(request call) func(*trial, context.Context) error {
 	return func(t *trial, ctx context.Context) error {
-		if _, err := t.connections[0].send(ctx, request); err != nil {
+		right, err := t.warmUp(ctx, request)
+		if err != nil {
 			return err
 		}
-		return t.repeat(func() error { return t.list(ctx, request) })
+		return t.repeat(func() error { return t.list(ctx, request, right) })
 	}
 }
 
 func (t *trial) listChanged(ctx context.Context) error {
-	if _, err := t.connections[0].send(ctx, plainList); err != nil {
+	if _, err := t.warmUp(ctx, plainList); err != nil {
 		return err
 	}
 	// The changes take far longer than the list, so there are fewer rounds.
@@ -152,7 +171,7 @@ func (t *trial) listChanged(ctx context.Context) error {
 		if _, err := t.spread(ctx, t.connections, t.objects/10, t.patchImage); err != nil {
 			return err
 		}
-		if err := t.list(ctx, plainList); err != nil {
+		if err := t.list(ctx, plainList, nil); err != nil {
 			return err
 		}
 	}
@@ -203,5 +222,5 @@ func (t *trial) coldList(ctx context.Context) error {
 	if err := t.startAndFill(ctx); err != nil {
 		return err
 	}
-	return t.list(ctx, plainList)
+	return t.list(ctx, plainList, nil)
 }
