@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,9 +47,12 @@ func TestCachedAnswersAreByteIdentical(t *testing.T) {
 	before := h.servers[0].hits()
 	for round := range 24 {
 		h.endRound(fmt.Sprint("start-", round))
-		compareWatches := h.startWatches()
+		version, accept := pick(h, versions...), pick(h, asJSON, asJSON, asProtobuf, asProtobuf, asJSON+";as=PartialObjectMetadata;g=meta.k8s.io;v=v1")
+		compareWatches := h.startWatches(version, accept)
 		for range 6 {
 			h.write()
+			// This list meets whatever the watches have left in the cache.
+			h.same(http.MethodGet, poolsAt(version, "")+"?resourceVersionMatch=Exact&resourceVersion="+h.latest(), strings.Replace(accept, "Metadata", "MetadataList", 1))
 			h.compareLists()
 		}
 		for range 2 {
@@ -87,6 +91,8 @@ func (h *history) record(answer []byte) {
 	}
 }
 
+func (h *history) latest() string { return h.revisions[len(h.revisions)-1] }
+
 // revision returns a recent one, mostly the latest.
 func (h *history) revision() string {
 	return h.revisions[max(0, len(h.revisions)-pick(h, 1, 1, 1, 2, 9))]
@@ -104,7 +110,7 @@ func (h *history) write() {
 	patch := func(subresource, format string, value any) {
 		h.record(server.send(http.MethodPatch, path+subresource, asJSON, fmt.Appendf(nil, format, value)))
 	}
-	switch h.random.IntN(6) {
+	switch h.random.IntN(7) {
 	case 0:
 		server.send(http.MethodDelete, path, asJSON, nil)
 		h.exists[id] = false
@@ -171,12 +177,10 @@ func (h *history) compareTables() {
 }
 
 // startWatches returns a function that compares them up to the event that holds end.
-func (h *history) startWatches() func(end string) {
-	latest := h.revisions[len(h.revisions)-1]
-	path := poolsAt(pick(h, versions...), "") + "?watch=true" + pick(h, "", "&labelSelector=side%3Dleft", "&labelSelector=side%3Dleft") + pick(h,
+func (h *history) startWatches(version, accept string) func(end string) {
+	path := poolsAt(version, "") + "?watch=true" + pick(h, "", "&labelSelector=side%3Dleft", "&labelSelector=side%3Dleft") + pick(h,
 		"", "&resourceVersion="+h.revision(),
-		"&sendInitialEvents=true&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan&resourceVersion="+latest)
-	accept := pick(h, asJSON, asJSON, asProtobuf, asProtobuf, asJSON+";as=PartialObjectMetadata;g=meta.k8s.io;v=v1")
+		"&sendInitialEvents=true&allowWatchBookmarks=true&resourceVersionMatch=NotOlderThan&resourceVersion="+h.latest())
 	var streams []io.ReadCloser
 	for _, server := range h.servers {
 		// A consistent list brings the watch cache up to date, so all start from one state.
