@@ -5,9 +5,11 @@ package validation
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -125,9 +127,19 @@ func validateResourceList(list workloads.ResourceList, path *field.Path) field.E
 			errs = append(errs, field.NotSupported(path, name, resourceNames))
 		} else if quantity.Sign() < 0 {
 			errs = append(errs, field.Invalid(path.Child(string(name)), quantity.String(), "must not be negative"))
+		} else {
+			errs = append(errs, validateMagnitude(quantity, path.Child(string(name)))...)
 		}
 	}
 	return errs
+}
+
+// validateMagnitude refuses what a quantity cannot print: 1000E would read back as 1.
+func validateMagnitude(quantity resource.Quantity, path *field.Path) field.ErrorList {
+	if quantity.CmpInt64(math.MaxInt64) > 0 {
+		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, "must be at most 2^63-1")}
+	}
+	return nil
 }
 
 func validateAutoscaling(rule *workloads.Autoscaling, path *field.Path) field.ErrorList {
@@ -165,6 +177,8 @@ func validateMetric(metric workloads.Metric, path *field.Path) field.ErrorList {
 		errs = append(errs, field.Invalid(path.Child("averageUtilization"), *utilization, "must be at least 1"))
 	case value != nil && value.Sign() <= 0:
 		errs = append(errs, field.Invalid(path.Child("averageValue"), new(*value).String(), "must be greater than 0"))
+	case value != nil:
+		errs = append(errs, validateMagnitude(*value, path.Child("averageValue"))...)
 	}
 	return errs
 }
