@@ -7,10 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/quantity"
 )
 
 // The generic handlers would convert a request's object to the hub and track its
@@ -52,6 +54,16 @@ type viewDecoder struct {
 }
 
 func (d viewDecoder) Decode(data []byte, wanted *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	// Bodies have been checked, but what a JSON patch puts where shows only now.
+	if utilyaml.IsJSONBuffer(data) {
+		err := quantity.CheckJSON(data, func(probe []byte) error {
+			_, _, err := d.decoder.Decode(probe, wanted, nil)
+			return err
+		})
+		if err != nil {
+			return nil, nil, err
+		}
+	}
 	// A strict decoding error comes with the object.
 	obj, found, err := d.decoder.Decode(data, wanted, into)
 	if obj == nil || found == nil {

@@ -10,6 +10,9 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -85,15 +88,19 @@ type bodyChecker struct {
 
 func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestInfo) ([]byte, error) {
 	if mediaType == runtime.ContentTypeProtobuf {
-		return body, quantity.CheckProtobuf(body, func(probe []byte) error {
-			_, _, err := c.protobuf.Decode(probe, nil, c.newView(info))
-			return err
-		})
+		return body, quantity.CheckProtobuf(body, c.reader(info, mediaType))
+	}
+	if mediaType != "" && !strings.HasSuffix(mediaType, "json") && !strings.HasSuffix(mediaType, "yaml") {
+		return body, nil // the handler refuses it, and lists the types that it takes
 	}
 	isYAML := mediaType == runtime.ContentTypeYAML || mediaType == string(types.ApplyYAMLPatchType)
 	body, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body)
 	if err != nil {
 		return nil, err
+	}
+	// The JSON decoder would replace such bytes without a word.
+	if !utf8.Valid(body) {
+		return nil, errors.New("the body is not valid UTF-8: save the file in that encoding")
 	}
 	asJSON := body
 	if isYAML && !json.Valid(body) {
@@ -107,23 +114,38 @@ func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestI
 	if nestsTooDeeply(asJSON) {
 		return nil, errTooDeep
 	}
-	// These are parsed before they are decoded, so an escape could spell a number.
-	if (isYAML || mediaType == string(types.StrategicMergePatchType)) && bytes.Contains(asJSON, []byte(`\u00`)) {
-		asJSON = unescaped(asJSON)
-	}
-	return body, quantity.CheckJSON(asJSON, func(probe []byte) error {
-		return kjson.UnmarshalCaseSensitivePreserveInts(probe, c.newView(info))
-	})
-}
-
-// newView returns an empty object of the type that a request writes.
-func (c bodyChecker) newView(info *request.RequestInfo) runtime.Object {
-	for _, k := range c.catalog.Kinds {
-		if k.Group == info.APIGroup && k.Plural == info.Resource && k.Version(info.APIVersion) != nil {
-			return k.NewView(info.APIVersion)
+	// An escape can spell a number, in a patch or inside a carrier.
+	if bytes.Contains(asJSON, []byte(`\u00`)) {
+		if err := quantity.CheckJSON(unescaped(asJSON), c.reader(info, mediaType)); err != nil {
+			return nil, err
 		}
 	}
-	return &runtime.Unknown{}
+	return body, quantity.CheckJSON(asJSON, c.reader(info, mediaType))
+}
+
+// reader returns a function that reads a body as the request's handler will:
+// into the type of its version and, if it may create an object, with its carriers.
+func (c bodyChecker) reader(info *request.RequestInfo, mediaType string) func([]byte) error {
+	return func(body []byte) (err error) {
+		index := slices.IndexFunc(c.catalog.Kinds, func(k *kind.Kind) bool {
+			return k.Group == info.APIGroup && k.Plural == info.Resource && k.Version(info.APIVersion) != nil
+		})
+		if index < 0 {
+			return nil
+		}
+		k := c.catalog.Kinds[index]
+		view := k.NewView(info.APIVersion)
+		if mediaType == runtime.ContentTypeProtobuf {
+			_, _, err = c.protobuf.Decode(body, nil, view)
+		} else {
+			err = kjson.UnmarshalCaseSensitivePreserveInts(body, view)
+		}
+		if err == nil && (info.Verb == "create" || mediaType == string(types.ApplyYAMLPatchType)) {
+			k.Default(view)
+			_, err = k.Hub(view)
+		}
+		return err
+	}
 }
 
 // unescaped returns JSON with no more escapes than it needs, or malformed JSON

@@ -46,7 +46,7 @@ func (s *instance) configure(context.Context) error {
 	s.endpoints = endpoints.Config{
 		Catalog:             s.catalog,
 		Served:              s.runtimeConfig.serves,
-		Serializer:          limits.CheckPatched(caching),
+		Serializer:          caching,
 		EncodeRows:          caching.EncodeRows,
 		MaxRequestBodyBytes: limits.MaxBodyBytes,
 		MinRequestTimeout:   time.Duration(config.MinRequestTimeout) * time.Second,

@@ -1,0 +1,196 @@
+package limits_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/client-go/rest"
+
+	"github.com/strata/strata/internal/limits"
+	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/internal/servertest/pooltest"
+	"github.com/strata/strata/pkg/apis/workloads/v1alpha1"
+)
+
+const (
+	pools = "/apis/workloads.strata.dev/v1alpha1/namespaces/default/workerpools"
+
+	asJSON      = "application/json"
+	asYAML      = "application/yaml"
+	asProtobuf  = "application/vnd.kubernetes.protobuf"
+	asApply     = "application/apply-patch+yaml"
+	asMerge     = "application/merge-patch+json"
+	asStrategic = "application/strategic-merge-patch+json"
+	asJSONPatch = "application/json-patch+json"
+)
+
+func post(contentType, body string) servertest.Request {
+	return servertest.Request{Method: http.MethodPost, Path: pools + "?dryRun=All", ContentType: contentType, Body: body}
+}
+
+func patch(contentType, body string) servertest.Request {
+	return servertest.Request{Method: http.MethodPatch, Path: pools + "/pool?dryRun=All&fieldManager=test", ContentType: contentType, Body: body}
+}
+
+// object returns a pool with more members in its spec.
+func object(name, members string) string {
+	return `{"apiVersion":"workloads.strata.dev/v1alpha1","kind":"WorkerPool","metadata":{"name":"` + name + `"},"spec":{"image":"image",` + members + `}}`
+}
+
+func yamlObject(name, lines string) string {
+	return "apiVersion: workloads.strata.dev/v1alpha1\nkind: WorkerPool\nmetadata: {name: " + name + "}\nspec:\n  image: image\n  " + lines + "\n"
+}
+
+// everyWay returns the requests that write a member of the spec, in each text format.
+func everyWay(field, value string) map[string]servertest.Request {
+	member := fmt.Sprintf("%q: %s", field, value)
+	return map[string]servertest.Request{
+		"JSON":          post(asJSON, object("new", member)),
+		"YAML":          post(asYAML, yamlObject("new", member)),
+		"apply of JSON": patch(asApply, object("pool", member)),
+		"apply of YAML": patch(asApply, yamlObject("pool", member)),
+		"merge":         patch(asMerge, `{"spec":{`+member+`}}`),
+		"strategic":     patch(asStrategic, `{"spec":{`+member+`}}`),
+		"JSON patch":    patch(asJSONPatch, `[{"op":"add","path":"/spec/`+field+`","value":`+value+`}]`),
+	}
+}
+
+// inProtobuf encodes a pool, and puts other texts in place of its cpu and image.
+func inProtobuf(t *testing.T, cpu, image string) servertest.Request {
+	standIn := resource.MustParse(strings.Repeat("7", len(cpu)))
+	pool := &v1alpha1.WorkerPool{Spec: v1alpha1.WorkerPoolSpec{Image: image, CPU: &standIn}}
+	pool.Name, pool.APIVersion, pool.Kind = "new", "workloads.strata.dev/v1alpha1", "WorkerPool"
+	encoded, err := runtime.Encode(protobuf.NewSerializer(nil, nil), pool)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return post(asProtobuf, string(bytes.Replace(encoded, []byte(standIn.String()), []byte(cpu), 1)))
+}
+
+func TestBodies(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, pooltest.API())
+	if code, body := s.Do(servertest.Request{Method: http.MethodPost, Path: pools, Body: object("pool", `"size":1`)}); code != http.StatusCreated {
+		t.Fatal(body)
+	}
+	// expect takes the first digit of a status code.
+	expect := func(t *testing.T, way string, request servertest.Request, class int, phrase string) {
+		t.Helper()
+		if code, body := servertest.Do(t, s.Config, request); code/100 != class || !strings.Contains(body, phrase) {
+			t.Errorf("%s: got %d, want %dxx and %q: %.400s", way, code, class, phrase, body)
+		}
+	}
+	expectEveryWay := func(t *testing.T, field, value string, class int, phrase string) {
+		t.Helper()
+		for way, request := range everyWay(field, value) {
+			expect(t, fmt.Sprintf("%s with %.30s", way, value), request, class, phrase)
+		}
+	}
+
+	t.Run("size", func(t *testing.T) {
+		expectEveryWay(t, "command", `["`+strings.Repeat("x", limits.MaxBodyBytes)+`"]`, 4, "limit of 3 MiB")
+		expect(t, "object", everyWay("command", `["`+strings.Repeat("x", 1<<20)+`"]`)["JSON"], 4, "limit is 1 MiB")
+	})
+
+	t.Run("nesting", func(t *testing.T) {
+		nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
+		expectEveryWay(t, "unknown", nested(limits.MaxDepth), 4, "limit of 100 levels")
+		expectEveryWay(t, "unknown", strings.Repeat("[", 1<<20), 4, "")
+		expect(t, "at the limit", everyWay("unknown", nested(limits.MaxDepth-2))["YAML"], 2, "")
+		expectEveryWay(t, "command", `["\"`+strings.Repeat("[{", limits.MaxDepth)+`"]`, 2, "[{[{")
+	})
+
+	t.Run("aliases", func(t *testing.T) {
+		doubling := "a0: &a0 [x, x]"
+		for i := range 60 {
+			doubling += fmt.Sprintf("\n  a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i)
+		}
+		for lines, phrase := range map[string]string{
+			doubling: "aliases expanded",
+			"command: [&a " + strings.Repeat("x", 1<<20) + strings.Repeat(", *a", 10000) + "]": "aliases expanded",
+			"command: &a [*a]": "limit of 100 levels",
+		} {
+			expect(t, "YAML", post(asYAML, yamlObject("new", lines)), 4, phrase)
+			expect(t, "apply", patch(asApply, yamlObject("pool", lines)), 4, phrase)
+		}
+		expect(t, "in earnest", post(asYAML, yamlObject("new", "command: [&a twice, *a]")), 2, `["twice","twice"]`)
+	})
+
+	t.Run("quantities", func(t *testing.T) {
+		const phrase = "exponent of 999"
+		for _, absurd := range []string{"1e999999999", "1E-999999999", "0.0e+999999999", strings.Repeat("9", 100000)} {
+			expectEveryWay(t, "cpu", `"`+absurd+`"`, 4, phrase)
+			expect(t, "a bare number", everyWay("cpu", absurd)["JSON"], 4, phrase)
+			expectEveryWay(t, "command", `["`+absurd+`"]`, 2, absurd)
+		}
+		expectEveryWay(t, "cpu", `"1\u0065-\u003999999999"`, 4, "quantit")
+		expect(t, "protobuf", inProtobuf(t, "1e-999999999", "image"), 4, phrase)
+		expect(t, "protobuf text", inProtobuf(t, "1", "1e-999999999"), 2, "1e-999999999")
+		expect(t, "moved by a patch", patch(asJSONPatch,
+			`[{"op":"add","path":"/spec/command","value":["1e-999999999"]},{"op":"move","from":"/spec/command/0","path":"/spec/cpu"}]`), 4, phrase)
+
+		s.Do(servertest.Request{Method: http.MethodPost, Path: strings.Replace(pools, "v1alpha1", "v1", 1), Body: `{"metadata":{"name":"limited"},
+			"spec":{"template":{"containers":[{"name":"worker","image":"image","resources":{"limits":{"cpu":"7777m"}}}]}}}`})
+		_, export := s.Do(servertest.Request{Method: http.MethodGet, Path: pools + "/limited"})
+		expect(t, "in a carrier", post(asJSON, strings.NewReplacer("7777m", "1e-999999999", "resourceVersion", "ignored").Replace(export)), 4, phrase)
+
+		// Past 2^63-1, a quantity may not read back as it was written.
+		expectEveryWay(t, "cpu", `"1000E"`, 4, "spec.cpu")
+		expectEveryWay(t, "cpu", `"1000e999"`, 4, "spec.cpu")
+	})
+
+	t.Run("files as people save them", func(t *testing.T) {
+		clean := yamlObject("pool", "command: [größe]")
+		for name, body := range map[string]string{
+			"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
+			"byte order mark": "\ufeff" + clean,
+			"JSON with one":   "\ufeff" + object("pool", `"command":["größe"]`),
+			"empty documents": "---\n# nothing\n---\n---\n" + clean + "---\n\n---\n",
+			"both":            "\ufeff---\r\n---\r\n" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		} {
+			expect(t, name, patch(asApply, body), 2, `"command":["größe"]`)
+			expect(t, name, post(asYAML, strings.Replace(body, "pool", "new", 1)), 2, `"command":["größe"]`)
+		}
+		expect(t, "JSON", post(asJSON, "\ufeff"+object("new", `"size":1`)), 2, "")
+		expect(t, "two objects", patch(asApply, clean+"---\n"+clean), 4, "several YAML documents")
+		expect(t, "Latin-1", post(asJSON, object("new", "\"command\":[\"gr\xf6\xdfe\"]")), 4, "UTF-8")
+	})
+}
+
+func TestRequestsInFlight(t *testing.T) {
+	t.Parallel()
+	s := servertest.Start(t, pooltest.API(), "--max-mutating-requests-inflight", "1")
+	client, err := rest.HTTPClientFor(s.Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Of two writes whose bodies never end, one is let in, and the other is answered.
+	answers := make(chan string, 2)
+	for range 2 {
+		body, sender := io.Pipe()
+		defer func() { _ = sender.Close() }()
+		go func() {
+			response, err := client.Post(s.Config.Host+pools, asJSON, body)
+			if err != nil {
+				answers <- err.Error()
+				return
+			}
+			defer func() { _ = response.Body.Close() }()
+			text, _ := io.ReadAll(response.Body)
+			answers <- response.Status + ": " + string(text)
+		}()
+	}
+	if answer := <-answers; !strings.HasPrefix(answer, "429") || !strings.Contains(answer, "1 writes in flight") {
+		t.Errorf("got %s", answer)
+	}
+	if code, body := s.Do(servertest.Request{Method: http.MethodGet, Path: pools}); code != http.StatusOK {
+		t.Errorf("a read beside the write: got %d: %s", code, body)
+	}
+}
