@@ -97,7 +97,7 @@ func printSizes(objects int, small, large *report) {
 		before, after := small.figures[op.name], large.figures[op.name]
 		switch {
 		case before == nil:
-		case len(before.latencies) > 100:
+		case op.name == "create" || op.name == "get" || op.name == "scale":
 			row(op.title+", CPU ms", before.cpuEach(), after.cpuEach(), aboutTheSame)
 		default:
 			row(op.title+", CPU ms", before.cpuEach(), after.cpuEach(), linear)
