@@ -45,6 +45,11 @@ func TestReplicasThatStartTogetherRegisterOnce(t *testing.T) {
 			t.Errorf("%s does not verify by the shared CA", service.Name)
 		}
 		wantEqual(t, service.Name+"'s condition", fmt.Sprint(service.Status.Conditions[0].Type, "=", service.Status.Conditions[0].Status), "Available=True")
+		for _, entry := range service.ManagedFields {
+			if entry.Manager == "strata" && entry.Operation == metav1.ManagedFieldsOperationUpdate {
+				t.Errorf("a replica has rewritten %s: %s", service.Name, entry.FieldsV1)
+			}
+		}
 		wantEqual(t, service.Name+"'s owner", service.OwnerReferences[0].Kind+"/"+service.OwnerReferences[0].Name, "ClusterRole/strata")
 	}
 }

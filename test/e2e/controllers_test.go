@@ -85,7 +85,6 @@ func TestTheExampleController(t *testing.T) {
 	check(t, err)
 	_, err = c.install.Start(t.Context())
 	check(t, err)
-	c.ControllerManager.Kill()
 	check(t, c.StartControllerManager("--horizontal-pod-autoscaler-sync-period=2s"))
 
 	program := filepath.Join(t.TempDir(), "controller")

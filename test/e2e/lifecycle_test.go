@@ -32,6 +32,7 @@ func TestLifeOfAnInstallation(t *testing.T) {
 	c.install, err = c.Install(t.Context(), cluster.InstallOptions{Binary: strata, Replicated: true})
 	check(t, err)
 	check(t, c.startTogether(t.Context()))
+	check(t, c.StartControllerManager())
 	kubectl{t, c.Kubectl(), ""}.run("apply", "--filename="+poolVersions[0].example())
 
 	for _, step := range []struct {
@@ -46,6 +47,7 @@ func TestLifeOfAnInstallation(t *testing.T) {
 		{"a given certificate is reloaded", c.useGivenCertificate},
 		{"the host goes away", c.interruptHost},
 		{"a policy has parameters", c.usePolicyParameters},
+		{"a version has left the build", c.leaveStaleAPIService},
 		{"it is uninstalled", c.uninstall},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -163,6 +165,9 @@ func (c *testCluster) replaceFrontProxyCA(t *testing.T) {
 		}
 	}
 	await(frontProxyCredentials(t, c), http.StatusOK, func() {})
+	misnamed, err := ca.Issue("not-the-front-proxy")
+	check(t, err)
+	await(withCertificate(misnamed), http.StatusUnauthorized, func() {})
 	// The host publishes both CAs until an administrator removes the old one.
 	await(old, http.StatusUnauthorized, func() {
 		patch := fmt.Appendf(nil, `{"data": {"requestheader-client-ca-file": %q}}`, ca.PEM)
@@ -298,6 +303,24 @@ func (c *testCluster) usePolicyParameters(t *testing.T) {
 	k.run("create", "clusterrolebinding", "strata-params", "--clusterrole=strata-params", "--serviceaccount=strata-system:strata")
 	eventually(t, func(ctx context.Context) error { return create(ctx, "good") })
 	check(t, failsWith(create(t.Context(), "bad"), "banned name"))
+}
+
+// leaveStaleAPIService plants what is left when a version is removed from the
+// build while it is still served. The shipped role may not delete that.
+func (c *testCluster) leaveStaleAPIService(t *testing.T) {
+	k := kubectl{t, c.Kubectl(), ""}
+	k.apply(fmt.Sprintf(`
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v0.%[1]s}
+spec: {group: %[1]s, version: v0, groupPriorityMinimum: 1000, versionPriority: 100, service: {namespace: strata-system, name: strata, port: %[2]d}}`, group, c.install.Port))
+	eventually(t, func(context.Context) error {
+		if !strings.Contains(c.serverLogs(), "kubectl delete apiservice v0."+group) {
+			return errors.New("the log does not say how to remove it")
+		}
+		return nil
+	})
+	k.run("delete", "apiservice", "v0."+group)
 }
 
 // uninstall deletes the manifests while a server still runs, as pods do for a while.

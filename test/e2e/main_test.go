@@ -89,10 +89,11 @@ type testCluster struct {
 	servers []*cluster.Server
 }
 
-// privateCluster starts a host, with nothing behind it, for a test that disrupts it.
+// privateCluster makes the test parallel, and starts a host for it to disrupt,
+// with no controller manager and nothing behind it.
 func privateCluster(t *testing.T) *testCluster {
 	t.Parallel()
-	host, err := cluster.Start(t.Context(), cluster.Options{Dir: t.TempDir(), ControllerManager: true})
+	host, err := cluster.Start(t.Context(), cluster.Options{Dir: t.TempDir()})
 	check(t, err)
 	t.Cleanup(host.Stop)
 	return &testCluster{Host: host}
