@@ -39,7 +39,11 @@ func (t *trial) checkApply(ctx context.Context, v *version) (string, error) {
 	if err := t.keepsOwnership(ctx, v, name, t.put(ctx, v, nil)); err != nil {
 		return "", fmt.Errorf("an unchanged write-back by another manager: %w", err)
 	}
-	return "", t.conflicts(ctx, v, name)
+	remark := ""
+	if len(t.handedOver) > 0 {
+		remark = "not counted, as even a write-back at the sample's version takes them over: " + strings.Join(t.handedOver, ", ")
+	}
+	return remark, t.conflicts(ctx, v, name)
 }
 
 func (t *trial) applyCopy(ctx context.Context) (string, error) {
@@ -66,21 +70,27 @@ func (t *trial) keepsOwnership(ctx context.Context, v *version, name string, sen
 	if err := t.losses(e).err(); err != nil {
 		return err
 	}
-	before, err := authorsFields(e.before)
+	before, err := fieldsOf(e.before, author, metav1.ManagedFieldsOperationApply)
 	if err != nil {
 		return err
 	}
 	if before.Empty() {
 		return errors.New("the first manager owns nothing that it applied")
 	}
-	after, err := authorsFields(e.after)
+	after, err := fieldsOf(e.after, author, metav1.ManagedFieldsOperationApply)
+	if err != nil {
+		return err
+	}
+	taken, err := fieldsOf(e.after, visitor, metav1.ManagedFieldsOperationUpdate)
 	if err != nil {
 		return err
 	}
 	var disowned []string
 	for path := range before.Difference(after).Leaves().All() {
-		// Whoever causes a field to change takes it over.
-		if name := strings.TrimPrefix(path.String(), "."); !slices.Contains(t.stamped, name) {
+		switch name := strings.TrimPrefix(path.String(), "."); {
+		case v == t.home && taken.Has(path):
+			t.handedOver = append(t.handedOver, name)
+		case !slices.Contains(t.handedOver, name):
 			disowned = append(disowned, name)
 		}
 	}
@@ -90,10 +100,10 @@ func (t *trial) keepsOwnership(ctx context.Context, v *version, name string, sen
 	return nil
 }
 
-func authorsFields(obj *unstructured.Unstructured) (*fieldpath.Set, error) {
+func fieldsOf(obj *unstructured.Unstructured, manager string, operation metav1.ManagedFieldsOperationType) (*fieldpath.Set, error) {
 	owned := fieldpath.NewSet()
 	for _, entry := range obj.GetManagedFields() {
-		if entry.Manager == author && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil {
+		if entry.Manager == manager && entry.Operation == operation && entry.FieldsV1 != nil {
 			text, err := entry.FieldsV1.MarshalJSON()
 			if err != nil {
 				return nil, err

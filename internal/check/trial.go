@@ -31,6 +31,8 @@ type trial struct {
 	// stamped holds the paths that change on a write at the sample's own
 	// version, where no conversion is to blame.
 	stamped []string
+	// handedOver holds the paths whose ownership passes to the writer on such a write.
+	handedOver []string
 	// statusTrouble is why the copies do not have the sample's status.
 	statusTrouble error
 }
