@@ -5,12 +5,7 @@ run:
 
 linters:
   default: standard
-  enable: [errorlint, misspell, nolintlint, unconvert]
-  exclusions:
-    rules:
-      # The generators find conversions and defaults by these names.
-      - linters: [staticcheck]
-        text: "ST1003.*(Convert|SetDefaults)_"
+  enable: [durationcheck, nolintlint]
 
 formatters:
   enable: [gofmt]
