@@ -10,7 +10,7 @@ import (
 const bigWrite = 256 << 10
 
 var (
-	bigWriters = sync.Pool{New: func() any { return bigWriter{bufio.NewWriterSize(nil, bigWrite)} }}
+	bigWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, bigWrite) }}
 	buffers    = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 )
 
@@ -19,14 +19,14 @@ var (
 type bigWriter struct{ *bufio.Writer }
 
 func newBigWriter(w io.Writer) bigWriter {
-	b := bigWriters.Get().(bigWriter)
+	b := bigWriter{bigWriters.Get().(*bufio.Writer)}
 	b.Reset(w)
 	return b
 }
 
 func (b bigWriter) release() {
 	b.Reset(nil)
-	bigWriters.Put(b)
+	bigWriters.Put(b.Writer)
 }
 
 func getBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }

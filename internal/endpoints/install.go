@@ -43,8 +43,6 @@ type Config struct {
 	Serializer runtime.NegotiatedSerializer
 	// EncodeRows, if set, may fill in the encoded objects of a table's rows.
 	EncodeRows func(context.Context, *kind.Kind, []metav1.TableRow) error
-	// Guard, if set, can refuse a write. old is nil on create.
-	Guard func(ctx context.Context, k *kind.Kind, old kind.Object) error
 
 	MaxRequestBodyBytes int64
 	MinRequestTimeout   time.Duration

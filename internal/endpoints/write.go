@@ -71,9 +71,6 @@ func (e endpoint) newUpdate(ctx context.Context, subresource, name string, sent 
 
 func (e endpoint) create(ctx context.Context, view kind.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	w := e.newWrite(ctx, "", view.GetName(), metav1.UpdateOptions{DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation})
-	if err := w.guard(ctx, nil); err != nil {
-		return nil, err
-	}
 	obj, err := w.settle(view, nil, nil)
 	if err != nil {
 		return nil, err
@@ -107,9 +104,6 @@ func (u update) UpdatedObject(ctx context.Context, stored runtime.Object) (runti
 	old := stored.(kind.Object)
 	if old.GetResourceVersion() == "" {
 		old = nil
-	}
-	if err := u.guard(ctx, old); err != nil {
-		return nil, err
 	}
 	obj, err := u.next(ctx, old)
 	if err != nil {
@@ -175,13 +169,6 @@ func (w *write) recordOwnership(obj, old kind.Object, entries []metav1.ManagedFi
 	entries, err := w.tracker.Update(old, obj, entries, w.actor)
 	obj.SetManagedFields(entries)
 	return err
-}
-
-func (w *write) guard(ctx context.Context, old kind.Object) error {
-	if w.config.Guard == nil {
-		return nil
-	}
-	return w.config.Guard(ctx, w.kind, old)
 }
 
 // mutate runs mutating admission on obj, a hub object or a Scale. old is nil on create.
