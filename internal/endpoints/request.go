@@ -23,6 +23,7 @@ import (
 // details is what a write needs of its request and the handlers do not pass on.
 type details struct {
 	userAgent string
+	bodyBytes int64
 	patchType types.PatchType
 	// body fills as the handler reads an apply or a strategic merge patch.
 	body  bytes.Buffer
@@ -48,7 +49,7 @@ func WithRequestDetails(next http.Handler, catalog *kind.Catalog) http.Handler {
 
 func withDetails(req *http.Request) *http.Request {
 	mediaType, _, _ := strings.Cut(req.Header.Get("Content-Type"), ";")
-	d := &details{userAgent: req.UserAgent(), patchType: types.PatchType(mediaType)}
+	d := &details{userAgent: req.UserAgent(), bodyBytes: req.ContentLength, patchType: types.PatchType(mediaType)}
 	req = req.WithContext(context.WithValue(req.Context(), detailsKey{}, d))
 	if d.patchType == types.ApplyYAMLPatchType || d.patchType == types.StrategicMergePatchType {
 		req.Body = struct {

@@ -52,6 +52,9 @@ func (w *write) settle(view, base, old kind.Object) (obj kind.Object, err error)
 		w.warnings = append(w.warnings, fmt.Sprintf("this write at %s also removes %s", w.version.Name, strings.Join(removed, ", ")))
 	}
 	w.confine(obj, old)
+	if err := w.refuseBulk(obj, old); err != nil {
+		return nil, err
+	}
 	return obj, nil
 }
 

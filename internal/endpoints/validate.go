@@ -38,8 +38,7 @@ func (w *write) validate(obj, old kind.Object) (errs field.ErrorList, clash bool
 			}
 		}
 		if len(causes) > maxCauses {
-			errs = append(errs, &field.Error{Type: field.ErrorTypeInvalid, Field: "spec", BadValue: field.OmitValueType{},
-				Detail: fmt.Sprintf("%d more errors are not listed", len(causes)-maxCauses)})
+			errs = append(errs, unlisted("spec", len(causes)-maxCauses))
 		}
 	}
 	return errs, clash

@@ -28,6 +28,7 @@ type write struct {
 	subresource, name string
 	actor             ownership.Actor
 	options           metav1.UpdateOptions
+	bodyBytes         int64
 
 	// sent gives the view that a PUT or a patch asks for. An apply has applied instead.
 	sent    rest.UpdatedObjectInfo
@@ -52,6 +53,7 @@ func (e endpoint) newWrite(ctx context.Context, subresource, name string, option
 	stack.Reserve()
 	w := e.strategy()
 	w.subresource, w.name, w.options = subresource, name, options
+	w.bodyBytes = detailsFrom(ctx).bodyBytes
 	w.actor = ownership.Actor{Manager: detailsFrom(ctx).manager(options.FieldManager), Version: e.version.Name, Subresource: subresource}
 	return w
 }
