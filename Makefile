@@ -94,6 +94,7 @@ bench-scale:
 .PHONY: bench-storage
 bench-storage:
 	$(MAKE) bench BENCH_FLAGS='-storage $(BENCH_FLAGS)'
+
 # One round of the fault suite. The long run is: make faults FAULTS=200
 FAULTS ?= 8
 SEED ?= 1

@@ -30,15 +30,8 @@ import (
 	"github.com/strata/strata/internal/quantity"
 )
 
-const (
-	// MaxBodyBytes bounds a request's body, also with its YAML aliases expanded.
-	MaxBodyBytes = 3 << 20
-	// MaxDepth bounds the nesting of objects and lists. A merge patch takes time
-	// in proportion to its size times its depth.
-	MaxDepth = 100
-)
-
-var errTooDeep = fmt.Errorf("the body is nested more deeply than the limit of %d levels", MaxDepth)
+// MaxBodyBytes bounds a request's body, also with its YAML aliases expanded.
+const MaxBodyBytes = 3 << 20
 
 // WithBodyLimits checks the body of each request for a resource. It passes on a
 // text body as one document in UTF-8, without a byte order mark.
@@ -111,8 +104,12 @@ func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestI
 			return nil, err
 		}
 	}
-	if nestsTooDeeply(asJSON) {
-		return nil, errTooDeep
+	shape := usualShape
+	if mediaType == string(types.StrategicMergePatchType) {
+		shape = strategicShape
+	}
+	if err := shape.check(asJSON); err != nil {
+		return nil, err
 	}
 	// An escape can spell a number, in a patch or inside a carrier.
 	if bytes.Contains(asJSON, []byte(`\u00`)) {
@@ -160,25 +157,4 @@ func unescaped(data []byte) []byte {
 		return data
 	}
 	return plain
-}
-
-// nestsTooDeeply counts the open brackets of JSON, outside its strings.
-func nestsTooDeeply(data []byte) bool {
-	depth, inString := 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			inString = !inString
-		case inString:
-		case c == '{' || c == '[':
-			if depth++; depth > MaxDepth {
-				return true
-			}
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return false
 }

@@ -107,6 +107,26 @@ func TestBodies(t *testing.T) {
 		expectEveryWay(t, "command", `["\"`+strings.Repeat("[{", limits.MaxDepth)+`"]`, 2, "[{[{")
 	})
 
+	t.Run("entries", func(t *testing.T) {
+		list := func(count int, item string) string { return "[" + strings.Repeat(item+", ", count-1) + item + "]" }
+		expectEveryWay(t, "command", list(100_001, `""`), 4, "entries in lists and maps")
+		expectEveryWay(t, "unknown", list(20_001, "{}"), 4, "objects in lists")
+		expect(t, "strategic", everyWay("command", list(10_001, `""`))["strategic"], 4, "limit of 10000 entries")
+		expect(t, "strategic", everyWay("unknown", list(4_001, "{}"))["strategic"], 4, "limit of 4000 objects")
+		expect(t, "within the limit", everyWay("command", list(99_990, `""`))["JSON"], 2, "")
+		expect(t, "within the limit", everyWay("unknown", list(20_000, "{}"))["JSON"], 2, "")
+	})
+
+	t.Run("errors", func(t *testing.T) {
+		var members []string
+		for i := range 1000 {
+			members = append(members, fmt.Sprintf(`"=%d":""`, i))
+		}
+		invalid := "{" + strings.Join(members, ",") + "}"
+		expect(t, "env", everyWay("env", invalid)["JSON"], 4, "800 more errors are not listed")
+		expect(t, "labels", patch(asMerge, `{"metadata":{"labels":`+invalid+`}}`), 4, "800 more errors are not listed")
+	})
+
 	t.Run("aliases", func(t *testing.T) {
 		doubling := "a0: &a0 [x, x]"
 		for i := range 60 {

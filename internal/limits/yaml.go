@@ -59,6 +59,10 @@ func expand(node *yamltree.Node, depth int, room *int) error {
 	if depth > MaxDepth {
 		return errTooDeep
 	}
+	// This spares a second parse. A map has two nodes to an entry.
+	if len(node.Content) > 2*usualShape.entries {
+		return usualShape.exceeded(usualShape.entries, "entries in lists and maps")
+	}
 	for _, child := range node.Content {
 		if err := expand(child, depth+1, room); err != nil {
 			return err

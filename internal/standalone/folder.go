@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 )
@@ -56,6 +57,9 @@ func Open(dir string) (*Folder, error) {
 }
 
 func unusable(path string, cause error) error {
+	if errors.Is(cause, syscall.ENOSPC) {
+		return fmt.Errorf("the disk of the data folder %q is full: free some space on it, or move the folder", path)
+	}
 	return fmt.Errorf("cannot use the data folder %q (%w): give --data-dir a folder that you can write to", path, cause)
 }
 
