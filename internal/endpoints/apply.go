@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
@@ -92,7 +93,9 @@ func (w *write) apply(ctx context.Context, old kind.Object) (kind.Object, error)
 		Actor:  w.actor,
 		Config: w.ownConfig(),
 		Force:  w.applied.force,
-		Settle: func(view, base kind.Object) (kind.Object, error) {
+		Warn:   func(messages ...string) { w.warnings = append(w.warnings, messages...) },
+		Settle: func(view, base kind.Object, claimed *fieldpath.Set) (kind.Object, error) {
+			w.claimed = claimed
 			if err := rest.EnsureObjectNamespaceMatchesRequestNamespace(rest.ExpectedNamespaceForScope(request.NamespaceValue(ctx), w.NamespaceScoped()), view); err != nil {
 				return nil, err
 			}

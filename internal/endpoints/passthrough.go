@@ -69,8 +69,8 @@ func (d viewDecoder) Decode(data []byte, wanted *schema.GroupVersionKind, into r
 	if obj == nil || found == nil {
 		return nil, found, err
 	}
-	if wanted != nil && found.Kind != wanted.Kind {
-		return nil, found, fmt.Errorf("this URL takes the kind %s", wanted.Kind)
+	if into != nil && obj != into {
+		return nil, found, fmt.Errorf("apiVersion %q and kind %q are not those of this URL", found.GroupVersion(), found.Kind)
 	}
 	obj.GetObjectKind().SetGroupVersionKind(*found)
 	d.defaulter.Default(obj)

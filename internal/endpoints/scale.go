@@ -2,6 +2,7 @@ package endpoints
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/rest"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/ownership"
@@ -108,7 +111,7 @@ func (w *write) nextScaled(ctx context.Context, old kind.Object) (obj kind.Objec
 }
 
 func (w *write) replaceScale(ctx context.Context, old kind.Object) (kind.Object, error) {
-	sent, err := w.sent.UpdatedObject(ctx, w.scaleOf(old))
+	sent, err := w.requested(ctx, w.scaleOf(old))
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +123,12 @@ func (w *write) replaceScale(ctx context.Context, old kind.Object) (kind.Object,
 func (w *write) applyScale(old kind.Object) (kind.Object, error) {
 	sent := w.applied.config
 	var scale autoscalingv1.Scale
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(sent.Object, &scale, true); err != nil {
+	encoded, err := sent.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	if unknown, err := kjson.UnmarshalStrict(encoded, &scale); err != nil || len(unknown) > 0 {
+		err = errors.Join(append(unknown, err)...)
 		return nil, apierrors.NewBadRequest("the applied object is not a valid Scale: " + err.Error())
 	}
 	config := w.identity(&scale)
@@ -133,7 +141,7 @@ func (w *write) applyScale(old kind.Object) (kind.Object, error) {
 		Actor:  w.actor,
 		Config: config,
 		Force:  w.applied.force,
-		Settle: func(view, base kind.Object) (kind.Object, error) {
+		Settle: func(view, base kind.Object, _ *fieldpath.Set) (kind.Object, error) {
 			merged, err := w.kind.Restore(view, w.version.Name, base)
 			if err != nil {
 				return nil, err

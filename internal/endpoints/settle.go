@@ -28,9 +28,7 @@ func (w *write) settle(view, base, old kind.Object) (obj kind.Object, err error)
 	if err != nil {
 		return nil, err
 	}
-	if w.version.ValidateView != nil && w.subresource == "" {
-		w.viewErrors = w.version.ValidateView(view, oldView)
-	}
+	w.validateView(view, oldView)
 	readBack, err := w.kind.View(obj, w.version.Name)
 	if err != nil {
 		return nil, err
@@ -44,6 +42,11 @@ func (w *write) settle(view, base, old kind.Object) (obj kind.Object, err error)
 	carrying := oldView
 	if old == nil {
 		carrying = view
+	} else if base != old {
+		// What was pruned has a warning of its own.
+		if carrying, err = w.kind.View(base, w.version.Name); err != nil {
+			return nil, err
+		}
 	}
 	if w.subresource == "" {
 		removed = append(removed, carrier.Dropped(carrying, readBack, w.kind.Group)...)
@@ -56,6 +59,12 @@ func (w *write) settle(view, base, old kind.Object) (obj kind.Object, err error)
 		return nil, err
 	}
 	return obj, nil
+}
+
+func (w *write) validateView(view, oldView kind.Object) {
+	if w.version.ValidateView != nil && w.subresource == "" {
+		w.viewErrors = w.version.ValidateView(view, oldView)
+	}
 }
 
 func (w *write) fromCarrier(view kind.Object) (kind.Object, error) {
@@ -105,13 +114,26 @@ func (w *write) checkReadBack(view, readBack, oldView kind.Object) (removed []st
 	if err != nil {
 		return nil, err
 	}
+	if w.claimed != nil && oldView != nil {
+		// An apply sets whatever it states, so none of that counts as untouched.
+		if oldView, err = w.tracker.Without(oldView, w.version.Name, drift.Removed.Leaves().Intersection(w.claimed)); err != nil {
+			return nil, err
+		}
+		if w.validateView(view, oldView); len(w.viewErrors) > 0 {
+			return nil, nil
+		}
+	}
 	edits, err := w.tracker.Compare(oldView, view, w.version.Name)
 	if err != nil {
 		return nil, err
 	}
+	hidden := "a value that " + w.version.Name + " does not show"
+	if oldView == nil {
+		hidden = "a value in annotation " + carrier.SpecKey(w.kind.Group)
+	}
 	for _, name := range w.ownPaths(drift.Added.Union(drift.Modified)) {
 		w.viewErrors = append(w.viewErrors, &field.Error{Type: field.ErrorTypeForbidden, Field: name,
-			Detail: fmt.Sprintf("a value that %s does not show would take its place; make this change at %s", w.version.Name, w.listVersions(w.richerVersions()))})
+			Detail: fmt.Sprintf("%s would take its place; make this change at %s", hidden, w.listVersions(w.richerVersions()))})
 	}
 	edited := w.ownPaths(edits.Added.Union(edits.Modified))
 	for _, name := range w.ownPaths(drift.Removed) {

@@ -2,18 +2,21 @@ package endpoints
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/util/dryrun"
 	"k8s.io/apiserver/pkg/warning"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/ownership"
@@ -42,6 +45,8 @@ type findings struct {
 	// viewErrors are already in the request's version.
 	viewErrors field.ErrorList
 	warnings   []string
+	// claimed are the fields that an apply states. It is nil for other writes.
+	claimed *fieldpath.Set
 }
 
 func (e endpoint) strategy() *write {
@@ -73,6 +78,9 @@ func (e endpoint) newUpdate(ctx context.Context, subresource, name string, sent 
 
 func (e endpoint) create(ctx context.Context, view kind.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	w := e.newWrite(ctx, "", view.GetName(), metav1.UpdateOptions{DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation})
+	if view.GetResourceVersion() != "" {
+		return nil, apierrors.NewBadRequest("a new object cannot have a metadata.resourceVersion: remove it")
+	}
 	obj, err := w.settle(view, nil, nil)
 	if err != nil {
 		return nil, err
@@ -149,7 +157,7 @@ func (w *write) replace(ctx context.Context, old kind.Object) (kind.Object, erro
 	if err != nil {
 		return nil, err
 	}
-	sent, err := w.sent.UpdatedObject(ctx, oldView)
+	sent, err := w.requested(ctx, oldView)
 	if err != nil {
 		return nil, err
 	}
@@ -165,6 +173,23 @@ func (w *write) replace(ctx context.Context, old kind.Object) (kind.Object, erro
 		entries = old.GetManagedFields()
 	}
 	return obj, w.recordOwnership(obj, old, entries)
+}
+
+// requested returns what a PUT or a patch makes of current. The library for
+// strategic merge patches meets a malformed one with a bare error or a panic,
+// either of which would be taken for the server's fault.
+func (w *write) requested(ctx context.Context, current runtime.Object) (sent runtime.Object, err error) {
+	if detailsFrom(ctx).patchType == types.StrategicMergePatchType {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("a merge key or a directive has the wrong type (%v)", cause)
+			}
+			if _, isStatus := errors.AsType[*apierrors.StatusError](err); err != nil && !isStatus {
+				err = apierrors.NewBadRequest("the strategic merge patch is malformed: " + err.Error())
+			}
+		}()
+	}
+	return w.sent.UpdatedObject(ctx, current)
 }
 
 func (w *write) recordOwnership(obj, old kind.Object, entries []metav1.ManagedFieldsEntry) error {

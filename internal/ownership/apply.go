@@ -20,8 +20,11 @@ type Apply struct {
 	Config *unstructured.Unstructured
 	Force  bool
 	// Settle turns the merged and defaulted view into the new hub object. What
-	// the view cannot show comes from base, which is nil on create.
-	Settle func(view, base kind.Object) (kind.Object, error)
+	// the view cannot show comes from base, which is nil on create. claimed are
+	// the fields that Config states.
+	Settle func(view, base kind.Object, claimed *fieldpath.Set) (kind.Object, error)
+	// Warn, if set, is told what the applier may not expect.
+	Warn func(messages ...string)
 }
 
 // Apply returns the object that results from an apply, with its managedFields.
@@ -44,11 +47,11 @@ func (t *Tracker) Apply(old kind.Object, a Apply) (kind.Object, error) {
 		return nil, err
 	}
 	applier := l.entryOf(a.Actor, metav1.ManagedFieldsOperationApply)
-	start, base, err := prune(l, before, applier, a.Version, claimed)
+	p, err := prune(l, before, applier, a.Version, claimed)
 	if err != nil {
 		return nil, err
 	}
-	merged, err := start.Merge(config)
+	merged, err := p.start.Merge(config)
 	if err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
@@ -57,7 +60,7 @@ func (t *Tracker) Apply(old kind.Object, a Apply) (kind.Object, error) {
 		return nil, t.misfit(a.Version, err)
 	}
 	t.kind.Default(view)
-	obj, err := a.Settle(view, base)
+	obj, err := a.Settle(view, p.base, claimed)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +68,9 @@ func (t *Tracker) Apply(old kind.Object, a Apply) (kind.Object, error) {
 	c := newChange(before, t.snapshot(obj))
 	conflicts, err := l.take(c, applier)
 	if err != nil {
+		return nil, err
+	}
+	if conflicts, err = t.withoutExcusedRemovals(conflicts, c, p, a.Version); err != nil {
 		return nil, err
 	}
 	byKubectl := a.Manager == kubectlManager && a.Subresource == "" && old != nil
@@ -77,6 +83,13 @@ func (t *Tracker) Apply(old kind.Object, a Apply) (kind.Object, error) {
 	seen, err := c.at(a.Version)
 	if err != nil {
 		return nil, err
+	}
+	if a.Warn != nil {
+		messages, err := t.surprises(p, c, applier.version, a.Version)
+		if err != nil {
+			return nil, err
+		}
+		a.Warn(messages...)
 	}
 	applier.set(claimed)
 	if applier.edited || applier.version != a.Version || !seen.IsSame() {

@@ -14,7 +14,10 @@ import (
 
 // kubectl's server-side apply takes over from its client-side apply without
 // conflicts, and can hand back to it. Both rest on the server's help.
-const kubectlManager = "kubectl"
+const (
+	kubectlManager    = "kubectl"
+	clientSideManager = "kubectl-client-side-apply"
+)
 
 // withoutClientSideConflicts drops the conflicts over fields that still hold
 // what client-side apply last sent.
@@ -38,16 +41,21 @@ func (t *Tracker) withoutClientSideConflicts(conflicts []conflict, live *snapsho
 	if err != nil {
 		return conflicts
 	}
-	current, err := t.kind.Visible(live.hub, version)
+	t.kind.Default(view)
+	hub, err := t.kind.Restore(view, version, live.hub)
 	if err != nil {
 		return conflicts
 	}
-	drift, err := t.Compare(view, current, version)
-	if err != nil {
-		return conflicts
-	}
-	fields = fields.Difference(drift.Modified).Difference(drift.Removed)
-	return slices.DeleteFunc(conflicts, func(c conflict) bool { return c.owner.version == version && fields.Has(c.path) })
+	since := newChange(t.snapshot(hub), live)
+	return slices.DeleteFunc(conflicts, func(c conflict) bool {
+		// A manifest that has moved leaves its fields with an entry at its first version.
+		applied := fields.Has(c.path)
+		if c.owner.version != version {
+			applied = c.owner.Manager == clientSideManager
+		}
+		drift, err := since.at(c.owner.version)
+		return applied && err == nil && !drift.Modified.Has(c.path) && !drift.Added.Has(c.path) && !drift.Removed.Has(c.path)
+	})
 }
 
 // refreshLastApplied keeps client-side apply's annotation true, if obj has one.

@@ -84,9 +84,8 @@ func (l *ledger) entryOf(actor Actor, operation metav1.ManagedFieldsOperationTyp
 }
 
 // take takes the changed and removed fields from everyone but the writer, and
-// returns the changed ones that had an owner.
-func (l *ledger) take(c *change, writer *entry) ([]conflict, error) {
-	var taken []conflict
+// returns those that had an owner.
+func (l *ledger) take(c *change, writer *entry) (taken []conflict, err error) {
 	for _, e := range l.entries {
 		if e == writer {
 			continue
@@ -98,6 +97,9 @@ func (l *ledger) take(c *change, writer *entry) ([]conflict, error) {
 		changed := e.fields.Intersection(seen.Modified.Union(seen.Added))
 		for path := range changed.All() {
 			taken = append(taken, conflict{owner: e, path: path.Copy()})
+		}
+		for path := range e.fields.Intersection(seen.Removed.Leaves()).All() {
+			taken = append(taken, conflict{owner: e, path: path.Copy(), removed: true})
 		}
 		if lost := changed.Union(seen.Removed); !lost.Empty() {
 			e.set(e.fields.Difference(lost))

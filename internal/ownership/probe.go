@@ -3,7 +3,6 @@ package ownership
 import (
 	"math/bits"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
@@ -108,15 +107,7 @@ func (p *probe) neededByParent(path fieldpath.Path, candidates *fieldpath.Set) (
 	if !candidates.Has(parent) {
 		return false, nil
 	}
-	var dotted strings.Builder
-	for _, step := range parent {
-		if step.FieldName == nil {
-			dotted.WriteString("[0]")
-		} else {
-			dotted.WriteString("." + *step.FieldName)
-		}
-	}
-	schema := p.live.tracker.kind.Schema(p.last, dotted.String())
+	schema := p.live.tracker.schemaAt(p.last, parent)
 	if schema == nil || !slices.Contains(schema.Required, *path[len(path)-1].FieldName) {
 		return false, nil
 	}

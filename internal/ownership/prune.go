@@ -1,7 +1,9 @@
 package ownership
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
@@ -19,26 +21,82 @@ var metadataHolders = fieldpath.NewSet(
 	fieldpath.MakePathOrDie("metadata", "ownerReferences"),
 )
 
-// prune removes the fields that an applier gives up and nobody else owns. It
-// returns the view, at version, to merge the new configuration into, and the hub
-// object that holds what this view cannot show.
-func prune(l *ledger, live *snapshot, applier *entry, version string, claimed *fieldpath.Set) (*typed.TypedValue, kind.Object, error) {
-	unwanted, err := unwantedFields(l, live, applier, version, claimed)
-	if err != nil {
-		return nil, nil, err
+// pruned is an object without the fields that its applier gave up.
+type pruned struct {
+	// start is the view to merge the new configuration into.
+	start *typed.TypedValue
+	// base is the hub object that holds what start cannot show.
+	base kind.Object
+	// removed and spared are in the applier's last version. The spared fields
+	// were given up too, but stay for the sake of a narrower version.
+	removed, spared *fieldpath.Set
+}
+
+// prune removes the fields that an applier gives up and nobody else owns.
+func prune(l *ledger, live *snapshot, applier *entry, version string, claimed *fieldpath.Set) (p pruned, err error) {
+	p.base = live.hub
+	if p.removed, p.spared, err = unwantedFields(l, live, applier, version, claimed); err != nil {
+		return p, err
 	}
-	if unwanted.Empty() {
-		start, err := live.at(version)
-		return start, live.hub, err
+	if p.removed.Empty() {
+		p.start, err = live.at(version)
+		return p, err
 	}
 	last, err := live.at(applier.version)
 	if err != nil {
-		return nil, nil, err
+		return p, err
 	}
-	if applier.version == version {
-		return last.RemoveItems(unwanted), live.hub, nil
+	if p.start = last.RemoveItems(p.removed); applier.version != version {
+		p.start, p.base, err = l.tracker.move(p.start, applier.version, version, live.hub)
 	}
-	return l.tracker.move(last.RemoveItems(unwanted), applier.version, version, live.hub)
+	return p, err
+}
+
+// surprises words what pruning did that an applier could not tell from its manifest.
+func (t *Tracker) surprises(p pruned, c *change, last, version string) ([]string, error) {
+	if last == version {
+		items := outermost(p.spared, func(path fieldpath.Path) bool { return path[len(path)-1].Key != nil })
+		if items == "" {
+			return nil, nil
+		}
+		return []string{"this apply does not prune " + items + ", in which a manager at a narrower version owns a field; remove it with a patch"}, nil
+	}
+	if !t.richer(last, version) {
+		return nil, nil
+	}
+	seen, err := c.at(last)
+	if err != nil {
+		return nil, err
+	}
+	gone := outermost(p.removed, func(path fieldpath.Path) bool {
+		schema := t.schemaAt(last, path)
+		return seen.Removed.Has(path) || seen.Modified.Has(path) && schema != nil && schema.Type.Contains("array")
+	})
+	if gone == "" {
+		return nil, nil
+	}
+	return []string{fmt.Sprintf("this manager last applied at %s, and its apply at %s prunes what it now omits of %s", last, version, gone)}, nil
+}
+
+// outermost lists the first few members of set that count and lie in no other that does.
+func outermost(set *fieldpath.Set, counts func(fieldpath.Path) bool) string {
+	const most = 20
+	counted := fieldpath.NewSet()
+	for path := range set.All() {
+		if counts(path) {
+			counted.Insert(path)
+		}
+	}
+	var names []string
+	for path := range counted.All() {
+		if !hasAncestor(counted, path) {
+			names = append(names, strings.TrimPrefix(path.String(), "."))
+		}
+	}
+	if len(names) > most {
+		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(names, ", ")
 }
 
 // move takes a pruned view to the version that its applier now uses. Pruned
@@ -76,16 +134,15 @@ func (t *Tracker) bareAndDefaulted(tv *typed.TypedValue, version string, toHub f
 	return t.snapshot(bareHub), t.snapshot(defaultedHub), err
 }
 
-// unwantedFields returns the fields to prune, in the applier's last version.
-func unwantedFields(l *ledger, live *snapshot, applier *entry, version string, claimed *fieldpath.Set) (*fieldpath.Set, error) {
+// unwantedFields divides the fields that an applier gives up, as pruned describes.
+func unwantedFields(l *ledger, live *snapshot, applier *entry, version string, claimed *fieldpath.Set) (removed, spared *fieldpath.Set, err error) {
 	t, last := l.tracker, applier.version
 	if applier.fields.Empty() || last == version && applier.fields.Difference(claimed).Empty() {
-		return fieldpath.NewSet(), nil
+		return fieldpath.NewSet(), fieldpath.NewSet(), nil
 	}
 	p := probe{live: live, last: last}
 	kept := metadataHolders
-	names := t.kind.VersionNames()
-	for i, name := range names {
+	for _, name := range t.kind.VersionNames() {
 		held := holding{version: name, others: fieldpath.NewSet()}
 		for _, e := range l.entries {
 			if e != applier && e.version == name {
@@ -99,10 +156,10 @@ func unwantedFields(l *ledger, live *snapshot, applier *entry, version string, c
 		case held.all.Empty():
 		case name == last:
 			kept = kept.Union(held.all)
-		case i < slices.Index(names, last):
+		case t.richer(name, last):
 			same, err := p.counterparts(held)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			kept = kept.Union(same)
 		default:
@@ -116,9 +173,12 @@ func unwantedFields(l *ledger, live *snapshot, applier *entry, version string, c
 		}
 	}
 	if len(p.narrower) == 0 {
-		return candidates, nil
+		return candidates, fieldpath.NewSet(), nil
 	}
-	return p.harmless(candidates)
+	if removed, err = p.harmless(candidates); err != nil {
+		return nil, nil, err
+	}
+	return removed, candidates.RecursiveDifference(removed), nil
 }
 
 // isListKey reports whether path is a key of a list item, which goes only with its item.

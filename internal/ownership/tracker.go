@@ -11,10 +11,14 @@ package ownership
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
@@ -77,6 +81,33 @@ func (t *Tracker) Compare(before, after kind.Object, version string) (*typed.Com
 		return nil, err
 	}
 	return left.Compare(right)
+}
+
+// Without returns a view with some fields removed.
+func (t *Tracker) Without(view kind.Object, version string, fields *fieldpath.Set) (kind.Object, error) {
+	tv, err := t.typedView(view, version)
+	if err != nil {
+		return nil, err
+	}
+	return t.structured(tv.RemoveItems(fields), version)
+}
+
+func (t *Tracker) richer(version, than string) bool {
+	names := t.kind.VersionNames()
+	return slices.Index(names, version) < slices.Index(names, than)
+}
+
+// schemaAt returns nil if the version has no such field.
+func (t *Tracker) schemaAt(version string, path fieldpath.Path) *spec.Schema {
+	var dotted strings.Builder
+	for _, step := range path {
+		if step.FieldName == nil {
+			dotted.WriteString("[0]")
+		} else {
+			dotted.WriteString("." + *step.FieldName)
+		}
+	}
+	return t.kind.Schema(version, dotted.String())
 }
 
 func (t *Tracker) typedView(view kind.Object, version string) (*typed.TypedValue, error) {

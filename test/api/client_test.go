@@ -26,6 +26,8 @@ const (
 	carriedSpec   = group + "/carried-spec"
 	carriedStatus = group + "/carried-status"
 
+	lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
 	mergePatch     = "application/merge-patch+json"
 	jsonPatch      = "application/json-patch+json"
 	strategicPatch = "application/strategic-merge-patch+json"

@@ -12,21 +12,27 @@ import (
 
 func TestOwnership(t *testing.T) {
 	underEachStorage(t, cases{
-		"the same field at two versions":   atEachPair(sameFieldAtTwoVersions),
-		"status leaves the spec's owner":   atEachPair(statusLeavesSpecOwner),
-		"moving a manifest":                atEachPair(movingAManifest),
-		"dropping a field while moving":    atEachPair(droppingWhileMoving),
-		"ever smaller objects":             atEachPair(everSmallerObjects),
-		"pruning beside a narrow manager":  atEach(narrowVersions, pruningBesideNarrowManager),
-		"moving to a narrower version":     atEach(narrowVersions, movingToNarrower),
-		"moving keeps a hidden name":       movingKeepsHiddenName,
-		"moving with another container":    atEach(narrowVersions, movingWithAnotherContainer),
-		"an applier removes a parent":      atEach(narrowVersions, applierRemovesParent),
-		"a long environment moves":         longEnvironmentMoves,
-		"applying twice":                   applyingTwice,
-		"editing and clearing the entries": atEach(versions, editingEntries),
-		"many writers":                     manyWriters,
-		"from client-side apply":           atEach(versions, fromClientSideApply),
+		"the same field at two versions":      atEachPair(sameFieldAtTwoVersions),
+		"status leaves the spec's owner":      atEachPair(statusLeavesSpecOwner),
+		"moving a manifest":                   atEachPair(movingAManifest),
+		"dropping a field while moving":       atEachPair(droppingWhileMoving),
+		"ever smaller objects":                atEachPair(everSmallerObjects),
+		"pruning beside a narrow manager":     atEach(narrowVersions, pruningBesideNarrowManager),
+		"moving to a narrower version":        atEach(narrowVersions, movingToNarrower),
+		"moving keeps a hidden name":          movingKeepsHiddenName,
+		"moving with another container":       atEach(narrowVersions, movingWithAnotherContainer),
+		"an applier removes a parent":         atEach(narrowVersions, applierRemovesParent),
+		"a long environment moves":            longEnvironmentMoves,
+		"an empty value conflicts":            emptyValueConflicts,
+		"displacing a narrow owner conflicts": displacingConflicts,
+		"an item that a narrow manager holds": heldItem,
+		"a partly pruned hidden field":        partlyPruned,
+		"an apply states what it keeps":       applyStatesWhatItKeeps,
+		"from a moved client-side apply":      fromMovedClientSideApply,
+		"applying twice":                      applyingTwice,
+		"editing and clearing the entries":    atEach(versions, editingEntries),
+		"many writers":                        manyWriters,
+		"from client-side apply":              atEach(versions, fromClientSideApply),
 	})
 }
 
@@ -142,7 +148,7 @@ func movingToNarrower(c client) {
 	c.at(v1).as("tuner").apply("", pool(v1, "spec: {autoscaling: {scaleDownStabilizationSeconds: 120}}")).ok()
 	a := c.apply("", c.read().content().with("metadata.annotations", example(v1).get("metadata.annotations")))
 	a.ok()
-	contains(c.t, a.warnings, "spec.template.containers[1:]")
+	contains(c.t, a.warnings, `spec.template.containers[name=\"logs\"]`)
 	want := example(v1).without("spec.template.containers.1")
 	if c.version == v1alpha1 {
 		want = want.without("spec.template.labels", "spec.template.containers.0.resources.limits", "spec.autoscaling.metrics.2", "spec.autoscaling.metrics.1")
@@ -228,7 +234,6 @@ func manyWriters(c client) {
 }
 
 func fromClientSideApply(c client) {
-	const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 	manifest, count := common(c.version), "spec."+countField[c.version]
 	c.as("kubectl-client-side-apply").create(manifest.withAnnotation(lastApplied, asJSON(manifest))).ok()
 	for _, version := range versions {
@@ -239,4 +244,62 @@ func fromClientSideApply(c client) {
 	same(c.t, "the annotation", parse(got.annotation(lastApplied)), manifest.with(count, 2))
 	c.as("other").put("/scale", scale(3)).ok()
 	c.as("kubectl").apply("", manifest.with(count, 4)).fails(http.StatusConflict, `"other"`)
+}
+
+func emptyValueConflicts(c client) {
+	c.as("a").apply("", common(v1)).ok()
+	c.as("a").apply("/status", pool(v1, "status: {readyReplicas: 3}")).ok()
+	before := c.read()
+	for _, config := range []object{
+		pool(v1, "spec: {template: {containers: [{name: worker, env: [{name: A, value: ''}]}]}}"),
+		pool(v1, "spec: {template: {containers: [{name: worker, command: []}]}}"),
+		pool(v1beta1, "spec: {autoscaling: {metrics: []}}"),
+		pool(v1alpha1, "spec: {env: {A: ''}}"),
+		pool(v1alpha1, "spec: {maxSize: null}"),
+	} {
+		c.at(strings.TrimPrefix(config.text("apiVersion"), group+"/")).as("b").apply("", config).fails(http.StatusConflict, `"a"`)
+	}
+	c.at(v1alpha1).as("b").apply("/status", pool(v1alpha1, "status: {readySize: 0}")).fails(http.StatusConflict, "readyReplicas")
+	same(c.t, "pool", c.read(), before)
+	same(c.t, "forced", c.as("b").force("/status", pool(v1, "status: {readyReplicas: 0}")).ok()["status"], object{})
+}
+
+func displacingConflicts(c client) {
+	c.at(v1alpha1).as("a").apply("", common(v1alpha1)).ok()
+	b := c.as("b")
+	b.apply("", pool(v1, "spec: {autoscaling: {metrics: [{resource: memory, averageUtilization: 50}]}}")).fails(http.StatusConflict, `"a"`, "targetCPU")
+	b.apply("", pool(v1, "spec: {template: {containers: [{name: init, image: a}, {name: worker}]}}")).fails(http.StatusConflict, `"a"`, "spec.env.A", "spec.cpu")
+	b.apply("", pool(v1, "spec: {template: {containers: [{name: worker}, {name: later, image: a}]}}")).ok()
+}
+
+func heldItem(c client) {
+	c.apply("", minimal(v1)).ok()
+	c.at(v1alpha1).as("b").merge("", "spec: {image: b}").ok()
+	a := c.apply("", minimal(v1).with("spec.template.containers.0.name", "other"))
+	same(c.t, "containers", a.ok().pluck("spec.template.containers", "name"), []string{"worker", "other"})
+	contains(c.t, a.warnings, `does not prune spec.template.containers[name=\"worker\"]`)
+}
+
+func partlyPruned(c client) {
+	c.apply("", minimal(v1).with("spec.template.labels.a", "b")).ok()
+	c.as("b").apply("", pool(v1, "spec: {template: {labels: {c: d}}}")).ok()
+	a := c.at(v1alpha1).apply("", minimal(v1alpha1).with("spec.image", "b"))
+	contains(c.t, a.warnings, "omits of spec.template.labels.a")
+	lacks(c.t, a.warnings, "image")
+	c.apply("/status", pool(v1, "status: {replicas: 3, updatedReplicas: 2}")).ok()
+	contains(c.t, c.at(v1beta1).apply("/status", pool(v1beta1, "status: {replicas: 3}")).warnings, "omits of status.updatedReplicas")
+}
+
+// applyStatesWhatItKeeps refuses at once the manifest whose repeat would be refused.
+func applyStatesWhatItKeeps(c client) {
+	c = c.at(v1alpha1)
+	c.apply("", common(v1alpha1)).ok()
+	c.apply("", common(v1alpha1).without("spec.maxSize")).invalid("spec.minSize", "spec.targetCPUUtilizationPercentage").fails(http.StatusUnprocessableEntity, "maxSize")
+}
+
+func fromMovedClientSideApply(c client) {
+	clientSide := c.as("kubectl-client-side-apply")
+	clientSide.at(v1alpha1).create(common(v1alpha1).withAnnotation(lastApplied, asJSON(common(v1alpha1)))).ok()
+	clientSide.patch("", mergePatch, object{}.withAnnotation(lastApplied, asJSON(common(v1)))).ok()
+	c.as("kubectl").apply("", common(v1).with("spec.replicas", 3).with(imagePath[v1], "b")).ok()
 }

@@ -21,6 +21,7 @@ func TestVerbs(t *testing.T) {
 		"field validation":              atEach(versions, fieldValidation),
 		"lists, pages and selectors":    atEach(versions, listsAndSelectors),
 		"tables and metadata":           atEach(versions, tablesAndMetadata),
+		"malformed patches":             malformedPatches,
 		"watches":                       watches,
 		"deprecation":                   deprecation,
 		"applied at one, read at other": appliedAtOneReadAtAnother,
@@ -38,6 +39,7 @@ func createReadDelete(c client) {
 	c.create(example(c.version)).fails(http.StatusConflict, "already exists")
 	c.create(minimal(c.version).with("kind", "WorkerPoolList")).fails(http.StatusBadRequest)
 	c.create(minimal(c.version).with("apiVersion", "v1")).fails(http.StatusBadRequest)
+	c.create(created).fails(http.StatusBadRequest, "resourceVersion")
 	c.delete("/"+poolName, nil).ok()
 	c.get("/" + poolName).fails(http.StatusNotFound)
 	same(c.t, "etcd", c.stored(), nil)
@@ -267,4 +269,15 @@ func appliedAtOneReadAtAnother(c client) {
 		same(c.t, "metrics", got.get("spec.autoscaling.metrics"), example(v1beta1).get("spec.autoscaling.metrics"))
 		same(c.t, "annotations", got.get("metadata.annotations"), nil)
 	}
+}
+
+func malformedPatches(c client) {
+	before := c.fill()
+	for _, template := range []string{
+		"containers: [{image: x}]", "containers: [3]", "containers: [{$patch: other}]", "$setElementOrder/containers: 3", "containers: [{name: {a: b}}]",
+	} {
+		c.patch("", strategicPatch, parse("spec: {template: {"+template+"}}")).fails(http.StatusBadRequest)
+	}
+	c.merge("", "apiVersion: "+group+"/v1beta1").fails(http.StatusUnprocessableEntity, "not those of this URL")
+	same(c.t, "pool", c.read(), before)
 }

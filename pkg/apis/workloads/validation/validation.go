@@ -144,7 +144,9 @@ func validateMagnitude(quantity resource.Quantity, path *field.Path) field.Error
 
 func validateAutoscaling(rule *workloads.Autoscaling, path *field.Path) field.ErrorList {
 	errs := inRange(rule.MinReplicas, 1, maxReplicas, path.Child("minReplicas"))
-	if maxErrs := inRange(rule.MaxReplicas, 1, maxReplicas, path.Child("maxReplicas")); maxErrs != nil {
+	if rule.MaxReplicas == 0 {
+		errs = append(errs, field.Required(path.Child("maxReplicas"), validation.InclusiveRangeError(1, maxReplicas)))
+	} else if maxErrs := inRange(rule.MaxReplicas, 1, maxReplicas, path.Child("maxReplicas")); maxErrs != nil {
 		errs = append(errs, maxErrs...)
 	} else if rule.MaxReplicas < rule.MinReplicas {
 		errs = append(errs, field.Invalid(path.Child("maxReplicas"), rule.MaxReplicas, fmt.Sprintf("must be at least the minimum, %d", rule.MinReplicas)))
