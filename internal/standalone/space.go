@@ -26,6 +26,10 @@ type space struct {
 
 	// The revision of the last compaction made here, and the bytes in use after it.
 	compacted, live int64
+	// The compaction that the last defragmentation followed, and the earliest
+	// time for one that may turn out to gain nothing.
+	shrunk    int64
+	nextGuess time.Time
 }
 
 func newSpace(f *Folder, quota int64, log *slog.Logger) *space {
@@ -105,10 +109,14 @@ func (s *space) tryReclaim(ctx context.Context, server *etcdserver.EtcdServer) e
 	size, inUse := backend.Size(), backend.SizeInUse()
 	unused := size - inUse
 	nearQuota := size > s.quota-s.quota/4 && unused > s.quota/16
-	if (nearQuota || unused > max(inUse, worthShrinking)) && s.disk.holds(inUse) {
+	// etcd counts freed pages only at later writes, and under the alarm there may be none.
+	uncounted := alarm != nil && s.shrunk != server.KV().FirstRev() && time.Now().After(s.nextGuess)
+	if (nearQuota || uncounted || unused > max(inUse, worthShrinking)) && s.disk.holds(inUse) {
+		started := time.Now()
 		if err := server.Defragment(); err != nil {
 			return err
 		}
+		s.shrunk, s.nextGuess = server.KV().FirstRev(), time.Now().Add(10*time.Since(started))
 	}
 
 	if alarm != nil && backend.Size() < s.quota-s.quota/16 {
