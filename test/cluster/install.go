@@ -157,7 +157,19 @@ func (s *Server) WaitReady(ctx context.Context) error {
 	if b := s.installation.balancer; b != nil {
 		b.add(s.Address)
 	}
+	if err := s.announce(ctx); err != nil {
+		return err
+	}
 	return s.WaitFor(ctx, s.installation.reachable)
+}
+
+// announce changes the Service, as a ready pod changes its endpoints. That makes
+// the host check the APIServices at once; after a few failures it otherwise waits 30 s.
+func (s *Server) announce(ctx context.Context) error {
+	in := s.installation
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"last-ready-process": "%d"}}}`, s.PID())
+	_, err := in.host.Client.CoreV1().Services(in.Namespace).Patch(ctx, in.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
 }
 
 // APIServices returns the APIServices that lead to the installation's Service.

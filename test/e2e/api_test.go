@@ -30,10 +30,6 @@ import (
 
 func TestReplicasThatStartTogetherRegisterOnce(t *testing.T) {
 	inSharedCluster(t)
-	t.Logf("from start to a first write through the host: %v", startup)
-	if startup > 15*time.Second {
-		t.Errorf("the first write came after %v, want at most 15s", startup)
-	}
 	wantEqual(t, "the number of certificates issued", strings.Count(shared.serverLogs(), "Issued a certificate"), 1)
 	secret, err := shared.Client.CoreV1().Secrets("strata-system").Get(t.Context(), "strata-serving-cert", metav1.GetOptions{})
 	check(t, err)

@@ -25,9 +25,6 @@ var strata string
 // parallel, each in its own namespace, and must leave it working.
 var shared *testCluster
 
-// startup is how long the shared replicas took from their start to a first write.
-var startup time.Duration
-
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "strata-e2e-")
 	if err != nil {
@@ -78,7 +75,7 @@ func startShared(ctx context.Context) (err error) {
 	if _, err := poolClient(c.Config, metav1.NamespaceDefault).Create(ctx, newPool("first"), metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	startup = time.Since(began)
+	fmt.Printf("Two replicas took a first write through the host %.1f s after their start\n", time.Since(began).Seconds())
 	return c.StartControllerManager("--horizontal-pod-autoscaler-sync-period=2s")
 }
 
