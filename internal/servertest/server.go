@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/url"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/strata/strata/internal/logging"
+	"github.com/strata/strata/internal/servertest/ports"
 	"github.com/strata/strata/internal/standalone"
 	"github.com/strata/strata/pkg/apiserver"
 )
@@ -59,9 +61,19 @@ func New(t testing.TB, api apiserver.API) *Server {
 }
 
 func newServer(t testing.TB) *Server {
-	s := &Server{t: t, DataDir: t.TempDir(), port: "0"}
+	s := &Server{t: t, DataDir: t.TempDir(), port: strconv.Itoa(FreePort(t))}
 	t.Cleanup(s.Stop)
 	return s
+}
+
+// FreePort returns a port that no other test gets.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	port, err := ports.Free()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return port
 }
 
 // SetAPI makes the next start that of another build.

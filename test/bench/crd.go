@@ -15,10 +15,10 @@ import (
 	"k8s.io/kube-openapi/pkg/common"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
+	"github.com/strata/strata/internal/servertest/ports"
 	v1 "github.com/strata/strata/pkg/apis/workloads/v1"
 	"github.com/strata/strata/pkg/apis/workloads/v1beta1"
 	"github.com/strata/strata/pkg/generated/openapi"
-	"github.com/strata/strata/test/cluster"
 )
 
 // The CRD has two versions, the fewest that need a webhook. Each further one
@@ -54,7 +54,7 @@ const crdVersion = `
 `
 
 func (p *peer) installCRD(ctx context.Context) error {
-	port, err := cluster.FreePort()
+	port, err := ports.Free()
 	if err != nil {
 		return err
 	}

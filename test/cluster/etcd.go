@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+
+	"github.com/strata/strata/internal/servertest/ports"
 )
 
 // Etcd is a single-member etcd.
@@ -24,7 +26,7 @@ func StartEtcd(ctx context.Context, dir string, args ...string) (*Etcd, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	port, err := FreePort()
+	port, err := ports.Free()
 	if err != nil {
 		return nil, err
 	}

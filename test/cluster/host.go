@@ -21,6 +21,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/strata/strata/internal/servertest/ports"
 )
 
 // Options says what Start runs.
@@ -79,7 +81,7 @@ func (h *Host) start(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	h.onStop(h.Etcd.Kill)
-	port, err := FreePort()
+	port, err := ports.Free()
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,8 @@ import (
 	"k8s.io/kube-aggregator/pkg/apis/apiregistration/v1/helper"
 	aggregator "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/strata/strata/internal/servertest/ports"
 )
 
 // InstallOptions says what Install puts behind the host.
@@ -80,7 +82,7 @@ func (h *Host) Install(ctx context.Context, o InstallOptions) (*Installation, er
 	if in.Kubeconfig, err = h.ServiceAccountKubeconfig(ctx, in.Namespace, in.Name); err != nil {
 		return nil, err
 	}
-	if in.Port, err = FreePort(); err != nil {
+	if in.Port, err = ports.Free(); err != nil {
 		return nil, err
 	}
 	if o.Replicated {
@@ -129,7 +131,7 @@ func (in *Installation) Start(ctx context.Context, args ...string) (*Server, err
 func (in *Installation) Launch(args ...string) (s *Server, err error) {
 	port := in.Port
 	if in.Replicated {
-		if port, err = FreePort(); err != nil {
+		if port, err = ports.Free(); err != nil {
 			return nil, err
 		}
 	}

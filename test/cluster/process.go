@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,15 +54,6 @@ func Build(ctx context.Context, dir, output string) error {
 		return fmt.Errorf("building %s: %w\n%s", dir, err, out)
 	}
 	return nil
-}
-
-// FreePort returns a loopback port on which nothing listens.
-func FreePort() (int, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }
 
 // Process is a running program whose output goes to a file.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/strata/strata/internal/servertest/ports"
 	"github.com/strata/strata/test/cluster"
 )
 
@@ -220,7 +221,7 @@ func TestStartUpSaysWhatIsWrong(t *testing.T) {
 	k.run("create", "clusterrolebinding", namespace, "--clusterrole=system:auth-delegator", "--serviceaccount="+namespace+":partial")
 	partial, err := shared.ServiceAccountKubeconfig(t.Context(), namespace, "partial")
 	check(t, err)
-	port, err := cluster.FreePort()
+	port, err := ports.Free()
 	check(t, err)
 	kubeconfig := func(config *rest.Config) string {
 		path := t.TempDir() + "/kubeconfig"

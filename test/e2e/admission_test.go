@@ -113,6 +113,14 @@ func TestAWebhookForAnOldVersionLosesNoHiddenField(t *testing.T) {
 		if diff := cmp.Diff(want.Spec, got.Spec) + cmp.Diff(map[string]string{"call": fmt.Sprint(calls.Load())}, got.Annotations); diff != "" {
 			t.Errorf("after kubectl %s:\n%s", write, diff)
 		}
+		// A replica whose cache lags would rightly try the next write twice.
+		shared.onEveryReplica(t, func(ctx context.Context, config *rest.Config) error {
+			cached, err := poolClient(config, namespace).Get(ctx, "render", metav1.GetOptions{ResourceVersion: "0"})
+			if err == nil && cached.ResourceVersion != got.ResourceVersion {
+				err = errors.New("the cache has not caught up")
+			}
+			return err
+		})
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/strata/strata/internal/servertest/ports"
 	"github.com/strata/strata/test/cluster"
 )
 
@@ -50,9 +51,9 @@ func TestTheShippedDeployment(t *testing.T) {
 		check(t, failsWith(err, `violates PodSecurity "restricted`))
 	}
 
-	node.etcdPort, err = cluster.FreePort()
+	node.etcdPort, err = ports.Free()
 	check(t, err)
-	node.serverPort, err = cluster.FreePort()
+	node.serverPort, err = ports.Free()
 	check(t, err)
 	check(t, c.PointAtLoopback(ctx, "strata-system", "strata"))
 	node.dir = t.TempDir()

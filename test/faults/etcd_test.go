@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,20 +29,6 @@ func TestMain(m *testing.M) {
 		return
 	}
 	m.Run()
-}
-
-// freePort returns a port below those that the system hands to outgoing
-// connections, one of which could take it while its process is down.
-func freePort(t *testing.T) int {
-	for range 100 {
-		port := 15000 + rand.IntN(15000)
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			_ = listener.Close()
-			return port
-		}
-	}
-	t.Fatal("found no free port")
-	return 0
 }
 
 // member is one process of an etcd cluster.
@@ -77,7 +61,7 @@ func startEtcdCluster(t *testing.T) *etcdCluster {
 	var peers []string
 	for i := range 3 {
 		name := fmt.Sprint("member", i)
-		url, peerURL := fmt.Sprint("http://127.0.0.1:", freePort(t)), fmt.Sprint("http://127.0.0.1:", freePort(t))
+		url, peerURL := fmt.Sprint("http://127.0.0.1:", servertest.FreePort(t)), fmt.Sprint("http://127.0.0.1:", servertest.FreePort(t))
 		c.urls, peers = append(c.urls, url), append(peers, name+"="+peerURL)
 		c.members = append(c.members, &member{url: url, output: servertest.NewOutput(), args: []string{
 			"etcd", "--name", name, "--data-dir", filepath.Join(t.TempDir(), name), "--log-level", "error",

@@ -52,7 +52,7 @@ func startSystem(t *testing.T) *system {
 	s.etcdFlag = "--etcd-servers=" + strings.Join(s.etcd.urls, ",")
 	var clients []client
 	for i, version := range []string{s.settledAt, richest} {
-		s.servers[i], s.ports[i] = servertest.NewProcess(t, s.binary), freePort(t)
+		s.servers[i], s.ports[i] = servertest.NewProcess(t, s.binary), servertest.FreePort(t)
 		s.restart(i, version)
 		t.Cleanup(func() {
 			if t.Failed() {
