@@ -18,7 +18,7 @@ func (w *write) refuseBulk(obj, old kind.Object) error {
 	if w.bodyBytes > surelySmallBytes {
 		bare := kind.ShallowCopy(obj)
 		bare.SetManagedFields(nil)
-		if err := w.checkSize(bare, old); err != nil {
+		if err := w.checkStorable(bare, old); err != nil {
 			return err
 		}
 	}

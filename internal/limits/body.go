@@ -4,13 +4,14 @@ package limits
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"mime"
 	"net/http"
-	"slices"
+	"reflect"
 	"strings"
 	"unicode/utf8"
 
@@ -24,7 +25,6 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/quantity"
@@ -81,6 +81,9 @@ type bodyChecker struct {
 
 func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestInfo) ([]byte, error) {
 	if mediaType == runtime.ContentTypeProtobuf {
+		if err := c.countProtobuf(body, info); err != nil {
+			return nil, err
+		}
 		return body, quantity.CheckProtobuf(body, c.reader(info, mediaType))
 	}
 	if mediaType != "" && !strings.HasSuffix(mediaType, "json") && !strings.HasSuffix(mediaType, "yaml") {
@@ -97,10 +100,7 @@ func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestI
 	}
 	asJSON := body
 	if isYAML && !json.Valid(body) {
-		if body, err = onlyDocument(body); err != nil {
-			return nil, err
-		}
-		if asJSON, err = yaml.YAMLToJSON(body); err != nil {
+		if body, asJSON, err = readYAML(body); err != nil {
 			return nil, err
 		}
 	}
@@ -120,17 +120,48 @@ func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestI
 	return body, quantity.CheckJSON(asJSON, c.reader(info, mediaType))
 }
 
+// kindOf returns nil for a path that is not served.
+func (c bodyChecker) kindOf(info *request.RequestInfo) *kind.Kind {
+	for _, k := range c.catalog.Kinds {
+		if k.Group == info.APIGroup && k.Plural == info.Resource && k.Version(info.APIVersion) != nil {
+			return k
+		}
+	}
+	return nil
+}
+
+// countProtobuf holds a body to the usual shape, as the type that it will be decoded to.
+func (c bodyChecker) countProtobuf(body []byte, info *request.RequestInfo) error {
+	k := c.kindOf(info)
+	// An entry takes two bytes or more.
+	if k == nil || len(body) <= 2*usualShape.items {
+		return nil
+	}
+	var envelope runtime.Unknown
+	if _, _, err := c.protobuf.Decode(body, nil, &envelope); err != nil {
+		return err
+	}
+	// The decoder takes from the path whatever the envelope leaves out.
+	named := envelope.GroupVersionKind()
+	if named.Version == "" {
+		named.Group, named.Version = k.Group, info.APIVersion
+	}
+	named.Kind = cmp.Or(named.Kind, k.Name)
+	target, err := c.catalog.Scheme.New(named)
+	if err != nil {
+		target = k.NewView(info.APIVersion)
+	}
+	return usualShape.checkProtobuf(envelope.Raw, reflect.TypeOf(target).Elem())
+}
+
 // reader returns a function that reads a body as the request's handler will:
 // into the type of its version and, if it may create an object, with its carriers.
 func (c bodyChecker) reader(info *request.RequestInfo, mediaType string) func([]byte) error {
 	return func(body []byte) (err error) {
-		index := slices.IndexFunc(c.catalog.Kinds, func(k *kind.Kind) bool {
-			return k.Group == info.APIGroup && k.Plural == info.Resource && k.Version(info.APIVersion) != nil
-		})
-		if index < 0 {
+		k := c.kindOf(info)
+		if k == nil {
 			return nil
 		}
-		k := c.catalog.Kinds[index]
 		view := k.NewView(info.APIVersion)
 		if mediaType == runtime.ContentTypeProtobuf {
 			_, _, err = c.protobuf.Decode(body, nil, view)

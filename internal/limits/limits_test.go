@@ -1,14 +1,15 @@
 package limits_test
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/rest"
@@ -16,6 +17,7 @@ import (
 	"github.com/strata/strata/internal/limits"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
+	v1 "github.com/strata/strata/pkg/apis/workloads/v1"
 	"github.com/strata/strata/pkg/apis/workloads/v1alpha1"
 )
 
@@ -67,11 +69,15 @@ func inProtobuf(t *testing.T, cpu, image string) servertest.Request {
 	standIn := resource.MustParse(strings.Repeat("7", len(cpu)))
 	pool := &v1alpha1.WorkerPool{Spec: v1alpha1.WorkerPoolSpec{Image: image, CPU: &standIn}}
 	pool.Name, pool.APIVersion, pool.Kind = "new", "workloads.strata.dev/v1alpha1", "WorkerPool"
-	encoded, err := runtime.Encode(protobuf.NewSerializer(nil, nil), pool)
+	return post(asProtobuf, strings.Replace(encodeProtobuf(t, pool), standIn.String(), cpu, 1))
+}
+
+func encodeProtobuf(t *testing.T, obj runtime.Object) string {
+	encoded, err := runtime.Encode(protobuf.NewSerializer(nil, nil), obj)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return post(asProtobuf, string(bytes.Replace(encoded, []byte(standIn.String()), []byte(cpu), 1)))
+	return string(encoded)
 }
 
 func TestBodies(t *testing.T) {
@@ -113,8 +119,28 @@ func TestBodies(t *testing.T) {
 		expectEveryWay(t, "unknown", list(20_001, "{}"), 4, "objects in lists")
 		expect(t, "strategic", everyWay("command", list(10_001, `""`))["strategic"], 4, "limit of 10000 entries")
 		expect(t, "strategic", everyWay("unknown", list(4_001, "{}"))["strategic"], 4, "limit of 4000 objects")
-		expect(t, "within the limit", everyWay("command", list(99_990, `""`))["JSON"], 2, "")
+		expect(t, "within the limit", everyWay("command", list(94_900, `""`))["JSON"], 2, "")
+		// Such an object could be created, but not sent back with its metadata.
+		expect(t, "an object", everyWay("command", list(99_990, `""`))["JSON"], 4, "the object at v1 has more than the limit of 95000 entries")
 		expect(t, "within the limit", everyWay("unknown", list(20_000, "{}"))["JSON"], 2, "")
+	})
+
+	t.Run("entries in protobuf", func(t *testing.T) {
+		commands := func(count int) runtime.Object {
+			return &v1alpha1.WorkerPool{ObjectMeta: metav1.ObjectMeta{Name: "new"}, Spec: v1alpha1.WorkerPoolSpec{Image: "image", Command: make([]string, count)}}
+		}
+		owners := metav1.ObjectMeta{OwnerReferences: make([]metav1.OwnerReference, 20_001)}
+		containers := &v1.WorkerPool{TypeMeta: metav1.TypeMeta{APIVersion: "workloads.strata.dev/v1", Kind: "WorkerPool"}}
+		containers.Spec.Template.Containers = []v1.Container{{Env: make([]v1.EnvVar, 20_000)}}
+		scale := post(asProtobuf, encodeProtobuf(t, &autoscalingv1.Scale{ObjectMeta: owners}))
+		scale.Method, scale.Path = http.MethodPut, pools+"/pool/scale"
+
+		expect(t, "strings", post(asProtobuf, encodeProtobuf(t, commands(100_001))), 4, "the body has more than the limit of 100000 entries")
+		expect(t, "metadata", post(asProtobuf, encodeProtobuf(t, &v1alpha1.WorkerPool{ObjectMeta: owners})), 4, "the body has more than the limit of 20000 objects")
+		expect(t, "another version", post(asProtobuf, encodeProtobuf(t, containers)), 4, "the body has more than the limit of 20000 objects")
+		expect(t, "a Scale", scale, 4, "the body has more than the limit of 20000 objects")
+		expect(t, "within the limit", post(asProtobuf, encodeProtobuf(t, commands(25_000))), 2, "")
+		expect(t, "a text that reads like a list", inProtobuf(t, "1", "a"+strings.Repeat("\x1a\x00", 25_000)+"z"), 2, "")
 	})
 
 	t.Run("errors", func(t *testing.T) {
@@ -162,6 +188,8 @@ func TestBodies(t *testing.T) {
 		expect(t, "in a carrier", post(asJSON, strings.NewReplacer("7777m", "1e-999999999", "resourceVersion", "ignored").Replace(export)), 4, phrase)
 
 		// Past 2^63-1, a quantity may not read back as it was written.
+		expectEveryWay(t, "memory", `"7Ei"`, 2, `"7Ei"`)
+		expectEveryWay(t, "memory", `"16Ei"`, 4, "spec.memory")
 		expectEveryWay(t, "cpu", `"1000E"`, 4, "spec.cpu")
 		expectEveryWay(t, "cpu", `"1000e999"`, 4, "spec.cpu")
 	})

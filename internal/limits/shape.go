@@ -10,23 +10,27 @@ import (
 // proportion to its size times its depth.
 const MaxDepth = 100
 
-var errTooDeep = fmt.Errorf("the body is nested more deeply than the limit of %d levels", MaxDepth)
-
 // shape bounds what a body holds in all.
 type shape struct {
 	// entries counts those of lists and maps. Three bytes of text can decode to
 	// a struct of a hundred.
 	entries int
 	// items counts the objects in lists, which are merged by key in more than linear time.
-	items  int
-	remedy string
+	items           int
+	subject, remedy string
 }
 
 var (
 	// usualShape has room for any likely object of 1 MiB, managedFields included.
-	usualShape     = shape{entries: 100_000, items: 20_000, remedy: "make it smaller"}
-	strategicShape = shape{entries: 10_000, items: 4_000, remedy: "a server-side apply or a PUT may have more than a strategic merge patch"}
+	usualShape     = shape{entries: 100_000, items: 20_000, subject: "the body", remedy: "make it smaller"}
+	strategicShape = shape{entries: 10_000, items: 4_000, subject: "the body", remedy: "a server-side apply or a PUT may have more than a strategic merge patch"}
 )
+
+// CheckObject refuses the JSON of an object that a client could not send back.
+// It leaves room for what a deletion adds. subject begins the error.
+func CheckObject(data []byte, subject string) error {
+	return shape{entries: 95_000, items: 19_000, subject: subject, remedy: "make it smaller"}.check(data)
+}
 
 // check counts the brackets and commas of JSON, outside its strings.
 func (s shape) check(data []byte) error {
@@ -44,18 +48,18 @@ func (s shape) check(data []byte) error {
 			continue
 		case c == '{' || c == '[':
 			if depth++; depth > MaxDepth {
-				return errTooDeep
+				return s.tooDeep()
 			}
 			if c == '{' && (previous == ',' || previous == '[') {
 				if items++; items > s.items {
-					return s.exceeded(s.items, "objects in lists")
+					return s.tooManyItems()
 				}
 			}
 		case c == '}' || c == ']':
 			depth--
 		case c == ',':
 			if entries++; entries >= s.entries {
-				return s.exceeded(s.entries, "entries in lists and maps")
+				return s.tooManyEntries()
 			}
 		}
 		previous = c
@@ -63,6 +67,13 @@ func (s shape) check(data []byte) error {
 	return nil
 }
 
+func (s shape) tooDeep() error {
+	return apierrors.NewBadRequest(fmt.Sprintf("%s is nested more deeply than the limit of %d levels", s.subject, MaxDepth))
+}
+
+func (s shape) tooManyItems() error   { return s.exceeded(s.items, "objects in lists") }
+func (s shape) tooManyEntries() error { return s.exceeded(s.entries, "entries in lists and maps") }
+
 func (s shape) exceeded(limit int, what string) error {
-	return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("the body has more than the limit of %d %s; %s", limit, what, s.remedy))
+	return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("%s has more than the limit of %d %s; %s", s.subject, limit, what, s.remedy))
 }

@@ -5,9 +5,29 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"sync"
 
 	yamltree "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
 )
+
+// Parsing YAML can take a hundred times its size in memory before anything is
+// counted, so large bodies take turns.
+const largeYAMLBytes = 128 << 10
+
+var largeYAML sync.Mutex
+
+// readYAML returns the one document of a body, as it is and as JSON.
+func readYAML(body []byte) (document, asJSON []byte, err error) {
+	if len(body) > largeYAMLBytes {
+		largeYAML.Lock()
+		defer largeYAML.Unlock()
+	}
+	if document, err = onlyDocument(body); err == nil {
+		asJSON, err = yaml.YAMLToJSON(document)
+	}
+	return document, asJSON, err
+}
 
 // onlyDocument returns the one document of a YAML body that is not empty. The
 // handlers read only the first, and would drop any other without a word.
@@ -57,11 +77,11 @@ func expand(node *yamltree.Node, depth int, room *int) error {
 		return tooLarge("with its YAML aliases expanded, the body")
 	}
 	if depth > MaxDepth {
-		return errTooDeep
+		return usualShape.tooDeep()
 	}
 	// This spares a second parse. A map has two nodes to an entry.
 	if len(node.Content) > 2*usualShape.entries {
-		return usualShape.exceeded(usualShape.entries, "entries in lists and maps")
+		return usualShape.tooManyEntries()
 	}
 	for _, child := range node.Content {
 		if err := expand(child, depth+1, room); err != nil {

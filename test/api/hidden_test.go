@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,7 +18,8 @@ func TestHiddenFields(t *testing.T) {
 		"a bad carrier on create":         atEach(versions, badCarrierOnCreate),
 		"a carrier holds only the hidden": atEach(narrowVersions, carrierHoldsOnlyTheHidden),
 		"much hidden data":                muchHiddenData,
-		"the size limit":                  atEach(versions, sizeLimit),
+		"the size limit":                  sizeLimit,
+		"a time that would not read back": atEach(versions, unreadableTime),
 		"readers at every version":        readersAtEveryVersion,
 		"the first container":             firstContainer,
 		"the environment at v1alpha1":     atEach([]string{v1alpha1}, environment),
@@ -140,6 +142,8 @@ func muchHiddenData(c client) {
 }
 
 func sizeLimit(c client) {
+	// Each version has its turn, under another storage version.
+	c = c.at(versions[(slices.Index(versions, c.storage)+1)%len(versions)])
 	withCommand := func(text string) object {
 		return example(v1).with("spec.template.containers.1.command", []string{text})
 	}
@@ -152,6 +156,23 @@ func sizeLimit(c client) {
 	c.delete("/"+poolName, nil).ok()
 	c.merge("", "metadata: {finalizers: null}").ok()
 	same(c.t, "etcd", c.stored(), nil)
+}
+
+func unreadableTime(c client) {
+	const lateWest, earlyEast = "9999-12-31T23:59:59-01:00", "0000-01-01T00:00:00+01:00"
+	before := c.fill()
+	for _, query := range []string{"", "?dryRun=All"} {
+		for _, time := range []string{lateWest, earlyEast} {
+			c.at(v1).put("/status"+query, before.with("status.conditions.0.lastTransitionTime", time)).fails(http.StatusBadRequest, "years 0 to 9999")
+			c.put(query, c.read().with("metadata.labels.new", "label").with("metadata.managedFields.0.time", time)).fails(http.StatusBadRequest, "years 0 to 9999")
+		}
+	}
+	same(c.t, "pool", c.at(v1).read(), before)
+	entry := parse(`{manager: other, operation: Update, fieldsType: FieldsV1, fieldsV1: {"f:status": {}}}`).with("apiVersion", group+"/"+v1).with("time", earlyEast)
+	c.create(minimal(c.version).with("metadata.name", "other").with("metadata.managedFields", []object{entry})).
+		fails(http.StatusBadRequest, "years 0 to 9999")
+	same(c.t, "pools", len(c.get("").ok().list("items")), 1)
+	c.at(v1).put("/status", before.with("status.conditions.0.lastTransitionTime", "9999-12-31T23:59:59Z")).ok()
 }
 
 // readersAtEveryVersion matters most under the race detector.

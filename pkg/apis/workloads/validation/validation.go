@@ -136,8 +136,9 @@ func validateResourceList(list workloads.ResourceList, path *field.Path) field.E
 
 // validateMagnitude refuses what a quantity cannot print: 1000E would read back as 1.
 func validateMagnitude(quantity resource.Quantity, path *field.Path) field.ErrorList {
-	if quantity.CmpInt64(math.MaxInt64) > 0 {
-		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, "must be at most 2^63-1")}
+	// The parser turns 8Ei and more into exactly this.
+	if quantity.CmpInt64(math.MaxInt64) >= 0 {
+		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, "must be less than 2^63-1")}
 	}
 	return nil
 }
