@@ -3,7 +3,6 @@ package aggregation
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -46,7 +45,7 @@ type apiServices struct {
 
 // sync registers each version that every live server serves, and no other.
 // It writes nothing if all is in order.
-func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, caBundle []byte) error {
+func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server, caBundle []byte) error {
 	return retry.OnError(retry.DefaultRetry, lostRace, func() error {
 		if err := a.findOwner(ctx); err != nil {
 			return err
@@ -61,10 +60,10 @@ func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, caBu
 		if err != nil {
 			return err
 		}
-		if len(servers) == 0 {
-			// Every lease can lapse while etcd is away, which says nothing about versions.
-			return errors.New("etcd has no record of a live server")
-		}
+		// Records lapse while etcd is away or full. If this server's has, so may
+		// that of one which lacks a version, and nothing may be added.
+		recorded := slices.ContainsFunc(servers, func(s liveservers.Server) bool { return s.ID == own.ID })
+		servers = append(servers, own)
 		existing := map[string]*apiregistrationv1.APIService{}
 		for i, item := range list.Items {
 			existing[item.Name] = &list.Items[i]
@@ -76,10 +75,11 @@ func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, caBu
 		}
 		for _, group := range a.catalog.Groups() {
 			for _, gv := range a.catalog.GroupVersions(group) {
-				if !liveservers.ServedByAll(servers, gv) {
+				current := existing[apiServiceName(gv)]
+				if !liveservers.ServedByAll(servers, gv) || (current == nil && !recorded) {
 					continue
 				}
-				if err := a.put(ctx, gv, existing[apiServiceName(gv)], caBundle); err != nil {
+				if err := a.put(ctx, gv, current, caBundle); err != nil {
 					return err
 				}
 			}

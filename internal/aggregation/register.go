@@ -81,13 +81,12 @@ func (r *Registration) Enqueue() {
 	}
 }
 
-// Run works until ctx ends, and removes nothing then. The server must be among
-// the live ones already.
-func (r *Registration) Run(ctx context.Context, live *liveservers.Registry) {
+// Run works until ctx ends, and removes nothing then. own is this server.
+func (r *Registration) Run(ctx context.Context, live *liveservers.Registry, own liveservers.Server) {
 	go live.Watch(ctx, func([]liveservers.Server) { r.Enqueue() })
 	failing := false
 	for {
-		err := r.sync(ctx, live)
+		err := r.sync(ctx, live, own)
 		pause := repairInterval
 		if err == nil {
 			r.done.Store(true)
@@ -104,12 +103,12 @@ func (r *Registration) Run(ctx context.Context, live *liveservers.Registry) {
 	}
 }
 
-func (r *Registration) sync(ctx context.Context, live *liveservers.Registry) error {
+func (r *Registration) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	caBundle, err := r.caBundle()
 	if err != nil {
 		return err
 	}
-	return r.apiServices.sync(ctx, live, caBundle)
+	return r.apiServices.sync(ctx, live, own, caBundle)
 }

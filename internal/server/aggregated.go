@@ -32,7 +32,7 @@ func (s *instance) configureAggregated(ctx context.Context) error {
 	}
 	live := liveservers.New(s.etcdClient, layout.Prefix(s.etcd.StorageConfig.Prefix), s.catalog.Groups())
 	return config.AddPostStartHook("register-apiservices", func(ctx genericapiserver.PostStartHookContext) error {
-		go registration.Run(ctx, live)
+		go registration.Run(ctx, live, s.member.Record)
 		return nil
 	})
 }

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/storage"
 )
 
@@ -34,7 +35,7 @@ type outageStore struct {
 }
 
 func (s *instance) reportOutages(store storage.Interface) storage.Interface {
-	makeRoom := "delete objects, then compact and defragment etcd and disarm its alarm"
+	makeRoom := "delete objects or raise its quota, then compact and defragment etcd and disarm its alarm"
 	if s.embedsEtcd() {
 		makeRoom = "delete objects, free disk space or raise --data-quota, and writes resume by themselves"
 	}
@@ -72,6 +73,24 @@ func (s outageStore) Delete(ctx context.Context, key string, out runtime.Object,
 	})
 }
 
+// Watch differs from the other calls in that its context outlives it.
+func (s outageStore) Watch(ctx context.Context, key string, options storage.ListOptions) (watch.Interface, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	opening, opened := context.WithCancel(ctx)
+	defer opened()
+	defer time.AfterFunc(slowCall, func() { s.cancelIfAway(opening, cancel) }).Stop()
+
+	events, err := s.Interface.Watch(ctx, key, options)
+	if context.Cause(ctx) != errEtcdAway {
+		return events, err
+	}
+	// The watch cache returns its errors as a watch of one event.
+	if err == nil {
+		events.Stop()
+	}
+	return nil, unavailable(errEtcdAway)
+}
+
 func (s outageStore) call(ctx context.Context, do func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -87,7 +106,7 @@ func (s outageStore) call(ctx context.Context, do func(context.Context) error) e
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return &apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusInsufficientStorage,
-			Message: "etcd is out of space, and takes only reads and deletions (the write that filled it may have taken effect): " + s.makeRoom,
+			Message: "etcd is out of space, and takes only reads, and deletions of objects without finalizers (the write that filled it may have taken effect): " + s.makeRoom,
 		}}
 	case errors.As(err, &etcdErr) && etcdErr.Code() == codes.Unavailable, status.Code(err) == codes.Unavailable:
 		return unavailable(err)
@@ -100,7 +119,7 @@ func (s outageStore) cancelIfAway(ctx context.Context, cancel context.CancelCaus
 		probeCtx, stop := context.WithTimeout(ctx, probeTimeout)
 		err := s.probe(probeCtx)
 		stop()
-		if err != nil {
+		if err != nil && ctx.Err() == nil {
 			cancel(errEtcdAway)
 		}
 		select {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/strata/strata/internal/servertest"
@@ -20,7 +21,17 @@ func TestHealthFollowsEtcd(t *testing.T) {
 	await(t, s, get("/readyz"), http.StatusInternalServerError)
 	expect(t, s, get("/livez"), http.StatusOK)
 	// The request's own timeout would give 504.
-	expect(t, s, create("during", "image"), http.StatusServiceUnavailable, "etcd is unavailable")
+	var waiting sync.WaitGroup
+	for name, request := range map[string]servertest.Request{
+		"create":      create("during", "image"),
+		"watch":       get(pools("v1") + "?watch=true"),
+		"an informer": get(pools("v1") + "?watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true"),
+	} {
+		waiting.Go(func() {
+			t.Run(name, func(t *testing.T) { expect(t, s, request, http.StatusServiceUnavailable, "etcd is unavailable") })
+		})
+	}
+	waiting.Wait()
 
 	etcd.Start()
 	await(t, s, get("/readyz"), http.StatusOK)
@@ -31,24 +42,36 @@ func TestHealthFollowsEtcd(t *testing.T) {
 
 func TestFullQuotaIsExplainedAndRecovers(t *testing.T) {
 	t.Parallel()
-	s := servertest.Start(t, pooltest.API(), "--data-quota", "16Mi")
+	s := servertest.Start(t, pooltest.API(), "--data-quota", "32Mi")
 	image := strings.Repeat("x", 900<<10)
-	count := 0
-	for ; ; count++ {
-		code, body := s.Do(create(fmt.Sprint("pool", count), image))
-		if code == http.StatusInsufficientStorage {
-			mentions(t, body, "out of space", "--data-quota")
-			break
-		}
-		if code != http.StatusCreated || count > 40 {
-			t.Fatalf("pool %d: got %d: %.200s", count, code, body)
-		}
+	const count = 20
+	// Directly, as that is quicker: 18 MiB of pools.
+	expect(t, s, create("pool", image), http.StatusCreated)
+	etcd := s.Etcd()
+	const key = "/registry/" + group + "/workerpools/default/pool"
+	first, err := etcd.Get(t.Context(), key)
+	check(t, err)
+	for i := range count {
+		_, err := etcd.Put(t.Context(), fmt.Sprint(key, i), strings.Replace(string(first.Kvs[0].Value), `"name":"pool"`, fmt.Sprintf(`"name":"pool%d"`, i), 1))
+		check(t, err)
 	}
-	// A full database must not keep its server from starting.
+
+	// No defragmentation can bring that under this quota.
 	s.Restart("--data-quota", "16Mi")
+	expect(t, s, create("small", "image"), http.StatusInsufficientStorage, "out of space", "--data-quota", "finalizers")
 	expect(t, s, get(pools("v1")+"/pool0"), http.StatusOK)
+	if _, _, err := servertest.Run(t, pooltest.API(), "storage", "quarantine", key, "--force", "--data-dir", s.DataDir); err == nil || !strings.Contains(err.Error(), "raise its quota") {
+		t.Errorf("quarantine on a full etcd: %v", err)
+	}
 	for i := range count / 2 {
 		expect(t, s, servertest.Request{Method: http.MethodDelete, Path: fmt.Sprint(pools("v1"), "/pool", i)}, http.StatusOK)
 	}
-	await(t, s, create("again", image), http.StatusCreated)
+	await(t, s, create("again", "image"), http.StatusCreated)
+	servertest.Eventually(t, func() error {
+		report, _, err := servertest.Run(t, pooltest.API(), "storage", "status", "--data-dir", s.DataDir, "-o", "json")
+		if err == nil && len(decode[struct{ Servers []struct{} }](t, report).Servers) != 1 {
+			err = fmt.Errorf("the server has not recorded itself: %s", report)
+		}
+		return err
+	})
 }

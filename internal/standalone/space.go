@@ -51,6 +51,8 @@ const smallRecord = 32
 
 func addsData(request any) bool {
 	switch request := request.(type) {
+	case *pb.LeaseGrantRequest:
+		return true
 	case *pb.PutRequest:
 		return len(request.GetValue()) > smallRecord
 	case *pb.TxnRequest:

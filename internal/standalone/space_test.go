@@ -88,6 +88,9 @@ func TestFullDiskKeepsReadsAndRecovers(t *testing.T) {
 	if _, err := client.Txn(t.Context()).Then(clientv3.OpPut("other", largeValue)).Commit(); !errors.Is(err, rpctypes.ErrNoSpace) {
 		t.Errorf("a write to a full disk: %v", err)
 	}
+	if _, err := client.Grant(t.Context(), 10); !errors.Is(err, rpctypes.ErrNoSpace) {
+		t.Errorf("a lease on a full disk: %v", err)
+	}
 	if fileutil.Exist(folder.join(reserveFile)) {
 		t.Error("the reserve is still held")
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/printable"
@@ -150,6 +151,9 @@ func (l Live) move(ctx context.Context, kv *mvccpb.KeyValue, to string) error {
 		If(clientv3.Compare(clientv3.ModRevision(from), "=", kv.ModRevision), clientv3.Compare(clientv3.CreateRevision(to), "=", 0)).
 		Then(clientv3.OpPut(to, string(kv.Value)), clientv3.OpDelete(from)).
 		Commit()
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		return errors.New("etcd is out of space, so nothing was moved: delete objects or raise its quota first")
+	}
 	if err != nil {
 		return fmt.Errorf("writing to etcd: %w", err)
 	}

@@ -3,10 +3,12 @@ package liveservers
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -17,11 +19,14 @@ import (
 const TTL = 10 * time.Second
 
 // revokeTimeout keeps an absent etcd from holding up a shutdown.
-const revokeTimeout = 2 * time.Second
+const revokeTimeout = 5 * time.Second
 
 // Register records a server, and keeps it recorded until leave is called, even
 // if its lease expires or its record is deleted. It replaces the records of an
 // earlier server with the same ID. ctx bounds only the call itself.
+//
+// A full etcd takes no record, but needs a server to delete through. The server
+// then starts as if its lease had expired.
 func (r *Registry) Register(ctx context.Context, server Server) (leave func(), err error) {
 	existing, _, err := r.read(ctx)
 	if err != nil {
@@ -36,7 +41,9 @@ func (r *Registry) Register(ctx context.Context, server Server) (leave func(), e
 		}
 	}
 	lease, err := r.put(ctx, server, evictions)
-	if err != nil {
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		klog.InfoS("etcd is out of space, so this server is not among the live ones until it has room", "id", server.ID)
+	} else if err != nil {
 		return nil, fmt.Errorf("recording this server in etcd: %w", err)
 	}
 
@@ -52,7 +59,9 @@ func (r *Registry) Register(ctx context.Context, server Server) (leave func(), e
 func (r *Registry) keep(ctx context.Context, server Server, lease clientv3.LeaseID) {
 	defer func() { r.revoke(lease) }()
 	for {
-		r.hold(ctx, lease)
+		if lease != clientv3.NoLease {
+			r.hold(ctx, lease)
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -103,7 +112,7 @@ func (r *Registry) put(ctx context.Context, server Server, ops []clientv3.Op) (c
 	defer cancel()
 	lease, err := r.client.Grant(ctx, int64(TTL.Seconds()))
 	if err != nil {
-		return 0, err
+		return clientv3.NoLease, err
 	}
 	for _, group := range r.groups {
 		part := Server{ID: server.ID, Started: server.Started, Resources: map[string]Resource{}}
@@ -114,13 +123,15 @@ func (r *Registry) put(ctx context.Context, server Server, ops []clientv3.Op) (c
 		}
 		value, err := json.Marshal(part)
 		if err != nil {
-			return 0, err
+			return clientv3.NoLease, err
 		}
 		key := r.prefix.Servers(group) + strconv.FormatInt(int64(lease.ID), 16)
 		ops = append(ops, clientv3.OpPut(key, string(value), clientv3.WithLease(lease.ID)))
 	}
-	_, err = r.client.Txn(ctx).Then(ops...).Commit()
-	return lease.ID, err
+	if _, err = r.client.Txn(ctx).Then(ops...).Commit(); err != nil {
+		return clientv3.NoLease, err
+	}
+	return lease.ID, nil
 }
 
 func (r *Registry) revoke(lease clientv3.LeaseID) {

@@ -29,6 +29,8 @@ type Settings struct {
 // Member is a server that has joined the live servers.
 type Member struct {
 	resources map[*kind.Kind]*Resource
+	// Record is what the server says of itself to the others.
+	Record liveservers.Server
 	// Leave ends the background work and removes the server's record. Call it
 	// after the server's last write.
 	Leave func()
@@ -58,8 +60,8 @@ type Resource struct {
 // Join records a server, unless it could not read what etcd holds or what a live
 // server writes, or a live server could not read what it writes.
 func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, error) {
-	m := &Member{resources: map[*kind.Kind]*Resource{}}
 	record := liveservers.Describe(settings.ID, live.Catalog, settings.StorageVersion, settings.Served)
+	m := &Member{resources: map[*kind.Kind]*Resource{}, Record: record}
 	for _, k := range live.Catalog.Kinds {
 		r := &Resource{
 			Resource: live.Resource(k), live: live, log: settings.Log.With("resource", k.GroupResource().String()),
