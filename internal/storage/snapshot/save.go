@@ -38,7 +38,7 @@ func Stream(ctx context.Context, client *clientv3.Client, w io.Writer) (int64, e
 // Save writes a snapshot to a private file, which appears only once it is
 // whole. It replaces an older snapshot, and no other file that has content.
 func Save(ctx context.Context, client *clientv3.Client, path string) (int64, error) {
-	if old, err := os.Stat(path); err == nil && (!old.Mode().IsRegular() || (old.Size() > 0 && !hasChecksum(old.Size()))) {
+	if old, err := os.Stat(path); err == nil && (!old.Mode().IsRegular() || (old.Size() > 0 && !isSnapshot(path))) {
 		return 0, fmt.Errorf("%q exists and is not a snapshot, so it is not replaced: give another file, or - for standard output", path)
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".part")
@@ -54,6 +54,15 @@ func Save(ctx context.Context, client *clientv3.Client, path string) (int64, err
 		return 0, err
 	}
 	return size, os.Rename(draft.Name(), path)
+}
+
+func isSnapshot(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	return verify(file) == nil
 }
 
 // verify checks a file against the checksum at its end.
