@@ -129,7 +129,7 @@ func TestOlderBuildKeepsNewerFields(t *testing.T) {
 			server.get(path(v1, ""))
 			s.put(name, value)
 
-			server.send(http.StatusConflict, http.MethodPatch, path(v1, "/"+name), mergePatch, `{"spec":{"replicas":2}}`)
+			server.send(http.StatusForbidden, http.MethodPatch, path(v1, "/"+name), mergePatch, `{"spec":{"replicas":2}}`)
 			read := server.get(path(v1, "/"+name))
 			if all := read + server.get(path(v1, "")); strings.Contains(all, group+"/carried-") {
 				t.Errorf("v1 shows a carrier: %s", all)
@@ -144,7 +144,7 @@ func TestOlderBuildKeepsNewerFields(t *testing.T) {
 					{Method: http.MethodPatch, Path: at("/scale"), ContentType: mergePatch, Body: `{"spec":{"replicas":2}}`},
 					{Method: http.MethodDelete, Path: at("")},
 				} {
-					contains(t, server.send(http.StatusConflict, write.Method, write.Path, write.ContentType, write.Body), c.field)
+					contains(t, server.send(http.StatusForbidden, write.Method, write.Path, write.ContentType, write.Body), c.field)
 				}
 			}
 			same(t, "the stored value", s.raw(name), value)

@@ -32,7 +32,14 @@ func TestGarbageAmongObjects(t *testing.T) {
 		for _, query := range []string{"", "?limit=500", "?labelSelector=a%3Db"} {
 			contains(t, server.send(http.StatusInternalServerError, http.MethodGet, path(v1, query), "", ""), keyOf+name, "strata storage status")
 		}
-		contains(t, server.send(http.StatusInternalServerError, http.MethodGet, path(v1, "/"+name), "", ""), "workerpools/default/"+name)
+		for _, request := range []servertest.Request{
+			{Method: http.MethodGet, Path: path(v1, "/"+name)},
+			{Method: http.MethodDelete, Path: path(v1, "/"+name)},
+			{Method: http.MethodPatch, Path: path(v1, "/"+name), ContentType: mergePatch, Body: "{}"},
+			{Method: http.MethodGet, Path: path(v1, "?watch=true")},
+		} {
+			contains(t, server.send(http.StatusInternalServerError, request.Method, request.Path, request.ContentType, request.Body), keyOf+name, "strata storage status")
+		}
 		server.get(path(v1, "/"+poolName(1)))
 		server.get("/readyz")
 		awaitMetrics(server, `unreadable_values{resource="`+resource+`"} 1`)

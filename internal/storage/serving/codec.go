@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,7 +59,7 @@ func (c codec) Decode(data []byte, _ *schema.GroupVersionKind, into runtime.Obje
 	if into == nil {
 		into = object.Hub
 	} else {
-		reflect.ValueOf(into).Elem().Set(reflect.ValueOf(object.Hub).Elem())
+		kind.Assign(into.(kind.Object), object.Hub)
 	}
 	return into, new(c.Kind.GroupVersion(object.Version).WithKind(c.Kind.Name)), nil
 }

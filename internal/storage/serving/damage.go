@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 	apistorage "k8s.io/apiserver/pkg/storage"
 
 	"github.com/strata/strata/internal/storage"
@@ -52,6 +53,34 @@ func (s guardedStore) GetList(ctx context.Context, key string, options apistorag
 	return s.Interface.GetList(ctx, key, options, list)
 }
 
+// Watch names it too. An informer then falls back to a list, and logs the cause.
+func (s guardedStore) Watch(ctx context.Context, key string, options apistorage.ListOptions) (watch.Interface, error) {
+	events, err := s.Interface.Watch(ctx, key, options)
+	if apierrors.IsTooManyRequests(err) {
+		if unreadable, _ := s.resource.findDamage(ctx); unreadable != nil {
+			return nil, s.resource.listError(*unreadable)
+		}
+	}
+	return events, err
+}
+
+func (s guardedStore) Get(ctx context.Context, key string, options apistorage.GetOptions, out runtime.Object) error {
+	return s.resource.explainDamage(ctx, key, s.Interface.Get(ctx, key, options, out))
+}
+
+// explainDamage adds the whole key and the way out to an error that an unreadable value caused.
+func (r *Resource) explainDamage(ctx context.Context, key string, err error) error {
+	if !apistorage.IsCorruptObject(err) && !apierrors.IsStoreReadError(err) {
+		return err
+	}
+	v, getErr := r.Get(ctx, r.etcdKey(key))
+	if getErr != nil || v == nil || v.Err == nil {
+		return err
+	}
+	return readError(fmt.Sprintf("etcd holds an unreadable value for this object (%s): run '%s storage status' to see how to repair it",
+		storage.NewFinding(v.Key, v.Err.Error()), r.live.Catalog.Name))
+}
+
 var errFound = errors.New("found")
 
 // findDamage returns an unreadable value, if there still is one.
@@ -83,7 +112,7 @@ func (r *Resource) findDamage(ctx context.Context) (found *storage.Finding, err 
 }
 
 func (r *Resource) listError(unreadable storage.Finding) error {
-	err := readError(fmt.Sprintf("%s cannot be listed while etcd holds an unreadable value (%s): run '%s storage status' to see every such value and how to repair it",
+	err := readError(fmt.Sprintf("%s cannot be listed or watched while etcd holds an unreadable value (%s): run '%s storage status' to see every such value and how to repair it",
 		r.Name(), unreadable, r.live.Catalog.Name))
 	err.ErrStatus.Details = &metav1.StatusDetails{Group: r.Kind.Group, Kind: r.Kind.Plural, Causes: []metav1.StatusCause{
 		{Type: metav1.CauseTypeUnexpectedServerResponse, Field: unreadable.Key, Message: unreadable.Reason},

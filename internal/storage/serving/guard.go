@@ -13,7 +13,7 @@ import (
 )
 
 // Guard wraps the resource's store. It refuses writes that would erase a field
-// or that a live server could not read, and makes a failing list name its cause.
+// or that a live server could not read, and makes a failing read name its cause.
 // It lies beneath the registry so that it sees every write, a graceful deletion too.
 func (r *Resource) Guard(store apistorage.Interface) apistorage.Interface {
 	return guardedStore{Interface: store, resource: r}
@@ -47,7 +47,7 @@ func (s guardedStore) GuaranteedUpdate(ctx context.Context, key string, out runt
 		}
 		return updated, ttl, err
 	}
-	return s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, guarded, cached)
+	return s.resource.explainDamage(ctx, key, s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, guarded, cached))
 }
 
 func (r *Resource) checkReaders() error {
@@ -57,13 +57,19 @@ func (r *Resource) checkReaders() error {
 	return nil
 }
 
+// etcdKey puts the prefix before one of the store's keys.
+func (r *Resource) etcdKey(key string) string {
+	return r.live.Prefix.Root() + strings.TrimPrefix(key, "/")
+}
+
 // checkFields refuses to replace a revision that has unknown fields. If etcd has
 // moved on from it, the write fails its comparison and comes here again.
 func (r *Resource) checkFields(ctx context.Context, key, name string, revision uint64) error {
-	current, err := r.Get(ctx, r.live.Prefix.Root()+strings.TrimPrefix(key, "/"))
+	current, err := r.Get(ctx, r.etcdKey(key))
 	if err != nil || current == nil || uint64(current.Revision) != revision || len(current.UnknownFields) == 0 {
 		return err
 	}
-	return apierrors.NewConflict(r.Kind.GroupResource(), name,
+	// Not a conflict, which clients would retry in silence.
+	return apierrors.NewForbidden(r.Kind.GroupResource(), name,
 		fmt.Errorf("it is stored with %s; this write would erase them, so make it through the newer build that wrote them", current.DescribeUnknown()))
 }
