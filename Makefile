@@ -13,6 +13,7 @@ test:
 .PHONY: race
 race:
 	CGO_ENABLED=1 go test -race -vet=off -timeout 60m $(RACE_FLAGS) $(or $(RACE_PACKAGES),./...)
+	$(if $(RACE_PACKAGES),,CGO_ENABLED=1 go -C examples/backups test -race -vet=off -timeout 60m $(RACE_FLAGS) ./...)
 
 .PHONY: generate
 generate: manifests
@@ -77,7 +78,7 @@ manifests:
 .PHONY: e2e
 e2e:
 	hack/install-tools.sh
-	go test -tags e2e -count=1 -parallel 8 -timeout 25m $(E2E_FLAGS) ./test/e2e
+	go -C test/e2e test -tags e2e -count=1 -parallel 8 -timeout 25m $(E2E_FLAGS)
 
 # Strata against a CRD with a conversion webhook. BENCH_FLAGS=-help lists the options.
 .PHONY: bench
