@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/json"
 	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -122,7 +123,7 @@ func (o object) with(path string, value any) object {
 	var edit func(node any, steps []string) any
 	edit = func(node any, steps []string) any {
 		if len(steps) == 0 {
-			return value
+			return plain(value)
 		}
 		if list, ok := node.([]any); ok {
 			i := must(strconv.Atoi(steps[0]))
@@ -142,7 +143,36 @@ func (o object) with(path string, value any) object {
 		}
 		return fields
 	}
-	return decode([]byte(asJSON(edit(map[string]any(decode([]byte(asJSON(o)))), strings.Split(path, ".")))))
+	return edit(plain(o), strings.Split(path, ".")).(map[string]any)
+}
+
+// plain returns a copy of a value as it would be decoded from its JSON.
+func plain(value any) any {
+	switch value := value.(type) {
+	case nil, string, bool, float64:
+		return value
+	case object:
+		return plain(map[string]any(value))
+	case map[string]any:
+		if value == nil {
+			return nil
+		}
+		fields := make(map[string]any, len(value))
+		for name, field := range value {
+			fields[name] = plain(field)
+		}
+		return fields
+	case []any:
+		if value == nil {
+			return nil
+		}
+		items := make([]any, len(value))
+		for i, item := range value {
+			items[i] = plain(item)
+		}
+		return items
+	}
+	return decode([]byte(asJSON(object{"": value})))[""]
 }
 
 func (o object) without(paths ...string) object {
@@ -185,8 +215,8 @@ func (o object) owned(manager string) []string {
 // same compares two values as JSON.
 func same(t *testing.T, what string, got, want any) {
 	t.Helper()
-	if diff := cmp.Diff(decode([]byte(asJSON(object{"": want})))[""], decode([]byte(asJSON(object{"": got})))[""]); diff != "" {
-		t.Fatalf("%s (-want +got):\n%.4000s", what, diff)
+	if got, want = plain(got), plain(want); !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s (-want +got):\n%.4000s", what, cmp.Diff(want, got))
 	}
 }
 
