@@ -42,7 +42,7 @@ func (r *Registry) Register(ctx context.Context, server Server) (leave func(), e
 	}
 	lease, err := r.put(ctx, server, evictions)
 	if errors.Is(err, rpctypes.ErrNoSpace) {
-		klog.InfoS("etcd is out of space, so this server is not among the live ones until it has room", "id", server.ID)
+		klog.Warning("etcd is out of space, so this server is not among the live ones until it has room")
 	} else if err != nil {
 		return nil, fmt.Errorf("recording this server in etcd: %w", err)
 	}
