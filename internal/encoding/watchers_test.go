@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -30,18 +31,22 @@ func writeStep(c client, namespace string, step int) {
 
 type watcher struct {
 	*bufio.Reader
+	body    io.Closer
 	version string
 }
 
 func startWatcher(t *testing.T, c client, version, namespace string) watcher {
+	// Only the wait for each event is bounded: the whole watch lasts as long as its test.
+	c.http = &http.Client{Transport: c.http.Transport}
 	body := c.open(http.MethodGet, poolsAt(version, namespace)+"?watch=true", asJSON, nil).Body
 	t.Cleanup(func() { _ = body.Close() })
-	return watcher{bufio.NewReader(body), version}
+	return watcher{bufio.NewReader(body), body, version}
 }
 
 // next returns an error if the watch has ended, and fails on any event but the given step.
 func (w watcher) next(t *testing.T, step int) error {
 	t.Helper()
+	defer time.AfterFunc(servertest.Patience, func() { _ = w.body.Close() }).Stop()
 	event, err := w.ReadBytes('\n')
 	if err == nil && (!bytes.Contains(event, fmt.Appendf(nil, `"step":"%d"`, step)) ||
 		!bytes.Contains(event, []byte(`{"kind":"WorkerPool","apiVersion":"workloads.strata.dev/`+w.version+`"`))) {
