@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -60,15 +61,24 @@ func TestFullQuotaIsExplainedAndRecovers(t *testing.T) {
 	s.Restart("--data-quota", "16Mi")
 	expect(t, s, create("small", "image"), http.StatusInsufficientStorage, "out of space", "--data-quota", "finalizers")
 	expect(t, s, get(pools("v1")+"/pool0"), http.StatusOK)
-	if _, _, err := servertest.Run(t, pooltest.API(), "storage", "quarantine", key, "--force", "--data-dir", s.DataDir); err == nil || !strings.Contains(err.Error(), "raise its quota") {
-		t.Errorf("quarantine on a full etcd: %v", err)
+	storage := func(args ...string) (string, error) {
+		stdout, _, err := servertest.Run(t, pooltest.API(), slices.Concat([]string{"storage"}, args, []string{"--data-dir", s.DataDir})...)
+		return stdout, err
+	}
+	for _, args := range [][]string{{"quarantine", key, "--force"}, {"migrate", "--to", "v1"}} {
+		_, err := storage(args...)
+		mentions(t, fmt.Sprint(err), "raise its quota")
+	}
+	// The server has no record, which must not pass for its absence.
+	if report, err := storage("status"); err != nil || !strings.Contains(report, "supports no decision") || strings.Contains(report, "can be retired") {
+		t.Errorf("the status of a full etcd: %v\n%s", err, report)
 	}
 	for i := range count / 2 {
 		expect(t, s, servertest.Request{Method: http.MethodDelete, Path: fmt.Sprint(pools("v1"), "/pool", i)}, http.StatusOK)
 	}
 	await(t, s, create("again", "image"), http.StatusCreated)
 	servertest.Eventually(t, func() error {
-		report, _, err := servertest.Run(t, pooltest.API(), "storage", "status", "--data-dir", s.DataDir, "-o", "json")
+		report, err := storage("status", "-o", "json")
 		if err == nil && len(decode[struct{ Servers []struct{} }](t, report).Servers) != 1 {
 			err = fmt.Errorf("the server has not recorded itself: %s", report)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
@@ -69,6 +71,19 @@ func (r *Registry) read(ctx context.Context) (map[string]Server, int64, error) {
 		}
 	}
 	return byLease, response.Header.Revision, nil
+}
+
+// Full reports whether etcd has no room for a record, so that List may lack
+// servers that are running.
+func (r *Registry) Full(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// Unlike the list of alarms, this also finds an embedded etcd's full disk.
+	lease, err := r.client.Grant(ctx, 1)
+	if err == nil {
+		r.revoke(lease.ID)
+	}
+	return errors.Is(err, rpctypes.ErrNoSpace)
 }
 
 // NoneJoined returns the condition, for a transaction, that no server of a

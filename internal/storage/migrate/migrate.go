@@ -90,6 +90,9 @@ func Prepare(ctx context.Context, live storage.Live, k *kind.Kind, options Optio
 	if options.Rate > 0 {
 		m.limiter = rate.NewLimiter(rate.Limit(options.Rate), int(max(1, min(options.Rate/10, maxBatchLen))))
 	}
+	if live.Servers.Full(ctx) {
+		return nil, errors.New("etcd is full, so it takes no writes and may not know its servers: delete objects or raise its quota first")
+	}
 	if err := m.agree(ctx); err != nil {
 		return nil, err
 	}

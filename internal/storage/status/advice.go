@@ -35,6 +35,10 @@ func (a advisor) advise() {
 		a.say("Repair first: %s cannot be read, and a server that cannot read one fails every list. Give the missing key or build, or run %s.",
 			storage.Count(n, "value"), a.command("quarantine KEY"))
 	}
+	if a.report.full {
+		a.say("etcd is full, so running servers may be missing here, and this count supports no decision. Delete objects or raise its quota first.")
+		return
+	}
 	a.adviseMigration()
 	if len(a.count.Unreadable) == 0 {
 		a.adviseVersions()

@@ -16,6 +16,8 @@ type Report struct {
 
 	store storage.Store
 	live  []liveservers.Server
+	// full means that live may lack servers.
+	full bool
 }
 
 // Server is a live server. Its maps are keyed by resource.
@@ -58,6 +60,7 @@ func (r *Report) addServers(ctx context.Context, registry *liveservers.Registry)
 	if registry == nil {
 		return nil
 	}
+	r.full = r.full || registry.Full(ctx)
 	servers, _, err := registry.List(ctx)
 	known := r.live
 	for _, s := range servers {
