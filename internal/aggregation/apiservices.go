@@ -137,6 +137,9 @@ func (a *apiServices) put(ctx context.Context, gv schema.GroupVersion, current *
 		if current.Spec.Service == nil {
 			return fmt.Errorf("the cluster serves %s itself, probably from a CustomResourceDefinition: remove that first", gv)
 		}
+		if other := current.Spec.Service; !a.isOurs(current) {
+			return fmt.Errorf("%s leads to another Service, %s/%s: if that installation is gone, run 'kubectl delete apiservice %[1]s'", current.Name, other.Namespace, other.Name)
+		}
 		wanted = current.DeepCopy()
 	}
 	metav1.SetMetaDataLabel(&wanted.ObjectMeta, "app.kubernetes.io/name", a.catalog.Name)

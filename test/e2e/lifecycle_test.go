@@ -42,6 +42,7 @@ func TestLifeOfAnInstallation(t *testing.T) {
 		{"the serving certificate is replaced", c.replaceServingCertificate},
 		{"the front proxy's CA is replaced", c.replaceFrontProxyCA},
 		{"a damaged APIService is mended", c.damageAPIServices},
+		{"another's APIService is left alone", c.giveAwayAPIService},
 		{"a version is rolled out of service", c.rollOutOldestVersion},
 		{"a version is rolled back in", c.rollInOldestVersion},
 		{"a given certificate is reloaded", c.useGivenCertificate},
@@ -183,6 +184,21 @@ func (c *testCluster) damageAPIServices(t *testing.T) {
 	k.run("delete", "apiservice", "v1beta1."+group, "--wait=false")
 	c.awaitTrust(t, c.newSharedCA(t, nil))
 	c.checkNothingForbidden(t)
+}
+
+func (c *testCluster) giveAwayAPIService(t *testing.T) {
+	k := kubectl{t, c.Kubectl(), ""}
+	const name = "v1beta1." + group
+	k.run("patch", "apiservice", name, "--type=merge", `--patch={"spec": {"service": {"name": "other"}}}`)
+	eventually(t, func(context.Context) error {
+		if !strings.Contains(c.serverLogs(), "leads to another Service, strata-system/other") {
+			return errors.New("the log does not name the other Service")
+		}
+		return nil
+	})
+	wantEqual(t, "its Service", k.field("apiservice", name, "{.spec.service.name}"), "other")
+	k.run("delete", "apiservice", name, "--wait=false")
+	c.awaitTrust(t, c.newSharedCA(t, nil))
 }
 
 func (c *testCluster) registeredVersions(ctx context.Context) (string, error) {
