@@ -31,12 +31,15 @@ func newCheckCommand(catalog *kind.Catalog) *cobra.Command {
 
 This creates objects. It makes uniquely named copies of each sample in a temporary namespace, writes to
 them at every served version, and removes them. It exits 1 if a write lost, changed or reordered a field.
-A sample at the kind's richest version, with every field and a status, tests the most.`,
+A sample at the kind's richest version, with every field and a status, tests the most.
+
+Controllers act on the copies. If a sample names something real, such as a disk or a database, removing
+a copy may delete it: change such names first.`,
 		Example: examples(catalog, `
 			# Test the kind of each object in a file
 			{name} check -f sample.yaml
 
-			# Use a live object as the sample; it is not touched
+			# Use a live object as the sample
 			kubectl get hpa web -o yaml | {name} check -f -
 
 			# A cluster-scoped kind, with a report for scripts
@@ -63,7 +66,7 @@ func (c *checkCommand) run(cmd *cobra.Command) error {
 	}
 	var samples []*unstructured.Unstructured
 	for _, name := range c.files {
-		read, err := readSampleFile(name, cmd.InOrStdin())
+		read, err := readSampleFile(cmd, name)
 		if err != nil {
 			return err
 		}
@@ -100,9 +103,12 @@ func (c *checkCommand) print(w io.Writer, report check.Report) error {
 	return err
 }
 
-func readSampleFile(name string, stdin io.Reader) ([]*unstructured.Unstructured, error) {
-	label, source := "standard input", stdin
-	if name != "-" {
+func readSampleFile(cmd *cobra.Command, name string) ([]*unstructured.Unstructured, error) {
+	var source io.Reader
+	label := "standard input"
+	if name == "-" {
+		source = readStdin(cmd)
+	} else {
 		file, err := os.Open(name)
 		if err != nil {
 			return nil, err

@@ -68,7 +68,7 @@ before end with 410 and their clients list again.`,
 		}
 		var err error
 		if args[0] == "-" {
-			err = snapshot.RestoreStream(cmd.Context(), cmd.InOrStdin(), *dir)
+			err = snapshot.RestoreStream(cmd.Context(), readStdin(cmd), *dir)
 		} else {
 			err = snapshot.Restore(cmd.Context(), args[0], *dir)
 		}
