@@ -92,7 +92,7 @@ func TestSnapshotAndRestore(t *testing.T) {
 	s.run("snapshot", original.Kubeconfig).exits(1, "is not a snapshot")
 	ofASnapshotsSize := filepath.Join(t.TempDir(), "notes.txt")
 	check(t, os.WriteFile(ofASnapshotsSize, make([]byte, 512+32), 0o600))
-	s.run("snapshot", ofASnapshotsSize).exits(1, "is not a snapshot")
+	s.run("snapshot", ofASnapshotsSize).exits(1, "is not a snapshot", "checksum does not match")
 	original.create(v1, "later", minimalSpec[v1])
 	lastSeen := parse(t, original.get(path(v1, "/later"))).GetResourceVersion()
 

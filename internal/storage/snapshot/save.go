@@ -38,8 +38,8 @@ func Stream(ctx context.Context, client *clientv3.Client, w io.Writer) (int64, e
 // Save writes a snapshot to a private file, which appears only once it is
 // whole. It replaces an older snapshot, and no other file that has content.
 func Save(ctx context.Context, client *clientv3.Client, path string) (int64, error) {
-	if old, err := os.Stat(path); err == nil && (!old.Mode().IsRegular() || (old.Size() > 0 && !isSnapshot(path))) {
-		return 0, fmt.Errorf("%q exists and is not a snapshot, so it is not replaced: give another file, or - for standard output", path)
+	if err := checkReplaceable(path); err != nil {
+		return 0, fmt.Errorf("%q exists and is not a snapshot that can be replaced (%w): give another file, or - for standard output", path, err)
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".part")
 	if err != nil {
@@ -56,13 +56,19 @@ func Save(ctx context.Context, client *clientv3.Client, path string) (int64, err
 	return size, os.Rename(draft.Name(), path)
 }
 
-func isSnapshot(path string) bool {
+func checkReplaceable(path string) error {
+	switch old, err := os.Stat(path); {
+	case err != nil, old.Mode().IsRegular() && old.Size() == 0:
+		return nil
+	case !old.Mode().IsRegular():
+		return errors.New("it is no regular file")
+	}
 	file, err := os.Open(path)
 	if err != nil {
-		return false
+		return err
 	}
 	defer func() { _ = file.Close() }()
-	return verify(file) == nil
+	return verify(file)
 }
 
 // verify checks a file against the checksum at its end.
