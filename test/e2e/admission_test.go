@@ -205,15 +205,22 @@ func TestQuotaRefusesOneTooMany(t *testing.T) {
 	namespace, k := inSharedCluster(t)
 	const counted = "count/workerpools." + group
 	used := "{.status.used." + strings.ReplaceAll(counted, ".", `\.`) + "}"
-	k.run("create", "quota", "pools", "--hard="+counted+"=2")
-	k.run("wait", "quota/pools", "--for=jsonpath="+used+"=0", "--timeout=3m")
+	probe := func(ctx context.Context, config *rest.Config) error {
+		_, err := poolClient(config, namespace).Create(ctx, newPool("probe"), dryRun)
+		return err
+	}
+	isFull := func(ctx context.Context, config *rest.Config) error {
+		return failsWith(probe(ctx, config), "exceeded quota")
+	}
+	// A quota of nothing shows when a replica has heard of it. One that has not would admit a pool uncounted.
+	k.run("create", "quota", "pools", "--hard="+counted+"=0")
+	shared.onEveryReplica(t, isFull)
+	k.run("patch", "quota/pools", "--type=merge", `--patch={"spec": {"hard": {"`+counted+`": "2"}}}`)
+	shared.onEveryReplica(t, probe)
 	for _, v := range poolVersions[:2] {
 		k.run("apply", "--filename="+v.example())
 	}
-	shared.onEveryReplica(t, func(ctx context.Context, config *rest.Config) error {
-		_, err := poolClient(config, namespace).Create(ctx, newPool("probe"), dryRun)
-		return failsWith(err, "exceeded quota")
-	})
+	shared.onEveryReplica(t, isFull)
 	for _, how := range []string{"--server-side=true", "--server-side=false"} {
 		_, err := k.try("apply", how, "--filename="+poolVersions[2].example())
 		check(t, failsWith(err, "exceeded quota: pools"))

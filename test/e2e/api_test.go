@@ -52,6 +52,13 @@ func TestReplicasThatStartTogetherRegisterOnce(t *testing.T) {
 
 func TestKubectlThroughTheHost(t *testing.T) {
 	_, k := inSharedCluster(t)
+	// The host fetches discovery and schemas a moment after an APIService becomes available.
+	for _, v := range poolVersions {
+		eventually(t, func(context.Context) error {
+			_, err := k.try("explain", "workerpools", "--api-version="+v.apiVersion())
+			return err
+		})
+	}
 	wantEqual(t, "api-resources", strings.Join(strings.Fields(k.run("api-resources", "--api-group="+group, "--no-headers")), " "),
 		"workerpools wp workloads.strata.dev/v1 true WorkerPool")
 	var discovered metav1.APIGroup

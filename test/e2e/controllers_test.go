@@ -18,7 +18,8 @@ import (
 // await waits until a JSONPath has a value.
 func (k kubectl) await(object, path, want string) {
 	k.t.Helper()
-	k.run("wait", object, "--for=create", "--for=jsonpath="+path+"="+want, "--timeout=3m")
+	k.run("wait", object, "--for=create", "--timeout=3m")
+	k.run("wait", object, "--for=jsonpath="+path+"="+want, "--timeout=3m")
 }
 
 func TestTheAutoscalerScalesByEachVersion(t *testing.T) {

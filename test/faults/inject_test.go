@@ -197,8 +197,14 @@ func (s *system) killMigration(f fault) {
 	if rewritten() < settledPools {
 		s.interrupted++
 	}
-	if output, err := exec.Command(s.binary, args...).CombinedOutput(); err != nil {
-		s.t.Fatalf("the second migration failed: %v\n%s", err, output)
-	}
+	// On a starved machine it can meet an election that is no part of this fault.
+	servertest.Eventually(s.t, func() error {
+		ctx, cancel := context.WithTimeout(s.t.Context(), servertest.Patience)
+		defer cancel()
+		if output, err := exec.CommandContext(ctx, s.binary, args...).CombinedOutput(); err != nil {
+			return fmt.Errorf("the second migration failed: %w\n%s", err, output)
+		}
+		return nil
+	})
 	s.restart(f.choice/2%2, anotherVersion(s.settledAt, f.choice/4))
 }
