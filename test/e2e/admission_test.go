@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -204,7 +203,6 @@ func TestAPolicyForOneVersionHoldsAtAll(t *testing.T) {
 func TestQuotaRefusesOneTooMany(t *testing.T) {
 	namespace, k := inSharedCluster(t)
 	const counted = "count/workerpools." + group
-	used := "{.status.used." + strings.ReplaceAll(counted, ".", `\.`) + "}"
 	probe := func(ctx context.Context, config *rest.Config) error {
 		_, err := poolClient(config, namespace).Create(ctx, newPool("probe"), dryRun)
 		return err
