@@ -18,7 +18,7 @@ func (w *write) refuseBulk(obj, old kind.Object) error {
 	if w.bodyBytes > surelySmallBytes {
 		bare := kind.ShallowCopy(obj)
 		bare.SetManagedFields(nil)
-		if err := w.checkStorable(bare, old); err != nil {
+		if _, err := w.encodeWithinLimits(bare, old); err != nil {
 			return err
 		}
 	}

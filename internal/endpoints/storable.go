@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/registry/rest"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
@@ -48,16 +47,25 @@ func (w *write) checkUpdate(validate rest.ValidateObjectUpdateFunc) rest.Validat
 }
 
 // checkStorable refuses an object that could not be read from etcd, or that a
-// client could not write back. One that is too large already may still shrink or go.
+// client could not write back.
 func (w *write) checkStorable(obj, old kind.Object) error {
-	encodings, err := w.encode(obj)
+	encodings, err := w.encodeWithinLimits(obj, old)
 	if err != nil {
 		return err
 	}
-	if excess := w.checkLimits(obj, encodings); excess != nil && !w.windsDown(obj, old, encodings) {
-		return excess
-	}
 	return w.checkReadable(encodings[0])
+}
+
+// encodeWithinLimits lets an object that is too large already shrink or go.
+func (w *write) encodeWithinLimits(obj, old kind.Object) ([]encoding, error) {
+	encodings, err := w.encode(obj)
+	if err != nil {
+		return nil, err
+	}
+	if excess := w.checkLimits(obj, encodings); excess != nil && !w.windsDown(obj, old, encodings) {
+		return nil, excess
+	}
+	return encodings, nil
 }
 
 // encoding is an object's JSON at one version.
@@ -119,12 +127,7 @@ func (w *write) windsDown(obj, old kind.Object, encodings []encoding) bool {
 // checkReadable catches the values that parse but are not written in a form that
 // does, such as a time late in 9999 west of Greenwich. One would break every list.
 func (w *write) checkReadable(e encoding) error {
-	view := w.kind.NewView(e.version)
-	err := kjson.UnmarshalCaseSensitivePreserveInts(e.json, view)
-	if err == nil {
-		w.kind.Default(view)
-		_, err = w.kind.Hub(view)
-	}
+	_, err := w.kind.Unmarshal(e.json, e.version)
 	if err == nil {
 		return nil
 	}

@@ -3,6 +3,8 @@ package kind
 import (
 	"reflect"
 
+	kjson "sigs.k8s.io/json"
+
 	"github.com/strata/strata/internal/carrier"
 )
 
@@ -34,6 +36,16 @@ func (k *Kind) Visible(hub Object, version string) (Object, error) {
 func (k *Kind) Hub(view Object) (Object, error) {
 	hub := k.New()
 	return hub, k.scheme.Convert(view, hub, nil)
+}
+
+// Unmarshal converts a view's JSON to the hub, with that version's defaults.
+func (k *Kind) Unmarshal(data []byte, version string) (Object, error) {
+	view := k.NewView(version)
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, view); err != nil {
+		return nil, err
+	}
+	k.Default(view)
+	return k.Hub(view)
 }
 
 // Restore converts a view to the hub, ignoring its carriers: what the version
