@@ -174,14 +174,17 @@ func TestMigrationSkipsWhatItWouldDamage(t *testing.T) {
 	skipped := map[string]string{
 		"garbage": "\x00junk",
 		"newer":   strings.Replace(oldValue("newer", 1), `"size"`, `"priority":7,"size"`, 1),
+		// In UTC this is the year 10000, which can be written but not read.
+		"late": strings.Replace(oldValue("late", 1), `"metadata":{`, `"metadata":{"deletionTimestamp":"9999-12-31T23:59:59-01:00",`, 1),
 	}
 	for name, value := range skipped {
 		s.put(name, value)
 	}
 	for _, dryRun := range []string{"--dry-run=true", "--dry-run=false"} {
-		s.run("migrate", "--to", v1, dryRun).exits(1, "5 of 7 objects", "2 left", keyOf+"garbage: garbage", keyOf+"newer: ", "spec.priority")
+		s.run("migrate", "--to", v1, dryRun).exits(1, "5 of 8 objects", "3 left",
+			keyOf+"garbage: garbage", keyOf+"newer: ", "spec.priority", keyOf+"late: it would not read back from v1")
 	}
-	same(t, "stored versions", s.count().StoredVersions, map[string]int{v1: 5, v1alpha1: 1})
+	same(t, "stored versions", s.count().StoredVersions, map[string]int{v1: 5, v1alpha1: 2})
 	for name, value := range skipped {
 		same(t, name, s.raw(name), value)
 	}
@@ -198,7 +201,7 @@ func TestMigrationSkipsWhatItWouldDamage(t *testing.T) {
 	}
 	// Only the pool whose count is the default survives that converter.
 	s.build(lossy).run("migrate", "--to", v1beta1).exits(1, keyOf+poolName(0)+": it would not read back the same")
-	same(t, "stored versions", s.count().StoredVersions, map[string]int{v1: 4, v1beta1: 1, v1alpha1: 1})
+	same(t, "stored versions", s.count().StoredVersions, map[string]int{v1: 4, v1beta1: 1, v1alpha1: 2})
 }
 
 func TestAutoMigrate(t *testing.T) {

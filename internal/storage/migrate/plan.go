@@ -69,20 +69,21 @@ func (m *Migration) convert(v storage.Value) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not convertible to %s: %w", m.target.Version, err)
 	}
-	if !m.readsBackAs(view, v.Hub) {
-		return nil, fmt.Errorf("it would not read back the same from %s: that version's conversion or defaults lose something", m.target.Version)
-	}
 	out := bytes.NewBuffer(make([]byte, 0, len(v.JSON)*5/4))
-	err = stored.Write(out, view)
-	return out.Bytes(), err
+	if err := stored.Write(out, view); err != nil {
+		return nil, err
+	}
+	return out.Bytes(), m.checkReadsBack(out.Bytes(), v.Hub)
 }
 
-// readsBackAs keeps a faulty converter from damaging every object at once.
-func (m *Migration) readsBackAs(view, hub kind.Object) bool {
-	// Defaulting writes, and the view shares memory with hub.
-	view = view.DeepCopyObject().(kind.Object)
-	m.Kind.Default(view)
-	back, err := m.Kind.Hub(view)
-	return err == nil && kind.SameContent(back, hub) &&
-		maps.Equal(back.GetAnnotations(), hub.GetAnnotations()) && maps.Equal(back.GetLabels(), hub.GetLabels())
+// checkReadsBack keeps a faulty converter or JSON tag from damaging every object at once.
+func (m *Migration) checkReadsBack(data []byte, hub kind.Object) error {
+	back, err := m.Kind.Unmarshal(data, m.target.Version)
+	if err != nil {
+		return fmt.Errorf("it would not read back from %s (%w): correct that value first", m.target.Version, err)
+	}
+	if !kind.SameContent(back, hub) || !maps.Equal(back.GetAnnotations(), hub.GetAnnotations()) || !maps.Equal(back.GetLabels(), hub.GetLabels()) {
+		return fmt.Errorf("it would not read back the same from %s: that version's conversion, defaults or JSON form lose something", m.target.Version)
+	}
+	return nil
 }
