@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,6 +44,9 @@ type cluster struct {
 // first. A failed check is not an error. An error means that the run was not
 // whole; the report then holds what was learned.
 func Run(ctx context.Context, config *rest.Config, samples []*unstructured.Unstructured, options Options) (report Report, err error) {
+	if slices.ContainsFunc(samples, erasesDisk) {
+		return report, errors.New("a copy of a PersistentVolume could get its disk erased: set persistentVolumeReclaimPolicy to Retain in the sample")
+	}
 	c, err := connect(config, options.Notices)
 	if err != nil {
 		return report, err
@@ -69,6 +73,12 @@ func Run(ctx context.Context, config *rest.Config, samples []*unstructured.Unstr
 		}
 	}
 	return report, err
+}
+
+// erasesDisk reports whether removing a copy of sample could remove the disk that it names.
+func erasesDisk(sample *unstructured.Unstructured) bool {
+	policy, _, _ := unstructured.NestedString(sample.Object, "spec", "persistentVolumeReclaimPolicy")
+	return sample.GetKind() == "PersistentVolume" && policy != "" && policy != "Retain"
 }
 
 func connect(config *rest.Config, notices io.Writer) (*cluster, error) {

@@ -74,10 +74,6 @@ func unwrap(obj *unstructured.Unstructured) (objects []*unstructured.Unstructure
 	if _, err := schema.ParseGroupVersion(obj.GetAPIVersion()); err != nil {
 		return nil, fmt.Errorf("apiVersion %q is not GROUP/VERSION", obj.GetAPIVersion())
 	}
-	policy, _, _ := unstructured.NestedString(obj.Object, "spec", "persistentVolumeReclaimPolicy")
-	if obj.GetKind() == "PersistentVolume" && policy != "" && policy != "Retain" {
-		return nil, errors.New("a copy of this PersistentVolume could get its disk erased: set persistentVolumeReclaimPolicy to Retain in the sample")
-	}
 	itemKind, namedList := strings.CutSuffix(obj.GetKind(), "List")
 	if !namedList || !obj.IsList() {
 		return []*unstructured.Unstructured{obj}, nil

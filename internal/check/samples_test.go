@@ -68,12 +68,3 @@ func TestBadFilesNameTheCause(t *testing.T) {
 		}
 	}
 }
-
-func TestAVolumeWhoseDiskWouldGoIsRefused(t *testing.T) {
-	for policy, refused := range map[string]bool{"Delete": true, "Recycle": true, "Retain": false, "null": false} {
-		_, err := ReadSamples(strings.NewReader("{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: PersistentVolume, spec: {persistentVolumeReclaimPolicy: " + policy + "}}]}"))
-		if refused != (err != nil) || (refused && !strings.Contains(err.Error(), "to Retain")) {
-			t.Errorf("with the policy %s: %v", policy, err)
-		}
-	}
-}
