@@ -37,10 +37,10 @@ func TestWhatWasAcceptedSurvivesAndCanBeRemoved(t *testing.T) {
 	const kept = text + `"resources":{"requests":{"cpu":"500m","memory":"1e3"},"limits":{"cpu":"500m"}}`
 
 	// A quotation mark grows most when it is carried: one in each container takes
-	// six bytes. Find the most that is accepted, to within 64.
+	// six bytes. Find the most that is accepted, to within 16.
 	large := func(count int) string { return twoContainers("large", `"command":["`+strings.Repeat(`\"`, count)+`"]`) }
 	count := 1<<20/6 - 512
-	for step := 256; step >= 64; step /= 2 {
+	for step := 256; step >= 16; step /= 2 {
 		if code, _ := s.Do(servertest.Request{Method: http.MethodPost, Path: poolsAt("v1") + "?dryRun=All", Body: large(count + step)}); code == http.StatusCreated {
 			count += step
 		}

@@ -77,6 +77,7 @@ func TestFullQuotaIsExplainedAndRecovers(t *testing.T) {
 		expect(t, s, servertest.Request{Method: http.MethodDelete, Path: fmt.Sprint(pools("v1"), "/pool", i)}, http.StatusOK)
 	}
 	await(t, s, create("again", "image"), http.StatusCreated)
+	expect(t, s, create("large", image), http.StatusCreated)
 	servertest.Eventually(t, func() error {
 		report, err := storage("status", "-o", "json")
 		if err == nil && len(decode[struct{ Servers []struct{} }](t, report).Servers) != 1 {

@@ -4,7 +4,6 @@ package servertest
 
 import (
 	"context"
-	"net/url"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -118,11 +117,7 @@ func (s *Server) TryStart(flags ...string) error {
 		s.t.Fatal(err)
 	}
 	config.QPS = -1
-	address, err := url.Parse(config.Host)
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	s.Config, s.port = config, address.Port()
+	s.Config = config
 	return nil
 }
 

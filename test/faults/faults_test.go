@@ -35,7 +35,6 @@ type system struct {
 	binary, etcdFlag string
 	etcd             *etcdCluster
 	servers          [2]*servertest.Process
-	ports            [2]int
 	stores           [2]string
 	// settledAt is the version in which etcd holds the settled pools.
 	settledAt string
@@ -52,7 +51,7 @@ func startSystem(t *testing.T) *system {
 	s.etcdFlag = "--etcd-servers=" + strings.Join(s.etcd.urls, ",")
 	var clients []client
 	for i, version := range []string{s.settledAt, richest} {
-		s.servers[i], s.ports[i] = servertest.NewProcess(t, s.binary), servertest.FreePort(t)
+		s.servers[i] = servertest.NewProcess(t, s.binary)
 		s.restart(i, version)
 		t.Cleanup(func() {
 			if t.Failed() {
@@ -72,7 +71,7 @@ func startSystem(t *testing.T) *system {
 
 func (s *system) restart(server int, storageVersion string) {
 	s.stores[server] = storageVersion
-	s.servers[server].Restart(s.etcdFlag, fmt.Sprint("--secure-port=", s.ports[server]), "--storage-version=workerpools="+storageVersion)
+	s.servers[server].Restart(s.etcdFlag, "--storage-version=workerpools="+storageVersion)
 }
 
 // inBackground runs tasks until the returned function is called, or the test ends.

@@ -202,7 +202,8 @@ func (s *system) killMigration(f fault) {
 		ctx, cancel := context.WithTimeout(s.t.Context(), servertest.Patience)
 		defer cancel()
 		if output, err := exec.CommandContext(ctx, s.binary, args...).CombinedOutput(); err != nil {
-			return fmt.Errorf("the second migration failed: %w\n%s", err, output)
+			s.t.Logf("the second migration failed, and is run again: %s", output)
+			return err
 		}
 		return nil
 	})
