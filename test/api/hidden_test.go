@@ -167,6 +167,8 @@ func unreadableTime(c client) {
 			c.put(query, c.read().with("metadata.labels.new", "label").with("metadata.managedFields.0.time", time)).fails(http.StatusBadRequest, "years 0 to 9999")
 		}
 	}
+	// Without its fraction, this is the zero time.
+	c.at(v1).put("/status", before.with("status.conditions.0.lastTransitionTime", "0001-01-01T00:00:00.5Z")).fails(http.StatusUnprocessableEntity, "lastTransitionTime: Required")
 	same(c.t, "pool", c.at(v1).read(), before)
 	entry := parse(`{manager: other, operation: Update, fieldsType: FieldsV1, fieldsV1: {"f:status": {}}}`).with("apiVersion", group+"/"+v1).with("time", earlyEast)
 	c.create(minimal(c.version).with("metadata.name", "other").with("metadata.managedFields", []object{entry})).

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -48,12 +49,17 @@ func ValidateWorkerPool(pool *workloads.WorkerPool) field.ErrorList {
 // ValidateWorkerPoolStatus returns everything that is wrong with a pool's status.
 func ValidateWorkerPoolStatus(pool *workloads.WorkerPool) field.ErrorList {
 	status, path := &pool.Status, field.NewPath("status")
+	// Times are stored in whole seconds, and must be valid as stored.
+	conditions := slices.Clone(status.Conditions)
+	for i := range conditions {
+		conditions[i].LastTransitionTime.Time = conditions[i].LastTransitionTime.Truncate(time.Second)
+	}
 	return slices.Concat(
 		apivalidation.ValidateNonnegativeField(status.ObservedGeneration, path.Child("observedGeneration")),
 		apivalidation.ValidateNonnegativeField(int64(status.Replicas), path.Child("replicas")),
 		apivalidation.ValidateNonnegativeField(int64(status.ReadyReplicas), path.Child("readyReplicas")),
 		apivalidation.ValidateNonnegativeField(int64(status.UpdatedReplicas), path.Child("updatedReplicas")),
-		metavalidation.ValidateConditions(status.Conditions, path.Child("conditions")),
+		metavalidation.ValidateConditions(conditions, path.Child("conditions")),
 	)
 }
 
