@@ -44,8 +44,8 @@ type cluster struct {
 // first. A failed check is not an error. An error means that the run was not
 // whole; the report then holds what was learned.
 func Run(ctx context.Context, config *rest.Config, samples []*unstructured.Unstructured, options Options) (report Report, err error) {
-	if slices.ContainsFunc(samples, erasesDisk) {
-		return report, errors.New("a copy of a PersistentVolume could get its disk erased: set persistentVolumeReclaimPolicy to Retain in the sample")
+	if i := slices.IndexFunc(samples, erasesDisk); i >= 0 {
+		return report, fmt.Errorf("a copy of PersistentVolume %q could get its disk erased: set persistentVolumeReclaimPolicy to Retain in the sample", samples[i].GetName())
 	}
 	c, err := connect(config, options.Notices)
 	if err != nil {

@@ -20,12 +20,12 @@ func TestAVolumeWhoseDiskWouldGoIsRefused(t *testing.T) {
 	}))
 	defer cluster.Close()
 	for policy, refused := range map[string]bool{"Delete": true, "Recycle": true, "Retain": false, "null": false} {
-		samples, err := ReadSamples(strings.NewReader("{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: PersistentVolume, spec: {persistentVolumeReclaimPolicy: " + policy + "}}]}"))
+		samples, err := ReadSamples(strings.NewReader("{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: PersistentVolume, metadata: {name: data}, spec: {persistentVolumeReclaimPolicy: " + policy + "}}]}"))
 		if err != nil {
 			t.Fatal(err)
 		}
 		_, err = Run(t.Context(), &rest.Config{Host: cluster.URL}, samples, Options{ClusterScoped: true, Notices: io.Discard})
-		if wentOn := asked.Swap(false); wentOn == refused || strings.Contains(fmt.Sprint(err), "to Retain") != refused {
+		if wentOn := asked.Swap(false); wentOn == refused || strings.Contains(fmt.Sprint(err), `"data" could get its disk erased`) != refused {
 			t.Errorf("with the policy %s: the cluster was asked: %v; the error: %v", policy, wentOn, err)
 		}
 	}
