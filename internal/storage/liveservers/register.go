@@ -92,9 +92,15 @@ func (r *Registry) hold(ctx context.Context, lease clientv3.LeaseID) {
 	if err != nil {
 		return
 	}
-	for range renewals {
-		if r.recordsLost(ctx, lease) {
+	for {
+		select {
+		// A client that is closed during its first KeepAlive never closes renewals.
+		case <-ctx.Done():
 			return
+		case _, open := <-renewals:
+			if !open || r.recordsLost(ctx, lease) {
+				return
+			}
 		}
 	}
 }

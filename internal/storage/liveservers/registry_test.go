@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -47,6 +48,17 @@ func watch(t *testing.T, r *liveservers.Registry) func(want ...liveservers.Serve
 			}
 		}
 	}
+}
+
+// silentLease acts as etcd's client does when it is closed during its first KeepAlive.
+type silentLease struct {
+	clientv3.Lease
+	renewing chan<- struct{}
+}
+
+func (l silentLease) KeepAlive(context.Context, clientv3.LeaseID) (<-chan *clientv3.LeaseKeepAliveResponse, error) {
+	close(l.renewing)
+	return make(chan *clientv3.LeaseKeepAliveResponse), nil
 }
 
 func TestRegistry(t *testing.T) {
@@ -97,6 +109,24 @@ func TestRegistry(t *testing.T) {
 		got, _, err := r.List(t.Context())
 		if diff := cmp.Diff([]liveservers.Server{serving("one", "v2")}, got); err != nil || diff != "" {
 			t.Fatalf("error %v, (-want +got):\n%s", err, diff)
+		}
+	})
+
+	run("a server leaves though its renewals never end", func(t *testing.T, _ *liveservers.Registry) {
+		own := servertest.Connect(t, etcd.Endpoint)
+		renewing := make(chan struct{})
+		own.Lease = silentLease{own.Lease, renewing}
+		leave, err := liveservers.New(own, layout.Prefix(t.Name()), groups).Register(t.Context(), serving("one", "v1"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		<-renewing
+		left := make(chan struct{})
+		go func() { leave(); close(left) }()
+		select {
+		case <-left:
+		case <-time.After(servertest.Patience):
+			t.Fatal("the server has not left")
 		}
 	})
 
