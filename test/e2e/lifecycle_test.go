@@ -189,16 +189,22 @@ func (c *testCluster) damageAPIServices(t *testing.T) {
 func (c *testCluster) giveAwayAPIService(t *testing.T) {
 	k := kubectl{t, c.Kubectl(), ""}
 	const name = "v1beta1." + group
-	k.run("patch", "apiservice", name, "--type=merge", `--patch={"spec": {"service": {"name": "other"}}}`)
-	eventually(t, func(context.Context) error {
-		if !strings.Contains(c.serverLogs(), "leads to another Service, strata-system/other") {
-			return errors.New("the log does not name the other Service")
-		}
-		return nil
-	})
-	wantEqual(t, "its Service", k.field("apiservice", name, "{.spec.service.name}"), "other")
-	k.run("delete", "apiservice", name, "--wait=false")
-	c.awaitTrust(t, c.newSharedCA(t, nil))
+	for _, other := range []struct{ spec, logged, service string }{
+		{`{"service": {"name": "other"}}`, "leads to another Service, strata-system/other", "other"},
+		// A CRD's APIService has no Service.
+		{`{"service": null, "caBundle": null}`, "the cluster serves " + group + "/v1beta1 itself", ""},
+	} {
+		k.run("patch", "apiservice", name, "--type=merge", `--patch={"spec": `+other.spec+`}`)
+		eventually(t, func(context.Context) error {
+			if !strings.Contains(c.serverLogs(), other.logged) {
+				return fmt.Errorf("the log lacks %q", other.logged)
+			}
+			return nil
+		})
+		wantEqual(t, "its Service", k.field("apiservice", name, "{.spec.service.name}"), other.service)
+		k.run("delete", "apiservice", name, "--wait=false")
+		c.awaitTrust(t, c.newSharedCA(t, nil))
+	}
 }
 
 func (c *testCluster) registeredVersions(ctx context.Context) (string, error) {
