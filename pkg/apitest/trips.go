@@ -103,12 +103,7 @@ func (p *proof) throughJSON(view kind.Object, version string) (kind.Object, erro
 	if err != nil {
 		return nil, err
 	}
-	decoded := p.Kind.NewView(version)
-	if err := json.Unmarshal(text, decoded); err != nil {
-		return nil, err
-	}
-	p.Kind.Default(decoded)
-	return p.Kind.Hub(decoded)
+	return p.Kind.Unmarshal(text, version)
 }
 
 // protoMessage is a type with generated protobuf code. Embedding does not supply
