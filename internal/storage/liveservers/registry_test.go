@@ -120,7 +120,11 @@ func TestRegistry(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		<-renewing
+		select {
+		case <-renewing:
+		case <-time.After(servertest.Patience):
+			t.Fatal("the server has not begun to renew its lease")
+		}
 		left := make(chan struct{})
 		go func() { leave(); close(left) }()
 		select {
