@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/strata/strata/internal/codegen"
+	"github.com/strata/strata/internal/authoring/codegen"
 )
 
 const usage = `Runs the Kubernetes code generators on the API types of the module in this folder.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/strata/strata/internal/check"
+	"github.com/strata/strata/internal/authoring/check"
 	"github.com/strata/strata/internal/kind"
 )
 

@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/strata/strata/internal/aggregation"
-	"github.com/strata/strata/internal/aggregation/bundledetcd"
-	"github.com/strata/strata/internal/aggregation/certsecret"
+	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/bundledetcd"
+	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/logging"
 	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/support/logging"
 )
 
 // newEtcdCommand is hidden because only the manifests of the same build run it.

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/strata/strata/internal/cluster/manifests"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/manifests"
 	"github.com/strata/strata/internal/server"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // outputFormat is the value of an -o flag.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/strata/strata/internal/buildinfo"
 	"github.com/strata/strata/internal/cli"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
+	"github.com/strata/strata/internal/support/buildinfo"
 )
 
 // runLine runs a command line as Main would.

@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/dump"
 	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 type getCommand struct {

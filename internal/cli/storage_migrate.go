@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/migrate"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 type migrateCommand struct {

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // onKey makes cmd run act on the key that is its argument, and then say what was done.

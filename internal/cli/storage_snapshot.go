@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/snapshot"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 func newSnapshotCommand(catalog *kind.Catalog) *cobra.Command {

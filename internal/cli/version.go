@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/strata/strata/internal/buildinfo"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/buildinfo"
 )
 
 func newVersionCommand(catalog *kind.Catalog) *cobra.Command {

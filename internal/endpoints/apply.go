@@ -19,7 +19,7 @@ import (
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/ownership"
+	"github.com/strata/strata/internal/write/ownership"
 )
 
 // applied is the body of a server-side apply.

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/quantity"
+	"github.com/strata/strata/internal/kind/quantity"
 )
 
 // The generic handlers would convert a request's object to the hub and track its

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/ownership"
+	"github.com/strata/strata/internal/write/ownership"
 )
 
 const (

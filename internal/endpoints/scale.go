@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/ownership"
+	"github.com/strata/strata/internal/write/ownership"
 )
 
 var scaleKind = autoscalingv1.SchemeGroupVersion.WithKind("Scale")

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/endpoints/limits"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/limits"
-	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 const (

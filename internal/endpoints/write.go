@@ -18,9 +18,9 @@ import (
 	"k8s.io/apiserver/pkg/warning"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/strata/strata/internal/endpoints/stack"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/ownership"
-	"github.com/strata/strata/internal/stack"
+	"github.com/strata/strata/internal/write/ownership"
 )
 
 // write is one create, update or patch, of a resource or a subresource. It is

@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/restmapper"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/strata/strata/internal/buildinfo"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
+	"github.com/strata/strata/internal/support/buildinfo"
 )
 
 func TestStandalone(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
-	"github.com/strata/strata/internal/aggregation"
+	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/internal/storage/liveservers"
 )

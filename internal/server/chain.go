@@ -6,7 +6,7 @@ import (
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
-	"github.com/strata/strata/internal/stack"
+	"github.com/strata/strata/internal/endpoints/stack"
 )
 
 // defaultChain is the usual chain of filters, with a stack reserved in both of

@@ -15,10 +15,10 @@ import (
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	basecompatibility "k8s.io/component-base/compatibility"
 
-	"github.com/strata/strata/internal/buildinfo"
-	"github.com/strata/strata/internal/encoding"
 	"github.com/strata/strata/internal/endpoints"
-	"github.com/strata/strata/internal/limits"
+	"github.com/strata/strata/internal/endpoints/encoding"
+	"github.com/strata/strata/internal/endpoints/limits"
+	"github.com/strata/strata/internal/support/buildinfo"
 )
 
 // configure sets all that needs neither the network nor etcd.

@@ -13,7 +13,7 @@ import (
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/compatibility"
 
-	"github.com/strata/strata/internal/aggregation"
+	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/standalone"
 )

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/strata/strata/internal/endpoints"
-	"github.com/strata/strata/internal/logging"
 	"github.com/strata/strata/internal/standalone"
 	"github.com/strata/strata/internal/storage/serving"
+	"github.com/strata/strata/internal/support/logging"
 )
 
 // instance is one run of a server. Each step of Run fills in some of it.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/strata/strata/internal/encoding"
+	"github.com/strata/strata/internal/endpoints/encoding"
 )
 
 // configureStorage says how each resource is kept in etcd.

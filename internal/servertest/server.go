@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/strata/strata/internal/logging"
 	"github.com/strata/strata/internal/servertest/ports"
 	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/support/logging"
 	"github.com/strata/strata/pkg/apiserver"
 )
 

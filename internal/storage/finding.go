@@ -5,7 +5,7 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // maxPrinted keeps a lost encryption key from burying a report under its objects.

@@ -11,9 +11,9 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage/liveservers"
 	"github.com/strata/strata/internal/storage/stored"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // ErrReadable is why Quarantine needs force.

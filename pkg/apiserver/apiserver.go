@@ -14,7 +14,7 @@ import (
 
 	"github.com/strata/strata/internal/cli"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/logging"
+	"github.com/strata/strata/internal/support/logging"
 	"github.com/strata/strata/pkg/registry"
 )
 

@@ -24,7 +24,7 @@ import (
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/strata/strata/internal/arbitrary"
+	"github.com/strata/strata/internal/authoring/arbitrary"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/pkg/apiserver"
 	"github.com/strata/strata/pkg/registry"

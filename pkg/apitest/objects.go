@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/strata/strata/internal/arbitrary"
+	"github.com/strata/strata/internal/authoring/arbitrary"
 	"github.com/strata/strata/internal/kind"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/kube-openapi/pkg/util"
 
-	"github.com/strata/strata/internal/arbitrary"
+	"github.com/strata/strata/internal/authoring/arbitrary"
 )
 
 const regenerate = ": run the generators again"

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/strata/strata/internal/logging"
+	"github.com/strata/strata/internal/support/logging"
 	"github.com/strata/strata/pkg/apiserver"
 )
 

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/strata/strata/internal/arbitrary"
+	"github.com/strata/strata/internal/authoring/arbitrary"
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
 )

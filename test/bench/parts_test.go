@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 
-	"github.com/strata/strata/internal/encoding"
+	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage/stored"
 	"github.com/strata/strata/pkg/apis/workloads"

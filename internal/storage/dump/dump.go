@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v2"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // Format is JSON or YAML.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // Target is the form in which a resource is written.

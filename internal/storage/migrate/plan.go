@@ -10,9 +10,9 @@ import (
 	"k8s.io/apiserver/pkg/storage/value"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/stored"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // rewrite replaces the value that a key had at a revision.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 func (m *Member) checkServers(ctx context.Context, live storage.Live, id string) error {

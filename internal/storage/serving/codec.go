@@ -16,9 +16,9 @@ import (
 	"k8s.io/apiserver/pkg/storage/value"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/stored"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // ApplyTo makes a store write and read the resource's stored form. The store

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // advisor puts one resource's count into words.

@@ -8,8 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // Resource is the count of one resource. Every number counts objects.

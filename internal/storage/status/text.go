@@ -12,9 +12,9 @@ import (
 	"text/tabwriter"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 const maxManagersShown = 8

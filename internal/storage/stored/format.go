@@ -15,7 +15,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/printable"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // Format is the JSON form of one kind.

@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apiserver/pkg/storage/value"
 
-	"github.com/strata/strata/internal/printable"
 	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // Plain is a value after decryption.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apiserver/pkg/server/healthz"
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
-	"github.com/strata/strata/internal/aggregation/certsecret"
+	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/storage/liveservers"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/strata/strata/internal/quantity"
+	"github.com/strata/strata/internal/kind/quantity"
 	v1 "github.com/strata/strata/pkg/apis/workloads/v1"
 )
 

@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/strata/strata/internal/check"
+	"github.com/strata/strata/internal/authoring/check"
 	"github.com/strata/strata/internal/cli"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
@@ -157,7 +157,7 @@ func (o outcome) with(t *testing.T, result check.Result) map[string]string {
 
 func example(t *testing.T, version string) string {
 	t.Helper()
-	text, err := os.ReadFile("../../artifacts/examples/" + version + ".yaml")
+	text, err := os.ReadFile("../../../artifacts/examples/" + version + ".yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/strata/strata/internal/aggregation/certsecret"
+	"github.com/strata/strata/internal/cluster/certsecret"
 )
 
 // sharedCertificate serves the certificate that all replicas share in a Secret.

@@ -50,7 +50,7 @@ func all[T runtime.Object](t *testing.T, text string) (found []T) {
 }
 
 func TestArtifactsAreUpToDate(t *testing.T) {
-	saved, err := os.ReadFile("../../artifacts/deploy/strata.yaml")
+	saved, err := os.ReadFile("../../../artifacts/deploy/strata.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/strata/strata/internal/aggregation/certsecret"
+	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/kind"
 )
 

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/strata/strata/internal/check"
+	"github.com/strata/strata/internal/authoring/check"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
 	"github.com/strata/strata/pkg/generated/clientset/versioned"

@@ -27,7 +27,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/quantity"
+	"github.com/strata/strata/internal/kind/quantity"
 )
 
 // MaxBodyBytes bounds a request's body, also with its YAML aliases expanded.

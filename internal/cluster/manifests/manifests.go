@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/strata/strata/internal/aggregation"
-	"github.com/strata/strata/internal/aggregation/certsecret"
+	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/kind"
 )
 

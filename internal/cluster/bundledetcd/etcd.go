@@ -18,7 +18,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/strata/strata/internal/aggregation/certsecret"
+	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/standalone"
 )
 
