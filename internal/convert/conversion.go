@@ -1,0 +1,78 @@
+package convert
+
+import (
+	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The apiVersion and kind of a Conversion document.
+const (
+	APIVersion = "strata.dev/v1"
+	Kind       = "Conversion"
+)
+
+// Content is an object without apiVersion, kind and metadata. Its numbers are
+// int64 or float64.
+type Content = map[string]any
+
+// Version is one version of a CRD, with its root schema.
+type Version struct {
+	Name   string
+	Schema *structuralschema.Structural
+}
+
+// Conversion is a parsed Conversion document.
+type Conversion struct {
+	// Name is the name of the CRD.
+	Name  string
+	File  string
+	Line  int
+	Steps []Step
+}
+
+// Step joins two versions.
+type Step struct {
+	From, To string
+	Line     int
+	Rules    []Rule
+}
+
+// Rule says what becomes of one field across a step. From or To is nil for a
+// field that exists on one side alone.
+type Rule struct {
+	From, To Path
+	Line     int
+	// Default is nil if the rule has none.
+	Default any
+	Values  []ValuePair
+	// Convert names a built-in conversion. Key and Value belong to MapToList and ListToMap.
+	Convert, Key, Value string
+	Forward, Backward   string
+	Keys                []string
+
+	// lines holds the line of each key of the rule.
+	lines map[string]int
+}
+
+// ValuePair is one entry of a rule's values.
+type ValuePair struct {
+	Old, New any
+}
+
+// FuncStep is a step given as Go functions. They get copies, which they may change.
+type FuncStep struct {
+	From, To          string
+	Forward, Backward func(Content, *metav1.ObjectMeta) (Content, error)
+}
+
+// Carriers holds the values of an object's two carrier annotations.
+type Carriers struct {
+	Spec, Status string
+}
+
+func (r *Rule) lineOf(key string) int {
+	if line, ok := r.lines[key]; ok {
+		return line
+	}
+	return r.Line
+}

@@ -1,0 +1,15 @@
+// Package convert converts objects between the versions of a CRD, by field name,
+// by rules or by Go functions, and loses nothing. It knows no server.
+//
+// A [Whole] is the tuple of an object's views, one for each version. The steps
+// join the versions in a tree. Along each edge, a view is first moved into the
+// next version's paths (move.go), which gives a draft, and the draft is then cut
+// to that version's schema (conform.go). Everything else builds on those two:
+//
+//   - A carrier is the difference between each draft and the true view, walking
+//     outward from one version (diff.go). Opening puts it back (restore.go).
+//   - A write is a three-way merge of the old draft, the new draft and the old
+//     view, walking outward from the version written (merge.go, align.go).
+//
+// docs/rules.md is the reference. Inputs and results are immutable and share structure.
+package convert

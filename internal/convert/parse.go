@@ -1,0 +1,265 @@
+package convert
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+)
+
+var (
+	documentKeys = []string{"apiVersion", "kind", "metadata", "spec"}
+	metadataKeys = []string{"name", "namespace", "labels", "annotations"}
+	specKeys     = []string{"steps"}
+	stepKeys     = []string{"from", "to", "rules"}
+	ruleKeys     = []string{"from", "to", "default", "values", "convert", "key", "value", "forward", "backward", "keys"}
+)
+
+// maxNodes bounds what aliases can make of a small document.
+const maxNodes = 200_000
+
+// ParseConversion reads one Conversion document. The result is never nil: it
+// holds the steps and rules that have no mistake, so that Compile can report on those too.
+func ParseConversion(file string, document *yaml.Node) (*Conversion, []Mistake) {
+	if document.Kind == yaml.DocumentNode && len(document.Content) == 1 {
+		document = document.Content[0]
+	}
+	p := &parser{file: file}
+	conversion := &Conversion{File: file, Line: document.Line}
+	if budget := maxNodes; !withinBudget(document, &budget) {
+		p.fail(document, "a Conversion may hold %d values, with its aliases written out", maxNodes)
+		return conversion, p.mistakes
+	}
+	top := p.mapping(document, "a Conversion", documentKeys)
+	for _, fixed := range [][2]string{{"apiVersion", APIVersion}, {"kind", Kind}} {
+		if got := p.required(document, top, fixed[0], "a Conversion"); got != "" && got != fixed[1] {
+			p.fail(top[fixed[0]], "%s is %q; did you mean %s?", fixed[0], got, fixed[1])
+		}
+	}
+	metadata := p.mapping(top["metadata"], "metadata", metadataKeys)
+	if conversion.Name = p.text(metadata["name"], "name"); conversion.Name == "" {
+		p.fail(document, "a Conversion needs metadata.name, which is the name of its CRD")
+	} else {
+		conversion.Line = metadata["name"].Line
+	}
+	for _, node := range p.sequence(p.mapping(top["spec"], "spec", specKeys)["steps"], "steps") {
+		if step := p.step(node); step.From != "" && step.To != "" {
+			conversion.Steps = append(conversion.Steps, step)
+		}
+	}
+	slices.SortStableFunc(p.mistakes, func(a, b Mistake) int { return a.Line - b.Line })
+	return conversion, p.mistakes
+}
+
+func withinBudget(node *yaml.Node, budget *int) bool {
+	if *budget--; *budget < 0 {
+		return false
+	}
+	if node.Alias != nil {
+		return withinBudget(node.Alias, budget)
+	}
+	return !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return !withinBudget(child, budget) })
+}
+
+type parser struct {
+	file     string
+	mistakes []Mistake
+}
+
+func (p *parser) fail(at *yaml.Node, format string, args ...any) {
+	p.mistakes = append(p.mistakes, Mistake{File: p.file, Line: at.Line, Message: fmt.Sprintf(format, args...)})
+}
+
+func (p *parser) step(node *yaml.Node) Step {
+	keys := p.mapping(node, "a step", stepKeys)
+	step := Step{Line: node.Line, From: p.required(node, keys, "from", "a step"), To: p.required(node, keys, "to", "a step")}
+	for _, node := range p.sequence(keys["rules"], "rules") {
+		before := len(p.mistakes)
+		rule := p.rule(node)
+		if len(p.mistakes) == before {
+			p.checkCombination(node, &rule)
+		}
+		if len(p.mistakes) == before {
+			step.Rules = append(step.Rules, rule)
+		}
+	}
+	return step
+}
+
+func (p *parser) rule(node *yaml.Node) Rule {
+	keys := p.mapping(node, "a rule", ruleKeys)
+	rule := Rule{
+		Line: node.Line, lines: map[string]int{},
+		From: p.path(keys["from"], "from"), To: p.path(keys["to"], "to"),
+		Default: p.value(keys["default"]), Values: p.values(keys["values"]),
+		Convert: p.text(keys["convert"], "convert"), Key: p.text(keys["key"], "key"), Value: p.text(keys["value"], "value"),
+		Forward: p.text(keys["forward"], "forward"), Backward: p.text(keys["backward"], "backward"),
+	}
+	for _, key := range p.sequence(keys["keys"], "keys") {
+		rule.Keys = append(rule.Keys, p.text(key, "each of keys"))
+	}
+	for _, key := range ruleKeys {
+		value, ok := keys[key]
+		if !ok {
+			continue
+		}
+		rule.lines[key] = value.Line
+		if given := resolved(value); given == nil || key != "default" && given.Value == "" && len(given.Content) == 0 {
+			p.fail(value, "%s is empty; give it a value or remove it", key)
+		}
+	}
+	if rule.Convert != "" && !slices.Contains(builtinNames, rule.Convert) {
+		p.fail(keys["convert"], "there is no conversion %q%s", rule.Convert, didYouMean(rule.Convert, builtinNames))
+	}
+	return rule
+}
+
+// checkCombination refuses keys that make no sense together.
+func (p *parser) checkCombination(node *yaml.Node, rule *Rule) {
+	ways := 0
+	for _, used := range []bool{rule.Values != nil, rule.Convert != "", rule.Forward != ""} {
+		if used {
+			ways++
+		}
+	}
+	bothSides := rule.From != nil && rule.To != nil
+	needsItemFields := rule.Convert == mapToList || rule.Convert == listToMap
+	switch {
+	case rule.From == nil && rule.To == nil:
+		p.fail(node, "a rule needs from, to or both")
+	case (rule.Forward == "") != (rule.Backward == ""):
+		p.fail(node, "a rule needs both forward and backward, or neither")
+	case ways > 1:
+		p.fail(node, "a rule takes only one of values, convert, and forward with backward")
+	case !bothSides && (ways > 0 || rule.Keys != nil):
+		p.fail(node, "values, convert, forward, backward and keys need both from and to, even if the two are the same")
+	case bothSides && rule.Default != nil:
+		p.fail(node, "default is for a field on one side alone; remove from or to, or put the default in the schema")
+	case needsItemFields && (rule.Key == "" || rule.Value == "" || rule.Key == rule.Value):
+		p.fail(node, "%s needs key and value, the names of an item's two fields", rule.Convert)
+	case !needsItemFields && (rule.Key != "" || rule.Value != ""):
+		p.fail(node, "key and value belong to convert: MapToList or ListToMap; did you mean keys or values?")
+	}
+}
+
+// resolved follows aliases, and returns nil for a node that is missing or null.
+func resolved(node *yaml.Node) *yaml.Node {
+	for node != nil && node.Alias != nil {
+		node = node.Alias
+	}
+	if node == nil || node.ShortTag() == "!!null" {
+		return nil
+	}
+	return node
+}
+
+func (p *parser) mapping(node *yaml.Node, what string, allowed []string) map[string]*yaml.Node {
+	if node = resolved(node); node == nil {
+		return nil
+	}
+	if node.Kind != yaml.MappingNode {
+		p.fail(node, "%s must be a mapping", what)
+		return nil
+	}
+	keys := map[string]*yaml.Node{}
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		key := node.Content[i]
+		switch {
+		case !slices.Contains(allowed, key.Value):
+			p.fail(key, "unknown key %q in %s%s", key.Value, what, didYouMean(key.Value, allowed))
+		case keys[key.Value] != nil:
+			p.fail(key, "%s has the key %s twice", what, key.Value)
+		default:
+			keys[key.Value] = node.Content[i+1]
+		}
+	}
+	return keys
+}
+
+func (p *parser) sequence(node *yaml.Node, what string) []*yaml.Node {
+	if node = resolved(node); node == nil {
+		return nil
+	}
+	if node.Kind != yaml.SequenceNode {
+		p.fail(node, "%s must be a list", what)
+		return nil
+	}
+	return node.Content
+}
+
+func (p *parser) text(node *yaml.Node, what string) string {
+	if node = resolved(node); node == nil {
+		return ""
+	}
+	if node.Kind != yaml.ScalarNode {
+		p.fail(node, "%s must be a string; put it in quotes", what)
+	}
+	return node.Value
+}
+
+func (p *parser) required(parent *yaml.Node, keys map[string]*yaml.Node, key, what string) string {
+	before := len(p.mistakes)
+	text := p.text(keys[key], key)
+	if text == "" && len(p.mistakes) == before {
+		p.fail(parent, "%s needs %s", what, key)
+	}
+	return text
+}
+
+func (p *parser) path(node *yaml.Node, key string) Path {
+	text := p.text(node, key)
+	if text == "" {
+		return nil
+	}
+	path, err := ParsePath(text)
+	if err != nil {
+		p.fail(node, "%s: %q is not a path: %v", key, text, err)
+		p.mistakes[len(p.mistakes)-1].Path = text
+	}
+	return path
+}
+
+func (p *parser) values(node *yaml.Node) []ValuePair {
+	if node = resolved(node); node == nil {
+		return nil
+	}
+	if node.Kind != yaml.MappingNode {
+		p.fail(node, "values must be a mapping of old values to new ones")
+		return nil
+	}
+	var pairs []ValuePair
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		old, updated := resolved(node.Content[i]), resolved(node.Content[i+1])
+		if old == nil || updated == nil || old.Kind != yaml.ScalarNode || updated.Kind != yaml.ScalarNode {
+			p.fail(node.Content[i], "values maps strings, numbers and booleans; use forward and backward for anything else")
+			continue
+		}
+		pairs = append(pairs, ValuePair{Old: p.value(old), New: p.value(updated)})
+	}
+	return pairs
+}
+
+// value returns a node as JSON would hold it.
+func (p *parser) value(node *yaml.Node) any {
+	if node = resolved(node); node == nil {
+		return nil
+	}
+	if node.ShortTag() == "!!timestamp" {
+		return node.Value
+	}
+	var decoded, value any
+	var data []byte
+	err := node.Decode(&decoded)
+	if err == nil {
+		data, err = json.Marshal(decoded)
+	}
+	if err == nil {
+		err = utiljson.Unmarshal(data, &value)
+	}
+	if err != nil {
+		p.fail(node, "this is not a value that JSON can hold: %v", err)
+	}
+	return value
+}
