@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/strata/strata/internal/authoring/draw"
 )
 
 var (
@@ -66,7 +68,7 @@ func (d drawer) mendAt(unresolved spec.Schema, value any, steps []string, proble
 func (d drawer) replace(s spec.Schema, value any, problem *field.Error, depth int) any {
 	choices := quotedValue.FindAllStringSubmatch(problem.Detail, -1)
 	if problem.Type == field.ErrorTypeNotSupported && len(choices) > 0 {
-		choice := pick(d.Rand, choices...)[1]
+		choice := draw.Pick(d.Rand, choices...)[1]
 		if s.Type.Contains("string") {
 			return choice
 		}
@@ -84,7 +86,7 @@ func (d drawer) replace(s spec.Schema, value any, problem *field.Error, depth in
 	}
 	// A plain word has mostly been tried already.
 	if problem.Type == field.ErrorTypeInvalid && s.Type.Contains("string") && s.Format == "" && s.Pattern == "" && d.IntN(4) > 0 {
-		return shaped(d.Rand)
+		return draw.Shaped(d.Rand)
 	}
 	return d.value(s, depth)
 }

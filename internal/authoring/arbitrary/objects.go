@@ -10,6 +10,7 @@ import (
 	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
+	"github.com/strata/strata/internal/authoring/draw"
 	"github.com/strata/strata/internal/kind"
 )
 
@@ -38,18 +39,18 @@ func (s Source) Schema(version string) spec.Schema {
 // Draw makes an object at the given version. An error is the API's fault: its
 // types refuse what its schema describes, or its conversion fails.
 func (s Source) Draw(r *rand.Rand, version string) (Draw, error) {
-	d := drawer{Rand: r, models: s.Models, density: pick(r, 0.3, 0.7, 0.9, 1)}
+	d := drawer{Rand: r, models: s.Models, density: draw.Pick(r, 0.3, 0.7, 0.9, 1)}
 	root := s.Schema(version)
 	content := d.object(root, 0)
-	name := word(r)
+	name := draw.Word(r)
 	for mends := 0; ; mends++ {
-		draw, err := s.build(content, name, version)
-		if err != nil || len(draw.Problems) == 0 || mends == maxMends {
-			return draw, err
+		drawn, err := s.build(content, name, version)
+		if err != nil || len(drawn.Problems) == 0 || mends == maxMends {
+			return drawn, err
 		}
-		for _, problem := range draw.Problems {
+		for _, problem := range drawn.Problems {
 			if problem.Field == "metadata.name" {
-				name = shaped(r)
+				name = draw.Shaped(r)
 			} else if mended, ok := d.mend(root, content, problem.Field, problem).(map[string]any); ok {
 				content = mended
 			}
@@ -57,32 +58,32 @@ func (s Source) Draw(r *rand.Rand, version string) (Draw, error) {
 	}
 }
 
-func (s Source) build(content map[string]any, name, version string) (draw Draw, err error) {
+func (s Source) build(content map[string]any, name, version string) (drawn Draw, err error) {
 	k, v := s.Kind, s.Kind.Version(version)
-	draw.View = k.NewView(version)
-	if err := json.Unmarshal(mustJSON(content), draw.View); err != nil {
-		return draw, fmt.Errorf("the Go type refuses an object that follows the schema: %w", err)
+	drawn.View = k.NewView(version)
+	if err := json.Unmarshal(mustJSON(content), drawn.View); err != nil {
+		return drawn, fmt.Errorf("the Go type refuses an object that follows the schema: %w", err)
 	}
-	draw.View.GetObjectKind().SetGroupVersionKind(k.GroupVersion(version).WithKind(k.Name))
-	draw.View.SetName(name)
-	k.Default(draw.View)
+	drawn.View.GetObjectKind().SetGroupVersionKind(k.GroupVersion(version).WithKind(k.Name))
+	drawn.View.SetName(name)
+	k.Default(drawn.View)
 	if v.ValidateView != nil {
-		if draw.Problems = v.ValidateView(draw.View, nil); len(draw.Problems) > 0 {
-			return draw, nil
+		if drawn.Problems = v.ValidateView(drawn.View, nil); len(drawn.Problems) > 0 {
+			return drawn, nil
 		}
 	}
 	// The copy keeps a converter that changes its input from spoiling the evidence.
-	if draw.Hub, err = k.Hub(draw.View.DeepCopyObject().(kind.Object)); err != nil {
-		return draw, fmt.Errorf("the conversion to the hub fails: %w", err)
+	if drawn.Hub, err = k.Hub(drawn.View.DeepCopyObject().(kind.Object)); err != nil {
+		return drawn, fmt.Errorf("the conversion to the hub fails: %w", err)
 	}
-	draw.Problems = s.Validate(draw.Hub)
+	drawn.Problems = s.Validate(drawn.Hub)
 	if v.Paths != nil {
-		renames := v.Paths(draw.Hub)
-		for _, problem := range draw.Problems {
+		renames := v.Paths(drawn.Hub)
+		for _, problem := range drawn.Problems {
 			problem.Field = rename(problem.Field, renames)
 		}
 	}
-	return draw, nil
+	return drawn, nil
 }
 
 // Validate returns all that the server would have against a hub object's name, spec and status.

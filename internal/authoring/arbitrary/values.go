@@ -3,15 +3,15 @@
 package arbitrary
 
 import (
-	"encoding/base64"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 
 	"k8s.io/kube-openapi/pkg/common"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/strata/strata/internal/authoring/draw"
 )
 
 // Below maxDepth only required fields are drawn, which ends a recursive type.
@@ -51,16 +51,8 @@ func (d drawer) value(s spec.Schema, depth int) any {
 		d.density = min(d.density, 3/float64(len(s.Properties)+1))
 	}
 	switch {
-	case len(s.Enum) > 0:
-		return pick(d.Rand, s.Enum...)
-	case s.Type.Contains("boolean"):
-		return d.IntN(3) > 0
-	case s.Type.Contains("integer"):
-		return d.integer(s)
-	case s.Type.Contains("number"):
-		return float64(d.integer(s)) + pick(d.Rand, 0, 0.5)
-	case s.Type.Contains("string"):
-		return d.text(s)
+	case draw.IsScalar(&s):
+		return draw.Scalar(d.Rand, &s)
 	case s.Type.Contains("array"):
 		return d.list(s, depth)
 	default:
@@ -77,7 +69,7 @@ func (d drawer) object(s spec.Schema, depth int) map[string]any {
 	}
 	if values := s.AdditionalProperties; values != nil && values.Schema != nil {
 		for range d.length(s.MinProperties, s.MaxProperties, depth) {
-			fields[word(d.Rand)] = d.value(*values.Schema, depth+1)
+			fields[draw.Word(d.Rand)] = d.value(*values.Schema, depth+1)
 		}
 	}
 	return fields
@@ -119,50 +111,3 @@ func (d drawer) length(least, most *int64, depth int) int64 {
 	}
 	return n
 }
-
-// integer favours small numbers, which validation mostly wants, and the bounds.
-func (d drawer) integer(s spec.Schema) int64 {
-	low, high := int64(math.MinInt32), int64(math.MaxInt32)
-	if s.Minimum != nil {
-		if low = int64(math.Ceil(*s.Minimum)); s.ExclusiveMinimum {
-			low++
-		}
-	}
-	if s.Maximum != nil {
-		if high = int64(*s.Maximum); s.ExclusiveMaximum {
-			high--
-		}
-	} else if s.Format == "int64" {
-		// This is past 32 bits, and still exact as a float.
-		high = 1<<53 - 1
-	}
-	n := pick(d.Rand, 0, 1, d.Int64N(10), d.Int64N(10), d.Int64N(100), d.Int64N(100), d.Int64N(5000), low, high)
-	if n < low {
-		n += low
-	}
-	return min(max(n, low), high)
-}
-
-func (d drawer) text(s spec.Schema) string {
-	switch {
-	case s.Format == "date-time":
-		return d.timestamp()
-	case s.Format == "byte":
-		return base64.StdEncoding.EncodeToString([]byte(word(d.Rand)))
-	case s.Pattern != "":
-		return matching(d.Rand, s.Pattern)
-	}
-	text := word(d.Rand)
-	if d.IntN(3) == 0 {
-		text = shaped(d.Rand)
-	}
-	for s.MinLength != nil && int64(len(text)) < *s.MinLength {
-		text += word(d.Rand)
-	}
-	if runes := []rune(text); s.MaxLength != nil && int64(len(runes)) > *s.MaxLength {
-		text = string(runes[:*s.MaxLength])
-	}
-	return text
-}
-
-func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
