@@ -11,7 +11,7 @@ import (
 	"github.com/strata/strata/internal/cluster/bundledetcd"
 	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/support/logging"
 )
 
@@ -26,7 +26,7 @@ func newEtcdCommand(catalog *kind.Catalog) *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	var service aggregation.Service
-	quota := resource.QuantityValue{Quantity: *resource.NewQuantity(standalone.DefaultQuota, resource.BinarySI)}
+	quota := resource.QuantityValue{Quantity: *resource.NewQuantity(embedded.DefaultQuota, resource.BinarySI)}
 	fs := cmd.Flags()
 	fs.Var(&service, "service", "The Service that leads here, and the port to listen on. The certificate is kept in the Secret of the same name.")
 	fs.Var(&quota, "data-quota", "The size that the database may reach, from 16Mi to 8Gi.")
@@ -37,7 +37,7 @@ func newEtcdCommand(catalog *kind.Catalog) *cobra.Command {
 	_ = cmd.MarkFlagRequired("data-dir")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if quota.CmpInt64(standalone.MinQuota) < 0 || quota.CmpInt64(standalone.MaxQuota) > 0 {
+		if quota.CmpInt64(embedded.MinQuota) < 0 || quota.CmpInt64(embedded.MaxQuota) > 0 {
 			return usageErrorf("--data-quota must be from 16Mi to 8Gi")
 		}
 		client, err := aggregation.NewClient(*kubeconfig)

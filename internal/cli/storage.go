@@ -10,8 +10,8 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/standalone"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/internal/storage/liveservers"
@@ -121,7 +121,7 @@ func (f *storageFlags) complete() error {
 func (f *storageFlags) withLive(use func(context.Context, storage.Live) error) error {
 	return f.withKeys(func(ctx context.Context, keys encryption.Config) error {
 		if !f.given("etcd-servers") {
-			endpoint, detach, err := standalone.Attach(ctx, f.dataDir)
+			endpoint, detach, err := embedded.Attach(ctx, f.dataDir)
 			if err != nil {
 				return err
 			}

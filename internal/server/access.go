@@ -6,13 +6,14 @@ import (
 	"os"
 
 	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/embedded"
 )
 
 func (s *instance) openFolder(context.Context) (err error) {
 	if !s.usesDataDir() {
 		return nil
 	}
-	if s.folder, err = standalone.Open(s.dataDir); err != nil {
+	if s.folder, err = embedded.Open(s.dataDir); err != nil {
 		return err
 	}
 	s.onExit(func() { _ = s.folder.Close() })
@@ -35,7 +36,7 @@ func (s *instance) configureStandalone() error {
 		// certificate by a name that no other has.
 		identity.ServerName = "standalone.invalid"
 	}
-	credentials, err := s.folder.Credentials(identity)
+	credentials, err := standalone.LoadCredentials(s.folder, identity)
 	if err != nil {
 		return err
 	}

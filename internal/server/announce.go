@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/strata/strata/internal/kind"
+
+	"github.com/strata/strata/internal/standalone"
 )
 
 // announce says that the server is ready, and how to reach it.
@@ -16,7 +18,7 @@ func (s *instance) announce() {
 	}
 	s.log.Info("Ready", "url", s.localURL())
 	if !s.aggregated() {
-		_, _ = fmt.Fprintf(s.stdout, "export KUBECONFIG=%s\n", shellQuote(s.folder.KubeconfigPath()))
+		_, _ = fmt.Fprintf(s.stdout, "export KUBECONFIG=%s\n", shellQuote(standalone.KubeconfigPath(s.folder)))
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/embedded"
 )
 
 // Options are the settings of one run of a server.
@@ -45,7 +45,7 @@ func NewOptions(catalog *kind.Catalog) *Options {
 	o := &Options{
 		catalog:         catalog,
 		dataDir:         "." + catalog.Name,
-		quota:           standalone.DefaultQuota,
+		quota:           embedded.DefaultQuota,
 		encodingCache:   512 << 20,
 		storageVersions: storageVersions{catalog: catalog},
 		runtimeConfig:   runtimeConfig{catalog: catalog},

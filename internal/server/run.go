@@ -16,6 +16,7 @@ import (
 
 	"github.com/strata/strata/internal/endpoints"
 	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/storage/serving"
 	"github.com/strata/strata/internal/support/logging"
 )
@@ -29,7 +30,7 @@ type instance struct {
 	fail     context.CancelCauseFunc
 	cleanups []func()
 
-	folder     *standalone.Folder // nil unless usesDataDir
+	folder     *embedded.Folder // nil unless usesDataDir
 	etcdClient *clientv3.Client
 	member     *serving.Member
 	config     *genericapiserver.RecommendedConfig

@@ -8,8 +8,8 @@ import (
 
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
-	"github.com/strata/strata/internal/standalone"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/embedded"
 )
 
 // Validate reports what is wrong with the flags, without touching a file or the network.
@@ -72,7 +72,7 @@ func (o *Options) checkValues() error {
 		return errors.New("--runtime-config switches off every version: leave at least one on")
 	case o.dataDir == "":
 		return errors.New("--data-dir is empty: name a folder")
-	case o.quota < standalone.MinQuota || o.quota > standalone.MaxQuota:
+	case o.quota < embedded.MinQuota || o.quota > embedded.MaxQuota:
 		return fmt.Errorf("--data-quota %s is out of range: give a size from 16Mi to 8Gi", &o.quota)
 	case o.serving.BindPort < 0 || o.serving.BindPort > 65535:
 		return fmt.Errorf("--secure-port %d is out of range: give a port up to 65535, or 0 for any free one", o.serving.BindPort)

@@ -9,7 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/embedded"
 )
 
 // Etcd is an etcd in this process, for servers and commands to share.
@@ -19,8 +19,8 @@ type Etcd struct {
 	Client   *clientv3.Client
 
 	t       testing.TB
-	folder  *standalone.Folder
-	running *standalone.Etcd
+	folder  *embedded.Folder
+	running *embedded.Etcd
 }
 
 // StartEtcd starts an empty etcd. Call it before starting the servers that use
@@ -33,7 +33,7 @@ func StartEtcd(t testing.TB) *Etcd {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	folder, err := standalone.Open(dir)
+	folder, err := embedded.Open(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func (e *Etcd) Flag() string { return "--etcd-servers=" + e.Endpoint }
 // Start starts a stopped etcd again, with its data.
 func (e *Etcd) Start() {
 	e.t.Helper()
-	running, err := e.folder.StartEtcd(context.Background(), standalone.DefaultQuota, slog.New(slog.DiscardHandler))
+	running, err := e.folder.StartEtcd(context.Background(), embedded.DefaultQuota, slog.New(slog.DiscardHandler))
 	if err != nil {
 		e.t.Fatal(err)
 	}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/strata/strata/internal/servertest/ports"
-	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/support/logging"
 	"github.com/strata/strata/pkg/apiserver"
 )
@@ -167,7 +167,7 @@ func (s *Server) Etcd() *clientv3.Client {
 	if s.stop == nil {
 		s.t.Fatal("the server is stopped: use StartEtcd for an etcd that outlives it")
 	}
-	endpoint, detach, err := standalone.Attach(context.Background(), s.DataDir)
+	endpoint, detach, err := embedded.Attach(context.Background(), s.DataDir)
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -1,26 +1,35 @@
+// Package standalone is what a server needs to run with no cluster around it: a
+// certificate authority and an admin kubeconfig in its data folder, and answers
+// about namespaces.
 package standalone
 
 import (
 	"bytes"
 	"context"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"log/slog"
-	"net"
-	"os"
 	"sync"
 	"time"
 
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/strata/strata/internal/storage/embedded"
+	"github.com/strata/strata/internal/support/pki"
 )
 
 // adminGroup may do everything. It is not system:masters, to which the limits
 // on requests in flight do not apply.
 const adminGroup = "strata:admins"
 
-const renewalInterval = time.Minute
+const (
+	kubeconfigFile  = "kubeconfig"
+	renewalInterval = time.Minute
+)
+
+// KubeconfigPath returns the absolute path of a folder's admin kubeconfig.
+func KubeconfigPath(folder *embedded.Folder) string { return folder.Path(kubeconfigFile) }
 
 // Identity says who the server is to its clients.
 type Identity struct {
@@ -36,11 +45,11 @@ type Identity struct {
 // Credentials are a folder's CA and the certificates that it signs: the
 // server's, and the admin's in the kubeconfig.
 type Credentials struct {
-	folder   *Folder
+	folder   *embedded.Folder
 	identity Identity
 
 	mu                 sync.RWMutex
-	authority, serving *keyPair
+	authority, serving *pki.KeyPair
 	roots              *x509.CertPool
 	listeners          []dynamiccertificates.Listener
 }
@@ -50,9 +59,9 @@ var (
 	_ dynamiccertificates.SNICertKeyContentProvider = (*Credentials)(nil)
 )
 
-// Credentials loads or makes the folder's CA, and brings its kubeconfig up to date.
-func (f *Folder) Credentials(identity Identity) (*Credentials, error) {
-	c := &Credentials{folder: f, identity: identity}
+// LoadCredentials loads or makes the folder's CA, and brings its kubeconfig up to date.
+func LoadCredentials(folder *embedded.Folder, identity Identity) (*Credentials, error) {
+	c := &Credentials{folder: folder, identity: identity}
 	return c, c.renew(time.Now())
 }
 
@@ -76,13 +85,13 @@ func (c *Credentials) renew(now time.Time) error {
 	// This is the only writer, so it may read without the lock.
 	authority, serving := c.authority, c.serving
 	var err error
-	if !authority.fresh(now) {
-		if authority, err = c.folder.loadAuthority(c.identity.Name, now); err != nil {
+	if !fresh(authority, now) {
+		if authority, err = loadAuthority(c.folder, c.identity.Name, now); err != nil {
 			return err
 		}
 	}
-	if !serving.fresh(now) || authority != c.authority {
-		if serving, err = issue(c.identity.servingTemplate(), nil, authority, now, leafLifetime); err != nil {
+	if !fresh(serving, now) || authority != c.authority {
+		if serving, err = pki.Issue(authority, c.identity.subject(), now); err != nil {
 			return err
 		}
 		c.use(authority, serving)
@@ -90,26 +99,18 @@ func (c *Credentials) renew(now time.Time) error {
 	return c.updateKubeconfig(now)
 }
 
-func (c *Credentials) use(authority, serving *keyPair) {
+func (c *Credentials) use(authority, serving *pki.KeyPair) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.authority, c.serving, c.roots = authority, serving, x509.NewCertPool()
-	c.roots.AddCert(authority.cert)
+	c.roots.AddCert(authority.Cert)
 	for _, listener := range c.listeners {
 		listener.Enqueue()
 	}
 }
 
-func (i Identity) servingTemplate() *x509.Certificate {
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: i.Name}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
-	for _, host := range append([]string{i.ServerName}, i.Hosts...) {
-		if ip := net.ParseIP(host); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else if host != "" {
-			template.DNSNames = append(template.DNSNames, host)
-		}
-	}
-	return template
+func (i Identity) subject() pki.Subject {
+	return pki.Subject{Name: i.Name, Hosts: append([]string{i.ServerName}, i.Hosts...)}
 }
 
 // updateKubeconfig changes only what is out of date, and so keeps what a user
@@ -117,23 +118,20 @@ func (i Identity) servingTemplate() *x509.Certificate {
 func (c *Credentials) updateKubeconfig(now time.Time) error {
 	name := c.identity.Name
 	// A kubeconfig that is missing or unreadable is made anew.
-	before, _ := os.ReadFile(c.folder.KubeconfigPath())
+	before, _ := c.folder.ReadFile(kubeconfigFile)
 	config, err := clientcmd.Load(before)
 	if err != nil {
 		config = clientcmdapi.NewConfig()
 	}
 	config.Clusters[name] = &clientcmdapi.Cluster{
-		Server: c.identity.URL, TLSServerName: c.identity.ServerName, CertificateAuthorityData: c.authority.certPEM,
+		Server: c.identity.URL, TLSServerName: c.identity.ServerName, CertificateAuthorityData: c.authority.CertPEM,
 	}
 	if !c.stillAdmits(config.AuthInfos[name], now) {
-		admin, err := issue(&x509.Certificate{
-			Subject:     pkix.Name{CommonName: "admin", Organization: []string{adminGroup}},
-			ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-		}, nil, c.authority, now, leafLifetime)
+		admin, err := pki.Issue(c.authority, pki.Subject{Name: "admin", Client: true, Groups: []string{adminGroup}}, now)
 		if err != nil {
 			return err
 		}
-		config.AuthInfos[name] = &clientcmdapi.AuthInfo{ClientCertificateData: admin.certPEM, ClientKeyData: admin.keyPEM}
+		config.AuthInfos[name] = &clientcmdapi.AuthInfo{ClientCertificateData: admin.CertPEM, ClientKeyData: admin.KeyPEM}
 	}
 	if config.Contexts[name] == nil {
 		config.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
@@ -145,18 +143,15 @@ func (c *Credentials) updateKubeconfig(now time.Time) error {
 	if err != nil || bytes.Equal(before, after) {
 		return err
 	}
-	if err := c.folder.write(kubeconfigFile, after); err != nil {
-		return unusable(c.folder.path, err)
-	}
-	return nil
+	return c.folder.WriteFile(kubeconfigFile, after)
 }
 
 func (c *Credentials) stillAdmits(user *clientcmdapi.AuthInfo, now time.Time) bool {
 	if user == nil {
 		return false
 	}
-	pair, err := parseKeyPair(user.ClientCertificateData, user.ClientKeyData)
-	return err == nil && pair.fresh(now) && pair.cert.CheckSignatureFrom(c.authority.cert) == nil
+	pair, err := pki.Parse(user.ClientCertificateData, user.ClientKeyData)
+	return err == nil && fresh(pair, now) && pair.Cert.CheckSignatureFrom(c.authority.Cert) == nil
 }
 
 // Name identifies the certificates in the log.
@@ -176,14 +171,14 @@ func (c *Credentials) AddListener(listener dynamiccertificates.Listener) {
 func (c *Credentials) CurrentCertKeyContent() (cert, key []byte) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.serving.certPEM, c.serving.keyPEM
+	return c.serving.CertPEM, c.serving.KeyPEM
 }
 
 // CurrentCABundleContent returns the CA's certificate.
 func (c *Credentials) CurrentCABundleContent() []byte {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.authority.certPEM
+	return c.authority.CertPEM
 }
 
 // VerifyOptions accepts the client certificates that the CA has signed.

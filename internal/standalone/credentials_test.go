@@ -10,22 +10,48 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/strata/strata/internal/storage/embedded"
+	"github.com/strata/strata/internal/support/pki"
 )
 
 var identity = Identity{Name: "test", URL: "https://127.0.0.1:1", Hosts: []string{"127.0.0.1"}}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, dir string) *embedded.Folder {
+	folder := must(embedded.Open(dir))(t)
+	t.Cleanup(func() { _ = folder.Close() })
+	return folder
+}
 
 // handshake checks both certificates as TLS would at a time.
 func handshake(t *testing.T, server *Credentials, kubeconfig *clientcmdapi.Config, now time.Time) {
 	t.Helper()
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(kubeconfig.Clusters["test"].CertificateAuthorityData)
-	serving := must(parseKeyPair(server.CurrentCertKeyContent()))(t)
-	must(serving.cert.Verify(x509.VerifyOptions{Roots: roots, DNSName: "127.0.0.1", CurrentTime: now}))(t)
+	serving := must(pki.Parse(server.CurrentCertKeyContent()))(t)
+	must(serving.Cert.Verify(x509.VerifyOptions{Roots: roots, DNSName: "127.0.0.1", CurrentTime: now}))(t)
 
 	user := kubeconfig.AuthInfos["test"]
 	options, _ := server.VerifyOptions()
 	options.CurrentTime = now
-	must(must(parseKeyPair(user.ClientCertificateData, user.ClientKeyData))(t).cert.Verify(options))(t)
+	must(must(pki.Parse(user.ClientCertificateData, user.ClientKeyData))(t).Cert.Verify(options))(t)
 }
 
 type countingListener int
@@ -34,13 +60,13 @@ func (l *countingListener) Enqueue() { *l++ }
 
 func TestCertificatesRenewAndAMonthOldKubeconfigAlwaysWorks(t *testing.T) {
 	folder := open(t, t.TempDir())
-	credentials := must(folder.Credentials(identity))(t)
+	credentials := must(LoadCredentials(folder, identity))(t)
 	var renewals countingListener
 	credentials.AddListener(&renewals)
 	const years = 25
 	for month := range 12 * years {
 		now := time.Now().AddDate(0, month+1, 0)
-		old := must(clientcmd.LoadFromFile(folder.KubeconfigPath()))(t)
+		old := must(clientcmd.LoadFromFile(KubeconfigPath(folder)))(t)
 		check(t, credentials.renew(now))
 		handshake(t, credentials, old, now)
 	}
@@ -52,41 +78,41 @@ func TestCertificatesRenewAndAMonthOldKubeconfigAlwaysWorks(t *testing.T) {
 func TestFolderOpensAfterItsCertificatesExpired(t *testing.T) {
 	folder := open(t, t.TempDir())
 	check(t, (&Credentials{folder: folder, identity: identity}).renew(time.Now().AddDate(-11, 0, 0)))
-	credentials := must(folder.Credentials(identity))(t)
-	handshake(t, credentials, must(clientcmd.LoadFromFile(folder.KubeconfigPath()))(t), time.Now())
+	credentials := must(LoadCredentials(folder, identity))(t)
+	handshake(t, credentials, must(clientcmd.LoadFromFile(KubeconfigPath(folder)))(t), time.Now())
 }
 
 func TestKubeconfigKeepsWhatAUserSet(t *testing.T) {
 	folder := open(t, t.TempDir())
-	must(folder.Credentials(identity))(t)
-	config := must(clientcmd.LoadFromFile(folder.KubeconfigPath()))(t)
+	must(LoadCredentials(folder, identity))(t)
+	config := must(clientcmd.LoadFromFile(KubeconfigPath(folder)))(t)
 	config.Contexts["test"].Namespace = "mine"
-	check(t, clientcmd.WriteToFile(*config, folder.KubeconfigPath()))
-	before := must(os.ReadFile(folder.KubeconfigPath()))(t)
+	check(t, clientcmd.WriteToFile(*config, KubeconfigPath(folder)))
+	before := must(os.ReadFile(KubeconfigPath(folder)))(t)
 
 	elsewhere := identity
 	elsewhere.URL = "https://127.0.0.1:2"
-	must(folder.Credentials(elsewhere))(t)
+	must(LoadCredentials(folder, elsewhere))(t)
 	want := bytes.Replace(before, []byte(identity.URL), []byte(elsewhere.URL), 1)
-	if !bytes.Equal(must(os.ReadFile(folder.KubeconfigPath()))(t), want) {
+	if !bytes.Equal(must(os.ReadFile(KubeconfigPath(folder)))(t), want) {
 		t.Error("more than the address has changed")
 	}
 }
 
 func TestDamagedFilesHaveAWayOut(t *testing.T) {
 	folder := open(t, t.TempDir())
-	must(folder.Credentials(identity))(t)
-	check(t, os.WriteFile(folder.join(authorityFile), []byte("garbage"), 0o600))
-	if _, err := folder.Credentials(identity); err == nil || !strings.Contains(err.Error(), "delete it") {
+	must(LoadCredentials(folder, identity))(t)
+	check(t, os.WriteFile(folder.Path(authorityFile), []byte("garbage"), 0o600))
+	if _, err := LoadCredentials(folder, identity); err == nil || !strings.Contains(err.Error(), "delete it") {
 		t.Fatalf("got %v", err)
 	}
 	for _, damage := range []func() error{
-		func() error { return os.Remove(folder.join(authorityFile)) },
-		func() error { return os.WriteFile(folder.KubeconfigPath(), []byte("{garbage"), 0o600) },
-		func() error { return os.Remove(folder.KubeconfigPath()) },
+		func() error { return os.Remove(folder.Path(authorityFile)) },
+		func() error { return os.WriteFile(KubeconfigPath(folder), []byte("{garbage"), 0o600) },
+		func() error { return os.Remove(KubeconfigPath(folder)) },
 	} {
 		check(t, damage())
-		credentials := must(folder.Credentials(identity))(t)
-		handshake(t, credentials, must(clientcmd.LoadFromFile(folder.KubeconfigPath()))(t), time.Now())
+		credentials := must(LoadCredentials(folder, identity))(t)
+		handshake(t, credentials, must(clientcmd.LoadFromFile(KubeconfigPath(folder)))(t), time.Now())
 	}
 }

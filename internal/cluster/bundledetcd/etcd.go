@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/strata/strata/internal/cluster/certsecret"
-	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/embedded"
 )
 
 const handshakeTimeout = 10 * time.Second
@@ -43,7 +43,7 @@ func Run(ctx context.Context, c Config) error {
 	if err := gate.trust(bundle); err != nil {
 		return err
 	}
-	folder, err := standalone.Open(c.DataDir)
+	folder, err := embedded.Open(c.DataDir)
 	if err != nil {
 		return err
 	}

@@ -1,29 +1,20 @@
 package certsecret
 
 import (
-	"crypto"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
-	"k8s.io/client-go/util/keyutil"
+
+	"github.com/strata/strata/internal/support/pki"
 )
 
 const (
 	caCertKey = corev1.ServiceAccountRootCAKey
 	caKeyKey  = "ca.key"
-
-	caLife   = 10 * 365 * 24 * time.Hour
-	leafLife = 365 * 24 * time.Hour
-	// clockSkew is how far behind the clock of a verifier may be.
-	clockSkew = time.Hour
 )
 
 // Bundle is a CA and a certificate that it signed, as PEM.
@@ -80,69 +71,34 @@ func due(c *x509.Certificate, now time.Time) bool {
 	return now.After(c.NotAfter.Add(-c.NotAfter.Sub(c.NotBefore) / 3))
 }
 
-// renew issues a new certificate. A CA that is due is signed again with the same
-// name and key, so the old and the new one each accept the other's certificates
-// and no order of updates can break a connection.
+// renew issues a new certificate. A CA that is due keeps its name and key, so no
+// order of updates can break a connection.
 func (b Bundle) renew(dnsName string, now time.Time) (Bundle, error) {
-	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "CA for " + dnsName},
-		NotBefore:             now.Add(-clockSkew),
-		NotAfter:              now.Add(caLife),
-		KeyUsage:              x509.KeyUsageCertSign,
-		IsCA:                  true,
-		BasicConstraintsValid: true,
-	}
-	ca, err := tls.X509KeyPair(b.CACert, b.caKey)
+	kept, err := pki.Parse(b.CACert, b.caKey)
+	ca := kept
 	switch {
-	case err != nil || !ca.Leaf.IsCA || now.Add(clockSkew).Before(ca.Leaf.NotBefore):
-		var key crypto.Signer
-		if key, b.caKey, err = newKey(); err == nil {
-			b.CACert, err = sign(template, template, key.Public(), key)
-		}
-	case due(ca.Leaf, now):
-		template.RawSubject, template.SubjectKeyId = ca.Leaf.RawSubject, ca.Leaf.SubjectKeyId
-		b.CACert, err = sign(template, template, ca.Leaf.PublicKey, ca.PrivateKey)
+	case err != nil || !kept.Cert.IsCA || now.Add(pki.ClockSkew).Before(kept.Cert.NotBefore):
+		ca, err = pki.NewAuthority("CA for "+dnsName, now)
+	case due(kept.Cert, now):
+		ca, err = pki.RenewAuthority(kept, now)
 	}
 	if err != nil {
 		return Bundle{}, err
 	}
-	if ca, err = tls.X509KeyPair(b.CACert, b.caKey); err != nil {
-		return Bundle{}, err
+	// A CA that stays keeps its bytes, which may be a chain that a user supplied.
+	if ca != kept {
+		b.CACert, b.caKey = ca.CertPEM, ca.KeyPEM
 	}
 
-	key, keyPEM, err := newKey()
+	// localhost is for kubectl port-forward.
+	leaf, err := pki.Issue(ca, pki.Subject{Name: dnsName, Hosts: []string{dnsName, "localhost"}, Client: true}, now)
 	if err != nil {
 		return Bundle{}, err
 	}
-	b.Key = keyPEM
-	b.Cert, err = sign(&x509.Certificate{
-		Subject:     pkix.Name{CommonName: dnsName},
-		DNSNames:    []string{dnsName, "localhost"}, // for kubectl port-forward
-		NotBefore:   now.Add(-clockSkew),
-		NotAfter:    now.Add(leafLife),
-		KeyUsage:    x509.KeyUsageDigitalSignature,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	}, ca.Leaf, key.Public(), ca.PrivateKey)
-	if err == nil && !b.fresh(dnsName, now) {
+	b.Cert, b.Key = leaf.CertPEM, leaf.KeyPEM
+	if !b.fresh(dnsName, now) {
 		// Storing it would have every replica renew it again, for ever.
-		err = errors.New("its CA cannot sign a certificate for " + dnsName + ": delete the Secret to get a new CA")
+		return Bundle{}, errors.New("its CA cannot sign a certificate for " + dnsName + ": delete the Secret to get a new CA")
 	}
-	return b, err
-}
-
-func newKey() (crypto.Signer, []byte, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	pem, err := keyutil.MarshalPrivateKeyToPEM(key)
-	return key, pem, err
-}
-
-func sign(template, parent *x509.Certificate, public crypto.PublicKey, signer crypto.PrivateKey) ([]byte, error) {
-	der, err := x509.CreateCertificate(rand.Reader, template, parent, public, signer)
-	if err != nil {
-		return nil, err
-	}
-	return cert.EncodeCertificates(&x509.Certificate{Raw: der})
+	return b, nil
 }

@@ -10,7 +10,7 @@ import (
 	etcdsnapshot "go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.uber.org/zap"
 
-	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/embedded"
 )
 
 // revisionBump puts the restored revision past any that a client has seen, so
@@ -25,11 +25,11 @@ func Restore(ctx context.Context, path, dir string) error {
 	}
 	file.Close()
 
-	err = standalone.Create(dir, func(etcdDataDir string) error {
+	err = embedded.Create(dir, func(etcdDataDir string) error {
 		return etcdsnapshot.NewV3(zap.NewNop()).Restore(etcdsnapshot.RestoreConfig{
 			SnapshotPath: path, OutputDataDir: etcdDataDir,
-			Name: standalone.MemberName, PeerURLs: []string{standalone.PeerURL},
-			InitialCluster: standalone.MemberName + "=" + standalone.PeerURL, InitialClusterToken: standalone.ClusterToken,
+			Name: embedded.MemberName, PeerURLs: []string{embedded.PeerURL},
+			InitialCluster: embedded.MemberName + "=" + embedded.PeerURL, InitialClusterToken: embedded.ClusterToken,
 			RevisionBump: revisionBump, MarkCompacted: true,
 		})
 	})
@@ -37,7 +37,7 @@ func Restore(ctx context.Context, path, dir string) error {
 		return err
 	}
 	// Starting the etcd shows that it opens, and ends the leases of the live-server records.
-	_, detach, err := standalone.Attach(ctx, dir)
+	_, detach, err := embedded.Attach(ctx, dir)
 	if err != nil {
 		return err
 	}

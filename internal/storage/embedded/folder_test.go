@@ -1,4 +1,4 @@
-package standalone
+package embedded
 
 import (
 	"errors"
@@ -85,7 +85,7 @@ func TestEverythingInAFolderIsPrivate(t *testing.T) {
 	t.Parallel()
 	folder := open(t, filepath.Join(t.TempDir(), "new"))
 	defer start(t, folder, DefaultQuota).Close()
-	must(folder.Credentials(Identity{Name: "test", URL: "https://127.0.0.1:1"}))(t)
+	check(t, folder.WriteFile("file", []byte("whole")))
 	sockets := 0
 	check(t, filepath.Walk(folder.path, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
@@ -107,20 +107,20 @@ func TestEverythingInAFolderIsPrivate(t *testing.T) {
 func TestWhatAFirstStartLeftUnfinishedIsDiscarded(t *testing.T) {
 	t.Parallel()
 	folder := open(t, t.TempDir())
-	wal := filepath.Join(folder.join(etcdDir+unfinished), "member", "wal")
+	wal := filepath.Join(folder.Path(etcdDir+unfinished), "member", "wal")
 	check(t, os.MkdirAll(wal, 0o700))
-	for _, path := range []string{filepath.Join(wal, "0000000000000000-0000000000000000.wal"), folder.join(authorityFile + unfinished)} {
+	for _, path := range []string{filepath.Join(wal, "0000000000000000-0000000000000000.wal"), folder.Path("file" + unfinished)} {
 		check(t, os.WriteFile(path, []byte("half"), 0o600))
 	}
 	start(t, folder, DefaultQuota).Close()
-	must(folder.Credentials(Identity{Name: "test", URL: "https://127.0.0.1:1"}))(t)
+	check(t, folder.WriteFile("file", []byte("whole")))
 }
 
 func TestDamagedDatabaseIsReportedAndKept(t *testing.T) {
 	t.Parallel()
 	folder := open(t, t.TempDir())
 	start(t, folder, DefaultQuota).Close()
-	database, garbage := filepath.Join(folder.join(etcdDir), "member", "snap", "db"), strings.Repeat("garbage ", 4096)
+	database, garbage := filepath.Join(folder.Path(etcdDir), "member", "snap", "db"), strings.Repeat("garbage ", 4096)
 	check(t, os.WriteFile(database, []byte(garbage), 0o600))
 	_, err := folder.StartEtcd(t.Context(), DefaultQuota, slog.New(slog.DiscardHandler))
 	if err == nil || !strings.Contains(err.Error(), "restore a snapshot") {

@@ -1,4 +1,4 @@
-package standalone
+package embedded
 
 import (
 	"errors"
@@ -31,7 +31,7 @@ type disk struct {
 }
 
 func newDisk(f *Folder, log *slog.Logger) *disk {
-	d := &disk{reserve: f.join(reserveFile), free: f.freeBytes, log: log}
+	d := &disk{reserve: f.Path(reserveFile), free: f.freeBytes, log: log}
 	d.reserved = fileutil.Exist(d.reserve)
 	return d
 }

@@ -1,14 +1,14 @@
-// Package standalone is what a server needs to run with no cluster around it: a
-// data folder that holds an embedded etcd, a certificate authority and an admin
-// kubeconfig.
+// Package embedded runs an etcd inside this process, in a data folder that one
+// process holds at a time, and keeps it within its quota and its disk.
 //
 // Nothing in a folder names its own path, so it can be moved. Every file
 // appears by a rename, so a crash at any moment leaves a folder that opens.
-package standalone
+package embedded
 
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -18,11 +18,9 @@ import (
 
 // The entries of a data folder.
 const (
-	lockFile       = "lock"
-	authorityFile  = "ca.pem"
-	kubeconfigFile = "kubeconfig"
-	etcdDir        = "etcd"
-	socketDir      = "run"
+	lockFile  = "lock"
+	etcdDir   = "etcd"
+	socketDir = "run"
 	// unfinished ends the name of an entry that is still being written.
 	unfinished = ".new"
 )
@@ -66,14 +64,21 @@ func unusable(path string, cause error) error {
 // Close lets another process take the folder.
 func (f *Folder) Close() error { return f.lock.Close() }
 
-// KubeconfigPath returns the absolute path of the admin kubeconfig.
-func (f *Folder) KubeconfigPath() string { return f.join(kubeconfigFile) }
+// Path returns the absolute path of an entry of the folder.
+func (f *Folder) Path(name string) string { return filepath.Join(f.path, name) }
 
-func (f *Folder) join(name string) string { return filepath.Join(f.path, name) }
+// ReadFile returns the content of a file in the folder, or nil if there is none.
+func (f *Folder) ReadFile(name string) ([]byte, error) {
+	content, err := os.ReadFile(f.Path(name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, unusable(f.path, err)
+	}
+	return content, nil
+}
 
-// write replaces a private file, wholly or not at all.
-func (f *Folder) write(name string, content []byte) error {
-	return f.publish(name, func(draft string) error {
+// WriteFile replaces a private file, wholly or not at all.
+func (f *Folder) WriteFile(name string, content []byte) error {
+	err := f.publish(name, func(draft string) error {
 		file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
@@ -81,12 +86,16 @@ func (f *Folder) write(name string, content []byte) error {
 		_, err = file.Write(content)
 		return errors.Join(err, file.Sync(), file.Close())
 	})
+	if err != nil {
+		return unusable(f.path, err)
+	}
+	return nil
 }
 
 // publish lets fill make a file or directory under another name, and gives it
 // its own only when it is whole.
 func (f *Folder) publish(name string, fill func(draft string) error) error {
-	draft := f.join(name + unfinished)
+	draft := f.Path(name + unfinished)
 	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
@@ -94,7 +103,7 @@ func (f *Folder) publish(name string, fill func(draft string) error) error {
 		_ = os.RemoveAll(draft)
 		return err
 	}
-	if err := os.Rename(draft, f.join(name)); err != nil {
+	if err := os.Rename(draft, f.Path(name)); err != nil {
 		return err
 	}
 	dir, err := fileutil.OpenDir(f.path)

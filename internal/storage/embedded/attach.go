@@ -1,4 +1,4 @@
-package standalone
+package embedded
 
 import (
 	"context"
@@ -80,7 +80,7 @@ func Create(dir string, fill func(etcdDataDir string) error) error {
 		return err
 	}
 	defer func() { _ = folder.Close() }()
-	if fileutil.Exist(folder.join(etcdDir)) {
+	if fileutil.Exist(folder.Path(etcdDir)) {
 		return fmt.Errorf("%q already holds a database, which is never overwritten: give --data-dir a new folder", folder.path)
 	}
 	return folder.publish(etcdDir, fill)

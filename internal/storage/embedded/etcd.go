@@ -1,4 +1,4 @@
-package standalone
+package embedded
 
 import (
 	"context"
@@ -48,7 +48,7 @@ type Etcd struct {
 // StartEtcd starts the folder's etcd, which is made if the folder has none, and
 // keeps it within quota bytes until Close.
 func (f *Folder) StartEtcd(ctx context.Context, quota int64, log *slog.Logger) (*Etcd, error) {
-	if !fileutil.Exist(f.join(etcdDir)) {
+	if !fileutil.Exist(f.Path(etcdDir)) {
 		// An etcd that is killed before it has recorded its own membership never
 		// starts again, so it gets its real name only after that.
 		err := f.publish(etcdDir, func(draft string) error {
@@ -62,7 +62,7 @@ func (f *Folder) StartEtcd(ctx context.Context, quota int64, log *slog.Logger) (
 			return nil, fmt.Errorf("cannot make a database in %q (%w): check that its disk has 256 MiB free", f.path, err)
 		}
 	}
-	if err := errors.Join(os.MkdirAll(f.join(socketDir), 0o700), os.Chmod(f.join(socketDir), 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(f.Path(socketDir), 0o700), os.Chmod(f.Path(socketDir), 0o700)); err != nil {
 		return nil, unusable(f.path, err)
 	}
 	socket, err := findSocket(f.path)
@@ -70,7 +70,7 @@ func (f *Folder) StartEtcd(ctx context.Context, quota int64, log *slog.Logger) (
 		return nil, err
 	}
 	space := newSpace(f, quota, log)
-	config := etcdConfig(f.join(etcdDir), quota)
+	config := etcdConfig(f.Path(etcdDir), quota)
 	config.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket.path}}
 	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainUnaryInterceptor(space.refuseWhenFull)}
 	server, err := launch(ctx, config)

@@ -1,4 +1,4 @@
-package standalone
+package embedded
 
 import (
 	"errors"
@@ -80,7 +80,7 @@ func TestFullDiskKeepsReadsAndRecovers(t *testing.T) {
 	defer etcd.Close()
 	client := connect(t, etcd.Endpoint())
 	must(client.Put(t.Context(), "key", largeValue))(t)
-	if !fileutil.Exist(folder.join(reserveFile)) {
+	if !fileutil.Exist(folder.Path(reserveFile)) {
 		t.Error("no space is held in reserve")
 	}
 
@@ -91,7 +91,7 @@ func TestFullDiskKeepsReadsAndRecovers(t *testing.T) {
 	if _, err := client.Grant(t.Context(), 10); !errors.Is(err, rpctypes.ErrNoSpace) {
 		t.Errorf("a lease on a full disk: %v", err)
 	}
-	if fileutil.Exist(folder.join(reserveFile)) {
+	if fileutil.Exist(folder.Path(reserveFile)) {
 		t.Error("the reserve is still held")
 	}
 	if deleted := must(client.Delete(t.Context(), "key", clientv3.WithPrevKV()))(t); len(deleted.PrevKvs) != 1 {
