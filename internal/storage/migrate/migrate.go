@@ -10,12 +10,11 @@ import (
 	"errors"
 	"fmt"
 
-	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/storage/rewrite"
 )
 
 // maxPasses ends a migration whose objects keep being written back in the old form.
@@ -28,6 +27,11 @@ type Options struct {
 	DryRun bool
 	// Rate limits the objects written per second. Zero is no limit.
 	Rate float64
+	// Edit, if set, may change each object before it is written, and reports
+	// whether it did. It runs on many at once, and an error skips the object.
+	Edit func(hub kind.Object) (bool, error)
+	// OnlyEdited leaves all other objects in the form that they have.
+	OnlyEdited bool
 	// Progress, if set, is told after every batch how far the pass has come.
 	Progress func(Progress)
 }
@@ -65,16 +69,9 @@ func (r Result) Err() error {
 
 // Migration is a checked plan to migrate one resource.
 type Migration struct {
-	storage.Resource
-	live    storage.Live
+	*rewrite.Writer
 	options Options
-	target  liveservers.Target
-	limiter *rate.Limiter
 
-	// agreedAt is the revision at which every server was last seen to agree,
-	// and watched is whether there were any.
-	agreedAt int64
-	watched  bool
 	// wrote holds the revisions of this migration's writes, which the recount
 	// need not decode.
 	wrote sets.Set[int64]
@@ -84,65 +81,21 @@ type Migration struct {
 
 // Prepare finds the form to write, and refuses unless every live server writes the same.
 func Prepare(ctx context.Context, live storage.Live, k *kind.Kind, options Options) (*Migration, error) {
-	m := &Migration{Resource: live.Resource(k), live: live, options: options, wrote: sets.New[int64](), refused: map[string]string{}}
-	m.target = liveservers.Target{Version: options.To, Key: m.Keyring.WriteKey()}
-	m.limiter = rate.NewLimiter(rate.Inf, maxBatchLen)
-	if options.Rate > 0 {
-		m.limiter = rate.NewLimiter(rate.Limit(options.Rate), int(max(1, min(options.Rate/10, maxBatchLen))))
-	}
-	if live.Servers.Full(ctx) {
-		return nil, errors.New("etcd is full, so it takes no writes and may not know its servers: delete objects or raise its quota first")
-	}
-	if err := m.agree(ctx); err != nil {
+	writer, err := rewrite.NewWriter(ctx, live, k, options.To, options.Rate)
+	if err != nil {
 		return nil, err
 	}
-	switch {
-	case m.target.Version == "":
+	if writer.Target.Version == "" && !options.OnlyEdited {
 		return nil, fmt.Errorf("no server of %s is running under the etcd prefix %s to tell the storage version: give it with --to, such as --to %s",
-			m.Name(), live.Prefix.Root(), k.StorageVersion)
-	case k.Version(m.target.Version) == nil:
-		return nil, fmt.Errorf("this build cannot write %s at %s: run the servers' own build", m.Name(), m.target)
+			writer.Name(), live.Prefix.Root(), k.StorageVersion)
 	}
-	return m, nil
-}
-
-// Watched reports whether any server of the resource was live at the last check.
-func (m *Migration) Watched() bool { return m.watched }
-
-// agree checks the target against the live servers, which give it its version if it has none.
-func (m *Migration) agree(ctx context.Context) error {
-	var revision int64
-	servers, err := storage.Retry(ctx, func(ctx context.Context) (servers []liveservers.Server, err error) {
-		servers, revision, err = m.live.Servers.List(ctx)
-		return servers, err
-	})
-	if err != nil {
-		return err
-	}
-	theirs, err := liveservers.Agreed(servers, m.Name())
-	if err != nil {
-		return fmt.Errorf("%w; finish the rollout first (a server that was killed counts for up to %s)", err, liveservers.TTL)
-	}
-	if theirs != nil {
-		if m.target.Version == "" {
-			m.target.Version = theirs.Version
-		}
-		if m.target != *theirs {
-			remedy := "give this command the servers' --encryption-provider-config"
-			if m.target.Version != theirs.Version {
-				remedy = fmt.Sprintf("restart the servers with --storage-version %s=%s first, or migrate to their version", m.Kind.Plural, m.target.Version)
-			}
-			return fmt.Errorf("this migration writes %s at %s, but %s: %s", m.Name(), m.target, liveservers.Writers(servers, m.Name()), remedy)
-		}
-	}
-	m.agreedAt, m.watched = revision, theirs != nil
-	return nil
+	return &Migration{Writer: writer, options: options, wrote: sets.New[int64](), refused: map[string]string{}}, nil
 }
 
 // Run passes over the objects until a pass finds none that it can migrate. With
 // an error, only the result's Migrated is meaningful.
 func (m *Migration) Run(ctx context.Context) (Result, error) {
-	result := Result{Resource: m.Name(), Version: m.target.Version, EncryptionKey: m.target.Key.Name, DryRun: m.options.DryRun}
+	result := Result{Resource: m.Name(), Version: m.Target.Version, EncryptionKey: m.Target.Key.Name, DryRun: m.options.DryRun}
 	for pass := 1; ; pass++ {
 		write := !m.options.DryRun && pass < maxPasses
 		if err := m.pass(ctx, pass, write, &result); err != nil {
@@ -153,7 +106,7 @@ func (m *Migration) Run(ctx context.Context) (Result, error) {
 		}
 		if result.Pending == 0 || !write {
 			// The count means nothing if a server now writes another form.
-			return result, m.agree(ctx)
+			return result, m.Agree(ctx)
 		}
 	}
 }
@@ -165,13 +118,13 @@ func (m *Migration) pass(ctx context.Context, number int, write bool, result *Re
 		if err != nil {
 			return err
 		}
-		var rewrites []rewrite
+		var rewrites []*rewrite.Change
 		for _, plan := range plans {
 			switch {
 			case plan.skipped != "":
-				result.Skipped = append(result.Skipped, storage.NewFinding(plan.key, plan.skipped))
-			case plan.value != "":
-				rewrites = append(rewrites, plan.rewrite)
+				result.Skipped = append(result.Skipped, storage.NewFinding(plan.Key, plan.skipped))
+			case plan.Value != "":
+				rewrites = append(rewrites, &plan.Change)
 			}
 		}
 		result.Objects += len(plans)
@@ -185,16 +138,18 @@ func (m *Migration) pass(ctx context.Context, number int, write bool, result *Re
 			report(0)
 			return nil
 		}
-		for len(rewrites) > 0 {
-			batch := rewrites[:m.batchLen(rewrites)]
-			rewrites = rewrites[len(batch):]
-			written, err := m.write(ctx, batch)
-			result.Migrated += written
-			if err != nil {
-				return err
+		unwritten := len(rewrites)
+		return m.Write(ctx, rewrites, func(batch []*rewrite.Change) {
+			for _, change := range batch {
+				if change.WrittenAt > 0 {
+					result.Migrated++
+					m.wrote.Insert(change.WrittenAt)
+				} else if change.Refused != "" {
+					m.refused[change.Key] = change.Refused
+				}
 			}
-			report(len(rewrites))
-		}
-		return nil
+			unwritten -= len(batch)
+			report(unwritten)
+		})
 	})
 }
