@@ -46,5 +46,6 @@ func (d deprecations) note(ctx context.Context, info *request.RequestInfo) {
 	// Any other subresource is a client's invention, and must not become a label.
 	if sub := info.Subresource; sub == "" || sub == statusSubresource || sub == scaleSubresource {
 		deprecatedRequests.WithLabelValues(info.APIGroup, info.APIVersion, info.Resource, sub).Inc()
+		requestedDeprecatedAPIs().WithLabelValues(info.APIGroup, info.APIVersion, info.Resource, sub, "").Set(1)
 	}
 }

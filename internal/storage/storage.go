@@ -64,6 +64,8 @@ type Resource struct {
 	Format  stored.Format
 	// Objects and Quarantine are key prefixes.
 	Objects, Quarantine string
+	// Callers is the key of the record of who calls the resource.
+	Callers string
 
 	source Source
 }
@@ -73,7 +75,7 @@ func (s Store) Resource(k *kind.Kind) Resource {
 	return Resource{
 		Kind: k, Keyring: s.Encryption.For(k), Format: stored.NewFormat(k),
 		Objects: s.Prefix.Objects(k.GroupResource()), Quarantine: s.Prefix.Quarantine(k.GroupResource()),
-		source: s.Source,
+		Callers: s.Prefix.Callers(k.GroupResource()), source: s.Source,
 	}
 }
 
@@ -132,10 +134,23 @@ func (r Resource) Each(ctx context.Context, prefix string, read func(context.Con
 
 // Get reads one key. It returns nil if there is none.
 func (r Resource) Get(ctx context.Context, key string) (*Value, error) {
-	var found *Value
-	err := r.source.Scan(ctx, key, key+"\x00", func(page Page) error {
-		for _, kv := range page.KVs {
-			found = new(r.Read(ctx, kv))
+	kv, err := r.Raw(ctx, key)
+	if kv == nil {
+		return nil, err
+	}
+	return new(r.Read(ctx, kv)), nil
+}
+
+// Raw is Get for a value that is not to be decoded.
+func (r Resource) Raw(ctx context.Context, key string) (*mvccpb.KeyValue, error) {
+	return Lookup(ctx, r.source, key)
+}
+
+// Lookup returns one key of a source, or nil if there is none.
+func Lookup(ctx context.Context, source Source, key string) (found *mvccpb.KeyValue, err error) {
+	err = source.Scan(ctx, key, key+"\x00", func(page Page) error {
+		if len(page.KVs) > 0 {
+			found = page.KVs[0]
 		}
 		return nil
 	})

@@ -24,7 +24,7 @@ func TestRetiringAVersion(t *testing.T) {
 	count := s.count()
 	same(t, "manager versions", count.ManagerVersions, map[string]int{v1alpha1: 3})
 	same(t, "managers", count.Managers, map[string]map[string]int{v1alpha1: {"at-v1alpha1": 2, "script": 1}})
-	s.run("status").exits(0, "at-v1alpha1 (2), script (1)", "written by 1 live server", "cannot see clients, webhooks or owner references").lacks("can be retired")
+	s.run("status").exits(0, "at-v1alpha1 (2), script (1)", "written by 1 live server", "cannot see the webhooks").lacks("can be retired")
 	later.refusesToServe(nil, "the live server "+server.id()+" writes", v1alpha1)
 
 	server.Stop()

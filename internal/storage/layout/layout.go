@@ -40,3 +40,11 @@ func (p Prefix) Migrators(resource schema.GroupResource) string {
 func (p Prefix) Quarantine(resource schema.GroupResource) string {
 	return p.Records() + resource.Group + "/quarantine/" + resource.Resource + "/"
 }
+
+// Callers is the key of the record of who calls a resource.
+func (p Prefix) Callers(resource schema.GroupResource) string {
+	return p.Records() + resource.Group + "/callers/" + resource.Resource
+}
+
+// Identity is the key of the record that tells a group's store from any other.
+func (p Prefix) Identity(group string) string { return p.Records() + group + "/store" }

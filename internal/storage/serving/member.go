@@ -13,6 +13,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/callers"
 	"github.com/strata/strata/internal/storage/liveservers"
 )
 
@@ -39,6 +40,9 @@ type Member struct {
 // Resource is one server's storage of one kind.
 type Resource struct {
 	storage.Resource
+	// Calls is told of every request.
+	Calls *callers.Recorder
+
 	live storage.Live
 	own  liveservers.Resource
 	log  *slog.Logger
@@ -67,6 +71,7 @@ func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, e
 			Resource: live.Resource(k), live: live, log: settings.Log.With("resource", k.GroupResource().String()),
 			census: census{wanted: make(chan chan struct{})}, serversChanged: make(chan struct{}, 1),
 		}
+		r.Calls = callers.NewRecorder(live.Client, r.Callers)
 		r.own = record.Resources[r.Name()]
 		r.own.WriteKey, r.own.ReadKeys = r.Keyring.WriteKey(), r.Keyring.Keys
 		record.Resources[r.Name()], m.resources[k] = r.own, r
@@ -97,6 +102,7 @@ func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, e
 	tasks.Go(func() { live.Servers.Watch(ctx, m.observe) })
 	for _, r := range m.resources {
 		tasks.Go(func() { r.report(ctx) })
+		tasks.Go(func() { r.Calls.Run(ctx) })
 		if settings.AutoMigrate {
 			tasks.Go(func() { r.autoMigrate(ctx) })
 		}

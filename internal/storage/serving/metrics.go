@@ -4,9 +4,12 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
+
+	"github.com/strata/strata/internal/storage/callers"
 )
 
 func describe(name, help string, labels ...string) *metrics.Desc {
@@ -17,6 +20,10 @@ var (
 	versionInfo       = describe("version_info", "The version and encryption key that this server writes.", "version", "key")
 	objectsByVersion  = describe("objects", "Readable objects in etcd, by stored version.", "version")
 	objectsByKey      = describe("objects_by_key", "Objects in etcd, by encryption key.", "key")
+	managedObjects    = describe("managed_objects", "Objects in etcd with a field manager at a version.", "version")
+	knownCallers      = describe("callers", "Clients that called a version in the last 24 hours, on any server.", "version")
+	lastCall          = describe("last_call_timestamp_seconds", "When a version was last called on any server, or 0 if not in 30 days.", "version")
+	openWatches       = describe("open_watches", "Watches that are open on this server.", "version")
 	unreadableValues  = describe("unreadable_values", "Values in etcd that this server cannot read.")
 	quarantinedValues = describe("quarantined_values", "Values in quarantine.")
 	countTime         = describe("count_timestamp_seconds", "When the count of etcd behind the other gauges began.")
@@ -53,6 +60,7 @@ func (c *collector) add(r *Resource) (remove func()) {
 func (c *collector) DescribeWithStability(out chan<- *metrics.Desc) {
 	for _, desc := range []*metrics.Desc{
 		versionInfo, objectsByVersion, objectsByKey, unreadableValues, quarantinedValues, countTime,
+		managedObjects, knownCallers, lastCall, openWatches,
 		migrationPending, migrationRunning, migrationObjects, migrationFailures,
 	} {
 		out <- desc
@@ -90,6 +98,10 @@ func (r *Resource) collect(out chan<- metrics.Metric) {
 	gauge(migrationRunning, running)
 	out <- metrics.NewLazyConstMetric(migrationObjects, metrics.CounterValue, float64(r.migrated.Load()), r.Name())
 	out <- metrics.NewLazyConstMetric(migrationFailures, metrics.CounterValue, float64(r.failures.Load()), r.Name())
+	watches := r.Calls.OpenWatches()
+	for _, version := range r.Kind.VersionNames() {
+		gauge(openWatches, watches[version], version)
+	}
 
 	count, takenAt := r.census.last()
 	if count == nil {
@@ -98,6 +110,13 @@ func (r *Resource) collect(out chan<- metrics.Metric) {
 	// Labels come from the build and its configuration, never from etcd.
 	for _, version := range r.Kind.VersionNames() {
 		gauge(objectsByVersion, count.StoredVersions[version], version)
+		gauge(managedObjects, count.ManagerVersions[version], version)
+		gauge(knownCallers, len(callers.After(count.Callers, version, time.Now().Add(-24*time.Hour))), version)
+		last := 0
+		if all := callers.After(count.Callers, version, time.Time{}); len(all) > 0 {
+			last = int(all[0].LastSeen.Unix())
+		}
+		gauge(lastCall, last, version)
 	}
 	keys := map[string]int{}
 	for _, key := range r.Keyring.Keys {

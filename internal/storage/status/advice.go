@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/callers"
 	"github.com/strata/strata/internal/storage/liveservers"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -38,6 +40,9 @@ func (a advisor) advise() {
 	if a.report.full {
 		a.say("etcd is full, so running servers may be missing here, and this count supports no decision. Delete objects or raise its quota first.")
 		return
+	}
+	if a.count.callersLost {
+		a.say("No callers are shown: %v.", callers.ErrDamaged)
 	}
 	a.adviseMigration()
 	if len(a.count.Unreadable) == 0 {
@@ -88,6 +93,7 @@ func (a advisor) adviseVersions() {
 // uses lists what keeps a version in the build, in the order in which to end it.
 func (a advisor) uses(version string) []string {
 	k := a.resource.Kind
+	served := a.countServers(func(r liveservers.Resource) bool { return slices.Contains(r.ServedVersions, version) })
 	var uses []string
 	note := func(n int, noun, format string, args ...any) {
 		if n > 0 {
@@ -98,10 +104,12 @@ func (a advisor) uses(version string) []string {
 		"live server", "written by %s (restart with --storage-version %s=%s)", k.Plural, k.StorageVersion)
 	note(a.count.StoredVersions[version], "object", "the stored version of %s")
 	note(a.count.ManagerVersions[version], "object", "used by field managers of %s (move or remove their managedFields entries)")
+	if served > 0 {
+		note(len(callers.After(a.count.Callers, version, time.Now().Add(-24*time.Hour))), "client", "called by %s in the last 24 hours")
+	}
 	note(a.countQuarantined(func(q Quarantined) bool { return q.Version == version || q.sealed }),
 		"quarantined value", "may be needed for %s (release or discard)")
-	note(a.countServers(func(r liveservers.Resource) bool { return slices.Contains(r.ServedVersions, version) }),
-		"live server", "served by %s (restart with --runtime-config %s=false)", k.GroupVersion(version))
+	note(served, "live server", "served by %s (restart with --runtime-config %s=false)", k.GroupVersion(version))
 	return uses
 }
 

@@ -3,12 +3,14 @@ package status
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/callers"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -27,6 +29,7 @@ type Resource struct {
 	Unreadable     []storage.Finding `json:"unreadable"`
 	UnknownFields  []storage.Finding `json:"unknownFields"`
 	Quarantined    []Quarantined     `json:"quarantined"`
+	Callers        []callers.Caller  `json:"callers"`
 
 	// Retirable lists the versions that can leave the build.
 	Retirable []string `json:"retirable"`
@@ -34,6 +37,8 @@ type Resource struct {
 
 	// current counts, by version, the objects under the key that is written now.
 	current map[string]int
+	// callersLost is set if the record of callers cannot be read.
+	callersLost bool
 }
 
 // Quarantined is a value that has been set aside.
@@ -72,6 +77,10 @@ func Count(ctx context.Context, r storage.Resource) (*Resource, error) {
 		return nil
 	})
 	if err != nil {
+		return nil, err
+	}
+	record, err := callers.Read(ctx, r)
+	if c.Callers, c.callersLost = record.Callers, errors.Is(err, callers.ErrDamaged); err != nil && !c.callersLost {
 		return nil, err
 	}
 	return c, r.Each(ctx, r.Quarantine, r.PeekQuarantined, func(v storage.Value) error {

@@ -36,12 +36,15 @@ func (r *Report) Print(w io.Writer) error {
 		} else {
 			out.WriteString("No live servers.\n\n")
 		}
+		if rows := c.callerRows(r.store.Catalog.Kinds[i], servers); len(rows) > 1 {
+			table(&out, rows)
+		}
 		section(&out, "Unreadable", c.Unreadable)
 		section(&out, "Written by a newer build", c.UnknownFields)
 		section(&out, "Quarantined", c.Quarantined)
 		out.WriteString(strings.Join(c.Advice, "\n") + "\n\n")
 	}
-	out.WriteString("This report cannot see clients, webhooks or owner references that use a version.\n")
+	out.WriteString("This report cannot see the webhooks, policies, owner references or Helm releases in a cluster that name a version.\n")
 	_, err := out.WriteTo(w)
 	return err
 }
