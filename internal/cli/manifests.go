@@ -53,7 +53,7 @@ it includes a single-member etcd on a persistent volume.`,
 
 // checkServeArgs finds here the mistakes that would otherwise show as a pod that crashes.
 func checkServeArgs(catalog *kind.Catalog, o manifests.Options) error {
-	options := server.NewOptions(catalog)
+	options := server.NewOptions(catalog.Name)
 	fs := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	fs.SetOutput(io.Discard)
 	for _, group := range options.Flags().FlagSets {
@@ -65,5 +65,5 @@ func checkServeArgs(catalog *kind.Catalog, o manifests.Options) error {
 			return err
 		}
 	}
-	return options.Validate()
+	return options.Complete(catalog)
 }

@@ -1,7 +1,8 @@
 // Package cli is the command line of every binary that is built on Strata.
 //
 // A command lives in its own file, as a function from the catalog to a
-// *cobra.Command, and is listed in newRoot. It writes results to
+// *cobra.Command, and is listed in newRoot. That catalog is the built-in one: a
+// command that works on kinds takes its own from addAPIFlag. It writes results to
 // cmd.OutOrStdout() and all else to cmd.ErrOrStderr(). The error that its RunE
 // returns is printed once and exits 1; see usageErrorf and errFinding for the
 // other outcomes.
@@ -58,6 +59,12 @@ func Run(ctx context.Context, catalog *kind.Catalog, args []string, streams Stre
 
 	started := false
 	prepare(root, &started)
+	// Cobra would answer the flags first: --help with help, and any other as unknown.
+	if group, rest, _ := root.Find(args); group.HasSubCommands() && !isCompletionRequest(args) {
+		if err := knownSubcommand(group, firstWord(rest)); err != nil {
+			return usageErrorf("%w (see '%s --help')", err, group.CommandPath())
+		}
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
 		// Whatever cobra refuses before a command starts is wrong usage.
@@ -86,6 +93,22 @@ func prepare(cmd *cobra.Command, started *bool) {
 	for _, child := range cmd.Commands() {
 		prepare(child, started)
 	}
+}
+
+// isCompletionRequest reports whether a shell is calling the command that cobra adds as it runs.
+func isCompletionRequest(args []string) bool {
+	return len(args) > 0 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd)
+}
+
+// firstWord returns the arguments from the one that stands where a command should, if any does.
+func firstWord(args []string) []string {
+	for len(args) > 0 && (args[0] == "--help" || args[0] == "-h") {
+		args = args[1:]
+	}
+	if len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		return nil
+	}
+	return args
 }
 
 func knownTopic(help *cobra.Command, args []string) error {

@@ -24,11 +24,16 @@ func runLine(t *testing.T, line string) (code int, stdout, stderr string) {
 
 func TestWrongUsageExits2WithOneLine(t *testing.T) {
 	for line, want := range map[string]string{
-		"sevre":              `did you mean "serve"?`,
-		"completion nushell": `unknown command "nushell"`,
-		"help nothing":       `unknown command "nothing"`,
-		"version -o xml":     "use text or json",
-		"serve now":          `"now"`,
+		"sevre":                 `did you mean "serve"?`,
+		"completion nushell":    `unknown command "nushell"`,
+		"help nothing":          `unknown command "nothing"`,
+		"nosuch --help":         `unknown command "nosuch"`,
+		"--help nosuch":         `unknown command "nosuch"`,
+		"nosuch --flag":         `unknown command "nosuch"`,
+		"storage nosuch -h":     `unknown command "nosuch" (see 'strata storage --help')`,
+		"storage staus -o json": `did you mean "status"?`,
+		"version -o xml":        "use text or json",
+		"serve now":             `"now"`,
 
 		"serve --storage-version v1":                             "such as workerpools=v1",
 		"serve --storage-version pods=v1":                        `unknown resource "pods"`,
@@ -36,6 +41,8 @@ func TestWrongUsageExits2WithOneLine(t *testing.T) {
 		"serve --storage-version wp=v1,workerpools=v1beta1":      "both v1 and v1beta1",
 		"serve --runtime-config v1alpha1=false":                  "workloads.strata.dev/v1alpha1",
 		"serve --runtime-config workloads.strata.dev/v1=perhaps": "true or false",
+		"serve --runtime-config api/all=false,api/all":           "both false and true",
+		"serve --runtime-config other.example/v1=false":          `unknown version "other.example/v1"`,
 		"serve --data-quota 1Mi":                                 "from 16Mi to 8Gi",
 		"serve --data-dir=":                                      "name a folder",
 		"serve --secure-port 70000":                              "up to 65535",

@@ -8,7 +8,7 @@ import (
 )
 
 func newServeCommand(catalog *kind.Catalog) *cobra.Command {
-	options := server.NewOptions(catalog)
+	options := server.NewOptions(catalog.Name)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the API server",
@@ -28,7 +28,7 @@ that cluster.`,
 			{name} serve --runtime-config {group}/{oldest}=false`),
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := options.Validate(); err != nil {
+			if err := options.Complete(catalog); err != nil {
 				return usageError{err}
 			}
 			return server.Run(cmd.Context(), options, cmd.OutOrStdout(), cmd.ErrOrStderr())

@@ -20,6 +20,7 @@ import (
 
 // Options are the settings of one run of a server.
 type Options struct {
+	// catalog is set by Complete, as flags may decide it.
 	catalog *kind.Catalog
 	flags   cliflag.NamedFlagSets
 
@@ -40,17 +41,14 @@ type Options struct {
 	cluster *aggregation.Options
 }
 
-// NewOptions returns the defaults for a catalog.
-func NewOptions(catalog *kind.Catalog) *Options {
+// NewOptions returns the defaults for the binary of that name.
+func NewOptions(name string) *Options {
 	o := &Options{
-		catalog:         catalog,
-		dataDir:         "." + catalog.Name,
-		quota:           embedded.DefaultQuota,
-		encodingCache:   512 << 20,
-		storageVersions: storageVersions{catalog: catalog},
-		runtimeConfig:   runtimeConfig{catalog: catalog},
+		dataDir:       "." + name,
+		quota:         embedded.DefaultQuota,
+		encodingCache: 512 << 20,
 		// An empty registry of its own keeps a run away from the process's feature gates.
-		generic: options.NewServerRunOptionsForComponent(catalog.Name, compatibility.NewComponentGlobalsRegistry()),
+		generic: options.NewServerRunOptionsForComponent(name, compatibility.NewComponentGlobalsRegistry()),
 		serving: options.NewSecureServingOptions().WithLoopback(),
 		etcd:    options.NewEtcdOptions(storagebackend.NewDefaultConfig("/registry", nil)),
 		audit:   options.NewAuditOptions(),

@@ -42,7 +42,7 @@ type instance struct {
 type failure struct{ error }
 
 // Run serves until ctx is done, then drains and returns nil. The options must
-// be valid, and are used up.
+// be complete, and are used up.
 func Run(ctx context.Context, o *Options, stdout, stderr io.Writer) error {
 	if o.given("v") {
 		logging.SetVerbosity(o.verbosity)

@@ -8,12 +8,21 @@ import (
 
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
+	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/embedded"
 )
 
-// Validate reports what is wrong with the flags, without touching a file or the network.
-func (o *Options) Validate() error {
+// Complete gives parsed flags the catalog to serve, and reports what is wrong
+// with them, without touching a file or the network.
+func (o *Options) Complete(catalog *kind.Catalog) error {
+	o.catalog = catalog
+	if err := o.storageVersions.resolve(catalog); err != nil {
+		return fmt.Errorf("--storage-version: %w", err)
+	}
+	if err := o.runtimeConfig.resolve(catalog); err != nil {
+		return fmt.Errorf("--runtime-config: %w", err)
+	}
 	for _, check := range []func() error{o.checkPrerequisites, o.checkValues, o.checkEtcdServers, o.cluster.Validate} {
 		if err := check(); err != nil {
 			return err

@@ -3,139 +3,51 @@ package server
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/strata/strata/internal/kind"
+	cliflag "k8s.io/component-base/cli/flag"
 )
 
-// storageVersions is the value of --storage-version.
-type storageVersions struct {
-	catalog *kind.Catalog
-	// chosen is keyed by PLURAL.GROUP.
-	chosen map[string]string
+// settings is the value of a repeatable flag of NAME=VALUE pairs. What the names
+// mean is known only once there is a catalog.
+type settings []setting
+
+type setting struct{ name, value string }
+
+func (s *settings) String() string {
+	pairs := make([]string, len(*s))
+	for i, pair := range *s {
+		pairs[i] = strings.TrimSuffix(pair.name+"="+pair.value, "=")
+	}
+	return strings.Join(pairs, ",")
 }
 
-func (s *storageVersions) Type() string   { return "RESOURCE=VERSION" }
-func (s *storageVersions) String() string { return formatSettings(s.chosen) }
-
-func (s *storageVersions) Set(text string) error {
-	for setting := range strings.SplitSeq(text, ",") {
-		name, version, ok := cutSetting(setting)
-		if !ok {
-			k := s.catalog.Kinds[0]
-			return fmt.Errorf("write RESOURCE=VERSION, such as %s=%s", k.Plural, k.StorageVersion)
-		}
-		k, err := s.catalog.Find(name)
-		if err != nil {
+// Set keeps every pair, as a ConfigurationMap alone would let the last of a name win in silence.
+func (s *settings) Set(text string) error {
+	for pair := range strings.SplitSeq(text, ",") {
+		parsed := cliflag.ConfigurationMap{}
+		if err := parsed.Set(pair); err != nil {
 			return err
 		}
-		if k.Version(version) == nil {
-			return fmt.Errorf("%s has no version %q: use one of %s", k.Plural, version, strings.Join(k.VersionNames(), ", "))
+		if len(parsed) == 0 || strings.HasSuffix(strings.TrimSpace(pair), "=") {
+			return errors.New("a setting or its value is empty")
 		}
-		if err := setOnce(&s.chosen, k.GroupResource().String(), version); err != nil {
-			return err
+		for name, value := range parsed {
+			*s = append(*s, setting{name, value})
 		}
 	}
 	return nil
-}
-
-// of returns the version in which a kind is written.
-func (s *storageVersions) of(k *kind.Kind) string {
-	if version, ok := s.chosen[k.GroupResource().String()]; ok {
-		return version
-	}
-	return k.StorageVersion
-}
-
-// runtimeConfig is the value of --runtime-config.
-type runtimeConfig struct {
-	catalog *kind.Catalog
-	// switches is keyed by GROUP/VERSION or by one of versionClasses.
-	switches map[string]bool
-}
-
-var versionClasses = []string{"api/all", "api/ga", "api/beta", "api/alpha"}
-
-func (r *runtimeConfig) Type() string   { return "GROUP/VERSION=true|false" }
-func (r *runtimeConfig) String() string { return formatSettings(r.switches) }
-
-func (r *runtimeConfig) Set(text string) error {
-	var known []string
-	for _, gv := range r.all() {
-		known = append(known, gv.String())
-	}
-	for setting := range strings.SplitSeq(text, ",") {
-		name, value, hasValue := cutSetting(setting)
-		if !slices.Contains(known, name) && !slices.Contains(versionClasses, name) {
-			return fmt.Errorf("unknown version %q: use one of %s", name, strings.Join(known, ", "))
-		}
-		on, err := strconv.ParseBool(value)
-		if hasValue && err != nil {
-			return fmt.Errorf("set %s to true or false", name)
-		}
-		if err := setOnce(&r.switches, name, on || !hasValue); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *runtimeConfig) all() []schema.GroupVersion {
-	var all []schema.GroupVersion
-	for _, group := range r.catalog.Groups() {
-		all = append(all, r.catalog.GroupVersions(group)...)
-	}
-	return all
-}
-
-// serves goes by the most specific setting that covers a version.
-func (r *runtimeConfig) serves(gv schema.GroupVersion) bool {
-	class := "api/ga"
-	if strings.Contains(gv.Version, "alpha") {
-		class = "api/alpha"
-	} else if strings.Contains(gv.Version, "beta") {
-		class = "api/beta"
-	}
-	for _, name := range []string{gv.String(), class, "api/all"} {
-		if on, ok := r.switches[name]; ok {
-			return on
-		}
-	}
-	return true
-}
-
-func (r *runtimeConfig) servesAny() bool { return slices.ContainsFunc(r.all(), r.serves) }
-
-func cutSetting(setting string) (name, value string, hasValue bool) {
-	name, value, hasValue = strings.Cut(setting, "=")
-	return strings.TrimSpace(name), strings.TrimSpace(value), hasValue
 }
 
 // setOnce refuses a second, different value, as one of the two would be ignored.
-func setOnce[V comparable](settings *map[string]V, name string, value V) error {
-	if earlier, ok := (*settings)[name]; ok && earlier != value {
-		return fmt.Errorf("%s is set to both %v and %v: keep one", name, earlier, value)
+func setOnce(values map[string]string, name, value string) error {
+	if earlier, ok := values[name]; ok && earlier != value {
+		return fmt.Errorf("%s is set to both %s and %s: keep one", name, earlier, value)
 	}
-	if *settings == nil {
-		*settings = map[string]V{}
-	}
-	(*settings)[name] = value
+	values[name] = value
 	return nil
-}
-
-func formatSettings[V any](settings map[string]V) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		parts = append(parts, fmt.Sprintf("%s=%v", name, settings[name]))
-	}
-	return strings.Join(parts, ",")
 }
 
 // byteSize is a flag's number of bytes, written as a Kubernetes quantity.
