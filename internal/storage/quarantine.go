@@ -11,7 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/stored"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -80,7 +80,7 @@ func (l Live) refuseReadable(ctx context.Context, r Resource, v Value) error {
 	_, unknownVersion := errors.AsType[*stored.UnknownVersionError](v.Err)
 	for _, server := range servers {
 		theirs := server.Resources[r.Name()]
-		hasOtherKey := slices.ContainsFunc(theirs.ReadKeys, func(key liveservers.Key) bool {
+		hasOtherKey := slices.ContainsFunc(theirs.ReadKeys, func(key encryption.Key) bool {
 			return key.Name == v.KeyName && !slices.Contains(r.Keyring.Keys, key)
 		})
 		if hasOtherKey || (unknownVersion && slices.Contains(theirs.DecodableVersions, v.Version)) {

@@ -23,7 +23,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/liveservers"
 )
 
 // marker begins every encrypted value: k8s:enc:PROVIDER:VERSION:NAME:DATA.
@@ -41,10 +40,10 @@ type Config struct {
 type Keyring struct {
 	value.Transformer
 	// Keys can all be read. The first is written.
-	Keys []liveservers.Key
+	Keys []Key
 }
 
-var unencrypted = Keyring{Transformer: identity.NewEncryptCheckTransformer(), Keys: []liveservers.Key{liveservers.Identity}}
+var unencrypted = Keyring{Transformer: identity.NewEncryptCheckTransformer(), Keys: []Key{Identity}}
 
 // Load reads a configuration file, if one is named. Connections to KMS plugins
 // last until ctx is done.
@@ -88,8 +87,8 @@ func load(ctx context.Context, file string, catalog *kind.Catalog) (Config, erro
 
 // declaredKeys follows k8s.io/apiserver: the most specific name of a resource
 // wins, and the providers of all entries with that name count, in order.
-func declaredKeys(config apiserverv1.EncryptionConfiguration, resource schema.GroupResource) []liveservers.Key {
-	var keys []liveservers.Key
+func declaredKeys(config apiserverv1.EncryptionConfiguration, resource schema.GroupResource) []Key {
+	var keys []Key
 	for _, name := range []string{resource.String(), "*." + resource.Group, "*.*"} {
 		for _, entry := range config.Resources {
 			if slices.Contains(entry.Resources, name) {
@@ -105,7 +104,7 @@ func declaredKeys(config apiserverv1.EncryptionConfiguration, resource schema.Gr
 	return keys
 }
 
-func providerKeys(provider apiserverv1.ProviderConfiguration) []liveservers.Key {
+func providerKeys(provider apiserverv1.ProviderConfiguration) []Key {
 	switch {
 	case provider.AESGCM != nil:
 		return fingerprinted("aesgcm", provider.AESGCM.Keys)
@@ -114,20 +113,20 @@ func providerKeys(provider apiserverv1.ProviderConfiguration) []liveservers.Key 
 	case provider.Secretbox != nil:
 		return fingerprinted("secretbox", provider.Secretbox.Keys)
 	case provider.KMS != nil:
-		return []liveservers.Key{{Name: "kms:" + provider.KMS.Name}}
+		return []Key{{Name: "kms:" + provider.KMS.Name}}
 	default:
-		return []liveservers.Key{liveservers.Identity}
+		return []Key{Identity}
 	}
 }
 
-func fingerprinted(provider string, secrets []apiserverv1.Key) []liveservers.Key {
-	keys := make([]liveservers.Key, len(secrets))
+func fingerprinted(provider string, secrets []apiserverv1.Key) []Key {
+	keys := make([]Key, len(secrets))
 	for i, secret := range secrets {
 		// LoadEncryptionConfig has checked that it decodes.
 		raw, _ := base64.StdEncoding.DecodeString(secret.Secret)
 		mac := hmac.New(sha256.New, raw)
 		mac.Write([]byte("strata key fingerprint"))
-		keys[i] = liveservers.Key{Name: provider + ":" + secret.Name, Fingerprint: hex.EncodeToString(mac.Sum(nil)[:8])}
+		keys[i] = Key{Name: provider + ":" + secret.Name, Fingerprint: hex.EncodeToString(mac.Sum(nil)[:8])}
 	}
 	return keys
 }
@@ -141,11 +140,11 @@ func (c Config) For(k *kind.Kind) Keyring {
 }
 
 // WriteKey returns the key that new values get.
-func (r Keyring) WriteKey() liveservers.Key { return r.Keys[0] }
+func (r Keyring) WriteKey() Key { return r.Keys[0] }
 
 // Has reports whether the keyring has a key of that name.
 func (r Keyring) Has(name string) bool {
-	return slices.ContainsFunc(r.Keys, func(key liveservers.Key) bool { return key.Name == name })
+	return slices.ContainsFunc(r.Keys, func(key Key) bool { return key.Name == name })
 }
 
 // KeyName returns the name of the key that a stored value is under, whether or
@@ -153,7 +152,7 @@ func (r Keyring) Has(name string) bool {
 func (r Keyring) KeyName(stored []byte) string {
 	header, encrypted := bytes.CutPrefix(stored, []byte(marker))
 	if !encrypted {
-		return liveservers.Identity.Name
+		return Identity.Name
 	}
 	parts := bytes.SplitN(header, []byte(":"), 3)
 	if len(parts) < 3 {

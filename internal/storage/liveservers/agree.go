@@ -5,17 +5,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/support/printable"
 )
 
 // Target is the form in which a resource is written.
 type Target struct {
 	Version string
-	Key     Key
+	Key     encryption.Key
 }
 
 func (t Target) String() string {
-	if t.Key == Identity {
+	if t.Key == encryption.Identity {
 		return printable.String(t.Version) + " unencrypted"
 	}
 	return printable.String(t.Version + " with the key " + t.Key.String())

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/internal/storage/liveservers"
 )
@@ -18,7 +19,7 @@ import (
 var groups = []string{"a.example", "b.example"}
 
 func serving(id string, versions ...string) liveservers.Server {
-	resource := liveservers.Resource{StorageVersion: "v1", ServedVersions: versions, WriteKey: liveservers.Identity}
+	resource := liveservers.Resource{StorageVersion: "v1", ServedVersions: versions, WriteKey: encryption.Identity}
 	return liveservers.Server{ID: id, Resources: map[string]liveservers.Resource{"apples.a.example": resource, "boxes.b.example": resource}}
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/storage/encryption"
 )
 
 // Server is the record of one running server. Its JSON form is stored, and is
@@ -25,29 +26,11 @@ type Server struct {
 
 // Resource is how one server treats one resource.
 type Resource struct {
-	StorageVersion    string   `json:"storageVersion"`
-	ServedVersions    []string `json:"servedVersions"`
-	DecodableVersions []string `json:"decodableVersions"`
-	WriteKey          Key      `json:"writeKey"`
-	ReadKeys          []Key    `json:"readKeys"`
-}
-
-// Key identifies an encryption key without giving it away.
-type Key struct {
-	// Name is "identity" or PROVIDER:NAME.
-	Name string `json:"name"`
-	// Fingerprint tells apart different keys that have the same name.
-	Fingerprint string `json:"fingerprint,omitempty"`
-}
-
-// Identity is the key of values that are not encrypted.
-var Identity = Key{Name: "identity"}
-
-func (k Key) String() string {
-	if k.Fingerprint == "" {
-		return k.Name
-	}
-	return k.Name + " (" + k.Fingerprint + ")"
+	StorageVersion    string           `json:"storageVersion"`
+	ServedVersions    []string         `json:"servedVersions"`
+	DecodableVersions []string         `json:"decodableVersions"`
+	WriteKey          encryption.Key   `json:"writeKey"`
+	ReadKeys          []encryption.Key `json:"readKeys"`
 }
 
 // Describe returns the record of a server that starts now and encrypts nothing.
@@ -58,8 +41,8 @@ func Describe(id string, catalog *kind.Catalog, storageVersion func(*kind.Kind) 
 			StorageVersion:    storageVersion(k),
 			ServedVersions:    slices.DeleteFunc(k.VersionNames(), func(v string) bool { return !served(k.GroupVersion(v)) }),
 			DecodableVersions: k.VersionNames(),
-			WriteKey:          Identity,
-			ReadKeys:          []Key{Identity},
+			WriteKey:          encryption.Identity,
+			ReadKeys:          []encryption.Key{encryption.Identity},
 		}
 	}
 	return server

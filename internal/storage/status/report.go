@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/liveservers"
 )
 
@@ -22,13 +23,13 @@ type Report struct {
 
 // Server is a live server. Its maps are keyed by resource.
 type Server struct {
-	ID                string                       `json:"id"`
-	Started           time.Time                    `json:"started"`
-	StorageVersions   map[string]string            `json:"storageVersions"`
-	ServedVersions    map[string][]string          `json:"servedVersions"`
-	DecodableVersions map[string][]string          `json:"decodableVersions"`
-	WriteKeys         map[string]liveservers.Key   `json:"writeKeys"`
-	ReadKeys          map[string][]liveservers.Key `json:"readKeys"`
+	ID                string                      `json:"id"`
+	Started           time.Time                   `json:"started"`
+	StorageVersions   map[string]string           `json:"storageVersions"`
+	ServedVersions    map[string][]string         `json:"servedVersions"`
+	DecodableVersions map[string][]string         `json:"decodableVersions"`
+	WriteKeys         map[string]encryption.Key   `json:"writeKeys"`
+	ReadKeys          map[string][]encryption.Key `json:"readKeys"`
 }
 
 // Read counts a whole store. A snapshot has a nil registry.
@@ -70,7 +71,7 @@ func (r *Report) addServers(ctx context.Context, registry *liveservers.Registry)
 		server := Server{
 			ID: s.ID, Started: s.Started,
 			StorageVersions: map[string]string{}, ServedVersions: map[string][]string{}, DecodableVersions: map[string][]string{},
-			WriteKeys: map[string]liveservers.Key{}, ReadKeys: map[string][]liveservers.Key{},
+			WriteKeys: map[string]encryption.Key{}, ReadKeys: map[string][]encryption.Key{},
 		}
 		for name, resource := range s.Resources {
 			server.StorageVersions[name], server.ServedVersions[name], server.DecodableVersions[name] = resource.StorageVersion, resource.ServedVersions, resource.DecodableVersions

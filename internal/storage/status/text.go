@@ -13,6 +13,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/liveservers"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -27,7 +28,7 @@ func (r *Report) Print(w io.Writer) error {
 		_, _ = fmt.Fprintf(&out, "%s: %s\n\n", c.Resource, storage.Count(c.Objects, "object"))
 		if c.Objects > 0 {
 			table(&out, c.versionRows(r.store.Catalog.Kinds[i]))
-			if c.EncryptionKeys[liveservers.Identity.Name] < c.Objects {
+			if c.EncryptionKeys[encryption.Identity.Name] < c.Objects {
 				table(&out, c.keyRows())
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apiserver/pkg/storage/value"
 
 	"github.com/strata/strata/internal/storage/encryption"
-	"github.com/strata/strata/internal/storage/liveservers"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -29,7 +28,7 @@ func Decrypt(ctx context.Context, keyring encryption.Keyring, key string, stored
 	case plain.KeyName == "":
 		return plain, errors.New("garbage: it begins like an encrypted value, but names no key")
 	case keyring.Has(plain.KeyName):
-	case plain.KeyName == liveservers.Identity.Name:
+	case plain.KeyName == encryption.Identity.Name:
 		return plain, errors.New("not encrypted, and --encryption-provider-config has no identity provider to read it")
 	default:
 		return plain, fmt.Errorf("encrypted with the key %s: give an --encryption-provider-config that has it", printable.String(plain.KeyName))
@@ -44,4 +43,4 @@ func Decrypt(ctx context.Context, keyring encryption.Keyring, key string, stored
 }
 
 // Encrypted reports whether the value names a real key.
-func (p Plain) Encrypted() bool { return p.KeyName != "" && p.KeyName != liveservers.Identity.Name }
+func (p Plain) Encrypted() bool { return p.KeyName != "" && p.KeyName != encryption.Identity.Name }
