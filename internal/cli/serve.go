@@ -9,6 +9,7 @@ import (
 
 func newServeCommand(catalog *kind.Catalog) *cobra.Command {
 	options := server.NewOptions(catalog.Name)
+	var api *apiFlag
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the API server",
@@ -28,23 +29,29 @@ that cluster.`,
 			{name} serve --runtime-config {group}/{oldest}=false`),
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := options.Complete(catalog); err != nil {
+			served, err := api.catalog()
+			if err != nil {
+				return err
+			}
+			if err := options.Complete(served); err != nil {
 				return usageError{err}
 			}
 			return server.Run(cmd.Context(), options, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
-	addFlagGroups(cmd, options.Flags())
+	groups := options.Flags()
+	api = addAPIFlagTo(groups.FlagSet("API"), cmd, catalog)
+	addFlagGroups(cmd, groups)
 	_ = cmd.MarkFlagDirname("data-dir")
-	_ = cmd.RegisterFlagCompletionFunc("storage-version", cobra.FixedCompletions(storageVersionChoices(catalog), cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("runtime-config", cobra.FixedCompletions(runtimeConfigChoices(catalog), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("storage-version", api.complete(storageVersionChoices))
+	_ = cmd.RegisterFlagCompletionFunc("runtime-config", api.complete(runtimeConfigChoices))
 	return cmd
 }
 
 func storageVersionChoices(catalog *kind.Catalog) (choices []string) {
 	for _, k := range catalog.Kinds {
 		for _, version := range k.VersionNames() {
-			choices = append(choices, k.Plural+"="+version)
+			choices = append(choices, catalog.ShortestName(k)+"="+version)
 		}
 	}
 	return choices

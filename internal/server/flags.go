@@ -9,7 +9,7 @@ import (
 // addFlags defines every flag. Those of k8s.io/apiserver are taken by name, so
 // that one which would have no effect here is refused as unknown.
 func (o *Options) addFlags() {
-	fs := o.flags.FlagSet("version")
+	fs := o.flags.FlagSet("API")
 	fs.Var(&o.storageVersions, "storage-version", "The version in which a resource is written to etcd. Repeatable. Objects at other versions stay readable.")
 	fs.Var(&o.runtimeConfig, "runtime-config", "Whether to serve a version; all are served by default. Repeatable. "+
 		"In place of GROUP/VERSION, api/all, api/ga, api/beta and api/alpha name several.")

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/crdfiles"
+)
+
+// apiFlag is --api, which puts kinds from CRD files in place of the built-in ones.
+type apiFlag struct {
+	cmd     *cobra.Command
+	builtIn *kind.Catalog
+	paths   []string
+}
+
+func addAPIFlag(cmd *cobra.Command, builtIn *kind.Catalog) *apiFlag {
+	return addAPIFlagTo(cmd.Flags(), cmd, builtIn)
+}
+
+func addAPIFlagTo(fs *pflag.FlagSet, cmd *cobra.Command, builtIn *kind.Catalog) *apiFlag {
+	f := &apiFlag{cmd: cmd, builtIn: builtIn}
+	fs.StringArrayVar(&f.paths, "api", nil, "A file or folder of CRDs and Conversions, whose kinds take the place of the built-in ones. Repeatable; give a `PATH` each time.")
+	return f
+}
+
+func (f *apiFlag) given() bool { return len(f.paths) > 0 }
+
+// read returns what the files hold, with the error of crdfiles.Read.
+func (f *apiFlag) read() (*crdfiles.Set, error) {
+	set, err := crdfiles.Read(f.paths...)
+	if skipped := set.DescribeSkipped(); skipped != "" {
+		note(f.cmd, "%s", skipped)
+	}
+	return set, err
+}
+
+// catalog returns the kinds of the files, or without the flag the built-in ones.
+func (f *apiFlag) catalog() (*kind.Catalog, error) {
+	if !f.given() {
+		return f.builtIn, nil
+	}
+	if _, err := f.read(); err != nil {
+		return nil, err
+	}
+	return nil, errors.New("this build can check CRD files, but makes no kinds of them: leave out --api")
+}
+
+// complete offers a shell the choices of the catalog that the flags so far name.
+func (f *apiFlag) complete(choices func(*kind.Catalog) []string) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		catalog, err := f.catalog()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		return choices(catalog), cobra.ShellCompDirectiveNoFileComp
+	}
+}

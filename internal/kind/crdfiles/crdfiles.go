@@ -1,0 +1,121 @@
+// Package crdfiles reads CustomResourceDefinitions and their Conversions from
+// files, and checks each CRD as kube-apiserver would.
+package crdfiles
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/support/printable"
+)
+
+// The limits on what one command reads. docs/limits.md states them.
+const (
+	maxFiles      = 10_000
+	maxTotalBytes = 64 << 20
+	// maxCRDBytes is what kube-apiserver takes in one request.
+	maxCRDBytes = 3 << 20
+	// maxPackedBytes lets a definition fit one value in etcd, and one ConfigMap.
+	maxPackedBytes = 1000 << 10
+	maxCRDs        = 500
+	// maxGroups lets a server replace its predecessor's records in one transaction of etcd.
+	maxGroups = 64
+)
+
+// Definition is a CRD and its Conversion.
+type Definition struct {
+	// File is where the CRD was found.
+	File string
+	// CRD has its defaults. Of what a cluster adds it has nothing, and its
+	// conversion strategy is None.
+	CRD *apiextensionsv1.CustomResourceDefinition
+	// Webhook is set if the file's conversion strategy is Webhook.
+	Webhook bool
+	// Conversion is nil if there is none.
+	Conversion     *convert.Conversion
+	ConversionFile string
+
+	// text is both documents, the same however the files spelled them.
+	text []byte
+}
+
+// Set is all that some paths hold.
+type Set struct {
+	// Definitions is in order of group, then of plural.
+	Definitions []Definition
+	// Skipped counts the documents of other kinds, by kind.
+	Skipped map[string]int
+}
+
+// Read reads files, and folders with their subfolders. Its error is Mistakes;
+// the set then has the valid CRDs and their sound rules, so that a caller can
+// report on those too.
+func Read(paths ...string) (*Set, error) {
+	var found finder
+	for _, path := range paths {
+		found.addPath(path)
+	}
+	return read(&found)
+}
+
+// ReadFS is Read for every file of a file system.
+func ReadFS(fsys fs.FS) (*Set, error) {
+	var found finder
+	found.addFolder(fsys, ".")
+	return read(&found)
+}
+
+func read(found *finder) (*Set, error) {
+	set := &Set{Skipped: map[string]int{}}
+	if found.overLimit {
+		return set, found.mistakes
+	}
+	var documents []document
+	for _, f := range found.files {
+		documents = append(documents, split(f)...)
+	}
+	objects := slices.Concat(inParallel(documents, document.objects)...)
+
+	a := assembly{set: set, mistakes: found.mistakes}
+	a.checkPaths(found.paths, objects)
+	a.assemble(objects, checkCRD)
+	return set, a.mistakes.orNil()
+}
+
+// inParallel applies f to every item, on every processor.
+func inParallel[T, R any](items []T, f func(T) R) []R {
+	results := make([]R, len(items))
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(items), func(i int) { results[i] = f(items[i]) })
+	return results
+}
+
+// DescribeSkipped counts the skipped documents in one line. It is empty if there are none.
+func (s *Set) DescribeSkipped() string {
+	const maxNamed = 8
+	total := 0
+	var kinds []string
+	for _, name := range slices.Sorted(maps.Keys(s.Skipped)) {
+		total += s.Skipped[name]
+		kinds = append(kinds, fmt.Sprintf("%d %s", s.Skipped[name], printable.String(name)))
+	}
+	if len(kinds) > maxNamed {
+		kinds = append(kinds[:maxNamed], "...")
+	}
+	switch total {
+	case 0:
+		return ""
+	case 1:
+		return "Skipped 1 document of another kind (" + kinds[0] + ")."
+	default:
+		return fmt.Sprintf("Skipped %d documents of other kinds (%s).", total, strings.Join(kinds, ", "))
+	}
+}
