@@ -21,9 +21,9 @@ var compressors = sync.Pool{New: func() any {
 	return w
 }}
 
-// serveList compresses in the handlers' stead. Their compressor is slower, and
+// serveCompressed compresses in the handlers' stead. Their compressor is slower, and
 // would be most of the cost of a list from the cache.
-func serveList(next http.Handler, w http.ResponseWriter, req *http.Request) {
+func serveCompressed(next http.Handler, w http.ResponseWriter, req *http.Request) {
 	if responsewriters.ContentEncodingSupported(req, features.APIResponseCompression) != "gzip" {
 		next.ServeHTTP(w, req)
 		return

@@ -6,14 +6,17 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
-// WithLargeAnswers is the filter that sends lists and watches.
+// WithLargeAnswers is the filter that sends lists, watches and YAML.
 func WithLargeAnswers(next http.Handler) http.Handler {
+	asYAML := withYAMLFromJSON(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		info, ok := request.RequestInfoFrom(req.Context())
 		flusher, flushes := w.(http.Flusher)
 		switch {
+		case ok && info.IsResourceRequest && info.Verb != "watch" && prefersYAML(req):
+			serveCompressed(asYAML, w, req)
 		case ok && info.Verb == "list":
-			serveList(next, w, noteTable(req))
+			serveCompressed(next, w, noteTable(req))
 		case ok && info.Verb == "watch" && flushes && req.Header.Get("Upgrade") == "":
 			serveWatch(next, &batcher{ResponseWriter: w, flusher: flusher}, req)
 		default:

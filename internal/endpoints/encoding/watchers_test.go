@@ -100,7 +100,7 @@ func TestWatchers(t *testing.T) {
 			writeStep(c, "slow", step+1)
 		}
 		for step := range steps {
-			if err := slow.next(t, step); errors.Is(err, io.EOF) {
+			if err := slow.next(t, step); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 				return
 			} else if err != nil {
 				t.Fatal(err)

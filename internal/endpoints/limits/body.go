@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime"
 	"net/http"
 	"reflect"
 	"strings"
@@ -28,6 +27,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/quantity"
+	"github.com/strata/strata/internal/support/yamltext"
 )
 
 // MaxBodyBytes bounds a request's body, also with its YAML aliases expanded.
@@ -45,8 +45,7 @@ func WithBodyLimits(next http.Handler, catalog *kind.Catalog, serializer runtime
 		}
 		body, err := readBody(r)
 		if err == nil {
-			mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-			body, err = checker.check(body, mediaType, info)
+			body, err = checker.check(body, mediaTypeOf(r), info)
 		}
 		if err != nil {
 			if !apierrors.IsRequestEntityTooLargeError(err) {
@@ -60,6 +59,13 @@ func WithBodyLimits(next http.Handler, catalog *kind.Catalog, serializer runtime
 		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		next.ServeHTTP(w, r)
 	})
+}
+
+// mediaTypeOf is at least as lenient as any handler. That of a patch does not
+// parse the parameters, so malformed ones must not hide the type.
+func mediaTypeOf(r *http.Request) string {
+	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
+	return strings.ToLower(strings.TrimSpace(mediaType))
 }
 
 func readBody(r *http.Request) ([]byte, error) {
@@ -99,7 +105,9 @@ func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestI
 		return nil, errors.New("the body is not valid UTF-8: save the file in that encoding")
 	}
 	asJSON := body
-	if isYAML && !json.Valid(body) {
+	if isYAML && json.Valid(body) {
+		body = yamltext.RespellJSON(body)
+	} else if isYAML {
 		if body, asJSON, err = readYAML(body); err != nil {
 			return nil, err
 		}

@@ -105,6 +105,14 @@ func TestBodies(t *testing.T) {
 		expect(t, "object", everyWay("command", `["`+strings.Repeat("x", 1<<20)+`"]`)["JSON"], 4, "limit is 1 MiB")
 	})
 
+	t.Run("malformed parameters of the type", func(t *testing.T) {
+		for _, parameters := range []string{"; a=1; a=2", "; a", `; a="`, ";;"} {
+			expect(t, parameters, patch(asApply+parameters, yamlObject("pool", "")+"---\na: b\n"), 4, "several YAML documents")
+			expect(t, parameters, patch(asStrategic+parameters, `{"a": [`+strings.Repeat("1,", 10_000)+`1]}`), 4, "limit of 10000 entries")
+			expect(t, parameters, patch(asApply+parameters, yamlObject("pool", "")), 2, "")
+		}
+	})
+
 	t.Run("nesting", func(t *testing.T) {
 		nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
 		expectEveryWay(t, "unknown", nested(limits.MaxDepth), 4, "limit of 100 levels")
