@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/strata/strata/internal/kind"
-
 	"github.com/strata/strata/internal/standalone"
 )
 

@@ -59,7 +59,7 @@ func (s *instance) configure(context.Context) error {
 
 func (s *instance) handlerChain(handler http.Handler, config *genericapiserver.Config) http.Handler {
 	handler = encoding.WithLargeAnswers(endpoints.WithRequestDetails(handler, s.catalog))
-	handler = limits.WithBodyLimits(handler, s.catalog, config.Serializer)
+	handler = limits.WithBodyLimits(s.stalledWatches.Filter(handler), s.catalog, config.Serializer)
 	handler = defaultChain(s.withCallers(handler), config)
 	return limits.WithNamedInFlightLimit(handler, config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight)
 }

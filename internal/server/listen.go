@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/strata/strata/internal/endpoints/watches"
 )
 
 // listen opens the port itself, because k8s.io/apiserver takes port 0 to mean
@@ -23,7 +25,8 @@ func (s *instance) listen(ctx context.Context) error {
 		return fmt.Errorf("cannot listen on %s (%w): choose another --bind-address or --secure-port", address, errors.Unwrap(err))
 	}
 	s.onExit(func() { _ = listener.Close() })
-	s.serving.Listener = listener
+	s.serving.Listener = watches.Listener(listener)
+	s.background(s.stalledWatches.Run)
 	if err := s.serving.ApplyToConfig(&s.config.Config); err != nil {
 		return fmt.Errorf("cannot set up TLS (%w): check the --tls-* flags", err)
 	}

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,13 +26,13 @@ const (
 	probeTimeout = 5 * time.Second
 )
 
-var errEtcdAway = errors.New("it does not answer")
+var errNoAnswer = errors.New("no answer for 5 s")
 
 // outageStore tells clients when etcd is away or full. Left alone, etcd's
 // client waits out the whole request, and its errors become a bare 500.
 type outageStore struct {
 	storage.Interface
-	probe func(context.Context) error
+	etcd *etcdMonitor
 	// makeRoom says what to do about a full etcd.
 	makeRoom string
 }
@@ -39,14 +42,19 @@ func (s *instance) reportOutages(store storage.Interface) storage.Interface {
 	if s.embedsEtcd() {
 		makeRoom = "delete objects, free disk space or raise --data-quota, and writes resume by themselves"
 	}
-	return outageStore{Interface: store, makeRoom: makeRoom, probe: func(ctx context.Context) error {
+	return outageStore{Interface: store, makeRoom: makeRoom, etcd: &s.etcdMonitor}
+}
+
+func (s *instance) monitorEtcd() {
+	s.etcdMonitor.probe = func(ctx context.Context) error {
 		_, err := s.etcdClient.Get(ctx, s.probeKey())
 		return err
-	}}
+	}
+	s.etcdMonitor.connected = func() bool { return s.etcdClient.ActiveConnection().GetState() == connectivity.Ready }
 }
 
 func (s outageStore) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
-	return s.call(ctx, func(ctx context.Context) error { return s.Interface.Create(ctx, key, obj, out, ttl) })
+	return s.write(ctx, func(ctx context.Context) error { return s.Interface.Create(ctx, key, obj, out, ttl) })
 }
 
 func (s outageStore) Get(ctx context.Context, key string, options storage.GetOptions, out runtime.Object) error {
@@ -60,7 +68,7 @@ func (s outageStore) GetList(ctx context.Context, key string, options storage.Li
 func (s outageStore) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
 	preconditions *storage.Preconditions, update storage.UpdateFunc, cached runtime.Object,
 ) error {
-	return s.call(ctx, func(ctx context.Context) error {
+	return s.write(ctx, func(ctx context.Context) error {
 		return s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, cached)
 	})
 }
@@ -68,7 +76,7 @@ func (s outageStore) GuaranteedUpdate(ctx context.Context, key string, out runti
 func (s outageStore) Delete(ctx context.Context, key string, out runtime.Object, preconditions *storage.Preconditions,
 	validate storage.ValidateObjectFunc, cached runtime.Object, options storage.DeleteOptions,
 ) error {
-	return s.call(ctx, func(ctx context.Context) error {
+	return s.write(ctx, func(ctx context.Context) error {
 		return s.Interface.Delete(ctx, key, out, preconditions, validate, cached, options)
 	})
 }
@@ -81,14 +89,23 @@ func (s outageStore) Watch(ctx context.Context, key string, options storage.List
 	defer time.AfterFunc(slowCall, func() { s.cancelIfAway(opening, cancel) }).Stop()
 
 	events, err := s.Interface.Watch(ctx, key, options)
-	if context.Cause(ctx) != errEtcdAway {
+	if context.Cause(ctx) != errNoAnswer {
 		return events, err
 	}
 	// The watch cache returns its errors as a watch of one event.
 	if err == nil {
 		events.Stop()
 	}
-	return nil, unavailable(errEtcdAway)
+	return nil, s.unanswered(errNoAnswer)
+}
+
+// write notes that etcd answers. A read may have come from the cache.
+func (s outageStore) write(ctx context.Context, do func(context.Context) error) error {
+	err := s.call(ctx, do)
+	if err == nil {
+		s.etcd.writes.Add(1)
+	}
+	return err
 }
 
 func (s outageStore) call(ctx context.Context, do func(context.Context) error) error {
@@ -101,26 +118,23 @@ func (s outageStore) call(ctx context.Context, do func(context.Context) error) e
 	switch {
 	case err == nil:
 		return nil
-	case context.Cause(ctx) == errEtcdAway:
-		return unavailable(errEtcdAway)
+	case context.Cause(ctx) == errNoAnswer:
+		return s.unanswered(errNoAnswer)
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return &apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusInsufficientStorage,
 			Message: "etcd is out of space, and takes only reads, and deletions of objects without finalizers (the write that filled it may have taken effect): " + s.makeRoom,
 		}}
 	case errors.As(err, &etcdErr) && etcdErr.Code() == codes.Unavailable, status.Code(err) == codes.Unavailable:
-		return unavailable(err)
+		return s.unanswered(err)
 	}
 	return err
 }
 
 func (s outageStore) cancelIfAway(ctx context.Context, cancel context.CancelCauseFunc) {
 	for ctx.Err() == nil {
-		probeCtx, stop := context.WithTimeout(ctx, probeTimeout)
-		err := s.probe(probeCtx)
-		stop()
-		if err != nil && ctx.Err() == nil {
-			cancel(errEtcdAway)
+		if s.etcd.silent() {
+			cancel(errNoAnswer)
 		}
 		select {
 		case <-ctx.Done():
@@ -129,6 +143,37 @@ func (s outageStore) cancelIfAway(ctx context.Context, cancel context.CancelCaus
 	}
 }
 
-func unavailable(cause error) error {
-	return apierrors.NewServiceUnavailable("etcd is unavailable (" + cause.Error() + "): try again later, and read before repeating a write, which may yet take effect")
+// unanswered says only what is known: an etcd that is connected may be healthy,
+// and short of time like this server.
+func (s outageStore) unanswered(cause error) error {
+	state := "etcd is unavailable (" + cause.Error() + ")"
+	if s.etcd.connected() {
+		state = "etcd is connected, but the call did not finish in time (" + cause.Error() + "); etcd or this server is overloaded, or etcd has lost its quorum"
+	}
+	return apierrors.NewServiceUnavailable(state + ": try again later, and read before repeating a write, which may yet take effect")
+}
+
+// etcdMonitor tells an etcd that is away from one that is busy.
+type etcdMonitor struct {
+	probe     func(context.Context) error
+	connected func() bool
+
+	probes singleflight.Group
+	// writes counts those that succeeded.
+	writes atomic.Uint64
+}
+
+// silent reports whether etcd answered neither a probe nor, meanwhile, any write.
+// Slow calls share one probe, so as not to add to the load that slows them.
+func (m *etcdMonitor) silent() bool {
+	_, err, _ := m.probes.Do("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+		defer cancel()
+		before := m.writes.Load()
+		if err := m.probe(ctx); m.writes.Load() == before {
+			return nil, err
+		}
+		return nil, nil
+	})
+	return err != nil
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/strata/strata/internal/endpoints"
+	"github.com/strata/strata/internal/endpoints/watches"
 	"github.com/strata/strata/internal/standalone"
 	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/storage/serving"
@@ -36,6 +37,9 @@ type instance struct {
 	config     *genericapiserver.RecommendedConfig
 	endpoints  endpoints.Config
 	server     *genericapiserver.GenericAPIServer
+
+	stalledWatches watches.Closer
+	etcdMonitor    etcdMonitor
 }
 
 // failure marks the cause of a run's end as an error, unlike a request to stop.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/strata/strata/internal/endpoints/encoding"
+	"github.com/strata/strata/internal/endpoints/watches"
 )
 
 // configureStorage says how each resource is kept in etcd.
@@ -37,6 +38,7 @@ func (s *instance) configureStorage(context.Context) error {
 		}
 		resource := s.member.Resource(k)
 		resource.ApplyTo(options.StorageConfig)
+		options.Decorator = wrapStorage(options.Decorator, func(store storage.Interface) storage.Interface { return watches.Supervise(store, k.NewList) })
 		options.Decorator = wrapStorage(options.Decorator, resource.Guard)
 		options.Decorator = wrapStorage(wrapStorage(options.Decorator, caches.add), s.reportOutages)
 		options.Decorator = wrapStorage(options.Decorator, encoding.MarkInitialEvents)
