@@ -192,7 +192,7 @@ func (c *testCluster) giveAwayAPIService(t *testing.T) {
 	for _, other := range []struct{ spec, logged, service string }{
 		{`{"service": {"name": "other"}}`, "leads to another Service, strata-system/other", "other"},
 		// A CRD's APIService has no Service.
-		{`{"service": null, "caBundle": null}`, "the cluster serves " + group + "/v1beta1 itself", ""},
+		{`{"service": null, "caBundle": null}`, "the cluster serves " + group + "/v1beta1 itself, probably from a CustomResourceDefinition. Deleting that would delete all its objects", ""},
 	} {
 		k.run("patch", "apiservice", name, "--type=merge", `--patch={"spec": `+other.spec+`}`)
 		eventually(t, func(context.Context) error {

@@ -135,7 +135,8 @@ func (a *apiServices) put(ctx context.Context, gv schema.GroupVersion, current *
 	}
 	if current != nil {
 		if current.Spec.Service == nil {
-			return fmt.Errorf("the cluster serves %s itself, probably from a CustomResourceDefinition: remove that first", gv)
+			return fmt.Errorf("the cluster serves %s itself, probably from a CustomResourceDefinition. Deleting that would delete all its objects: "+
+				"move them with the adopt command, or delete it only if none is needed", gv)
 		}
 		if other := current.Spec.Service; !a.isOurs(current) {
 			return fmt.Errorf("%s leads to another Service, %s/%s: if that installation is gone, run 'kubectl delete apiservice %[1]s'", current.Name, other.Namespace, other.Name)
