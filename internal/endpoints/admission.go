@@ -2,81 +2,90 @@ package endpoints
 
 import (
 	"context"
-	"reflect"
+	"maps"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
-	"k8s.io/apiserver/pkg/endpoints/handlers/fieldmanager"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/write"
 )
 
-// exceptMutationOfWrites is the admission that the handlers run. They would
-// mutate an object before its hidden fields are back, so a mutator does that.
-type exceptMutationOfWrites struct{ admission.Interface }
+// handlersAdmission is the admission that the handlers run. They would mutate
+// an object before its hidden fields are back, so the write's stage does that.
+type handlersAdmission struct {
+	admission.Interface
+	scheme *kind.Scheme
+}
 
-func (e exceptMutationOfWrites) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	mutating, ok := e.Interface.(admission.MutationInterface)
+func (h handlersAdmission) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	chain, ok := h.Interface.(admission.MutationInterface)
 	if !ok || a.GetOperation() == admission.Create || a.GetOperation() == admission.Update {
 		return nil
 	}
-	return mutating.Admit(ctx, a, o)
+	return chain.Admit(ctx, a, admissionViews{h.scheme, o.GetEquivalentResourceMapper()})
 }
 
-func (e exceptMutationOfWrites) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
-	if validating, ok := e.Interface.(admission.ValidationInterface); ok {
-		return validating.Validate(ctx, a, o)
+func (h handlersAdmission) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	if chain, ok := h.Interface.(admission.ValidationInterface); ok {
+		return chain.Validate(ctx, a, admissionViews{h.scheme, o.GetEquivalentResourceMapper()})
 	}
 	return nil
 }
 
-// mutator runs mutating admission on whole objects.
-type mutator struct {
-	chain      admission.MutationInterface
-	interfaces admission.ObjectInterfaces
+// admissionViews shows hub objects to webhooks and policies. Its views are
+// unstructured, which their dispatchers leave at the version that was asked for.
+type admissionViews struct {
+	*kind.Scheme
+	equivalents runtime.EquivalentResourceMapper
 }
 
-// newMutator returns nil if there is no admission.
-func newMutator(c *Config, k *kind.Kind, equivalents runtime.EquivalentResourceMapper) *mutator {
-	if c.Admission == nil {
-		return nil
-	}
-	scheme := c.Catalog.Scheme
-	return &mutator{
-		chain: fieldmanager.NewManagedFieldsValidatingAdmissionController(admission.WithAudit(c.Admission)).(admission.MutationInterface),
-		interfaces: &admission.RuntimeObjectInterfaces{
-			ObjectCreater:            scheme,
-			ObjectTyper:              scheme,
-			ObjectDefaulter:          scheme,
-			ObjectConvertor:          restoringConvertor{Scheme: scheme, kind: k},
-			EquivalentResourceMapper: equivalents,
-		},
-	}
+func (v admissionViews) GetObjectCreater() runtime.ObjectCreater     { return v }
+func (v admissionViews) GetObjectTyper() runtime.ObjectTyper         { return v }
+func (v admissionViews) GetObjectDefaulter() runtime.ObjectDefaulter { return v }
+func (v admissionViews) GetObjectConvertor() runtime.ObjectConvertor { return v }
+
+func (v admissionViews) GetEquivalentResourceMapper() runtime.EquivalentResourceMapper {
+	return v.equivalents
 }
 
-// restoringConvertor holds webhooks and policies to the same rule as clients: one
-// that patches a narrow view changes only what the view shows, even if it
-// replaces all the annotations.
-type restoringConvertor struct {
-	*runtime.Scheme
-	kind *kind.Kind
+func (v admissionViews) New(gvk schema.GroupVersionKind) (runtime.Object, error) {
+	if gvk == write.ScaleKind {
+		return &autoscalingv1.Scale{}, nil
+	}
+	view := &unstructured.Unstructured{}
+	view.SetGroupVersionKind(gvk)
+	return view, nil
 }
 
-func (c restoringConvertor) Convert(in, out, context any) error {
-	view, isObject := in.(kind.Object)
-	if !isObject || reflect.TypeOf(out) != reflect.PointerTo(c.kind.HubType) {
-		return c.Scheme.Convert(in, out, context)
+// Convert keeps the top-level map of out, which CEL may already hold.
+func (v admissionViews) Convert(in, out, context any) error {
+	shown, ok := out.(*unstructured.Unstructured)
+	if !ok {
+		return v.Scheme.Convert(in, out, context)
 	}
-	kinds, _, err := c.ObjectKinds(view)
+	view, err := v.ConvertToVersion(in.(runtime.Object), shown.GroupVersionKind().GroupVersion())
 	if err != nil {
 		return err
 	}
-	if c.kind.Version(kinds[0].Version) == nil {
-		return c.Scheme.Convert(in, out, context)
-	}
-	restored, err := c.kind.Restore(view, kinds[0].Version, out.(kind.Object))
+	return fill(shown, view)
+}
+
+func fill(shown *unstructured.Unstructured, view runtime.Object) error {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(view)
 	if err == nil {
-		kind.Assign(out.(kind.Object), restored)
+		clear(shown.Object)
+		maps.Copy(shown.Object, content)
 	}
 	return err
+}
+
+func (c *call) admit(ctx context.Context, obj, old kind.Object) error {
+	if old == nil {
+		return c.validateCreate(ctx, obj.DeepCopyObject())
+	}
+	return c.validateUpdate(ctx, obj.DeepCopyObject(), old.DeepCopyObject())
 }

@@ -44,7 +44,7 @@ func (d deprecations) note(ctx context.Context, info *request.RequestInfo) {
 	warning.AddWarning(ctx, "", message)
 	audit.AddAuditAnnotation(ctx, "k8s.io/deprecated", "true")
 	// Any other subresource is a client's invention, and must not become a label.
-	if sub := info.Subresource; sub == "" || sub == statusSubresource || sub == scaleSubresource {
+	if sub := info.Subresource; sub == "" || sub == kind.StatusSubresource || sub == kind.ScaleSubresource {
 		deprecatedRequests.WithLabelValues(info.APIGroup, info.APIVersion, info.Resource, sub).Inc()
 		requestedDeprecatedAPIs().WithLabelValues(info.APIGroup, info.APIVersion, info.Resource, sub, "").Set(1)
 	}

@@ -2,8 +2,8 @@
 // resource, and on top of it each version's resource, /status and /scale.
 //
 // The handlers of k8s.io/apiserver parse a request and hand over the object as
-// its version shows it. A write then restores what that version hides, records
-// field ownership, and runs mutating admission and validation on the whole object.
+// its version shows it. This package adapts them, the generic store and the
+// admission plugins to the stages in package write.
 package endpoints
 
 import (
@@ -17,16 +17,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/admission"
 	genericapi "k8s.io/apiserver/pkg/endpoints"
 	"k8s.io/apiserver/pkg/endpoints/discovery"
-	"k8s.io/apiserver/pkg/endpoints/openapi"
 	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericapiserver "k8s.io/apiserver/pkg/server"
-	"k8s.io/kube-openapi/pkg/builder3"
-	openapiutil "k8s.io/kube-openapi/pkg/util"
 
 	"github.com/strata/strata/internal/kind"
 )
@@ -34,7 +30,7 @@ import (
 // Config is what Install needs from the server.
 type Config struct {
 	Catalog *kind.Catalog
-	Served  func(schema.GroupVersion) bool
+	Served  func(k *kind.Kind, version string) bool
 	// RESTOptions gives each resource's storage, which holds hub objects.
 	RESTOptions generic.RESTOptionsGetter
 	// Admission may be nil.
@@ -48,19 +44,19 @@ type Config struct {
 	MinRequestTimeout   time.Duration
 }
 
+func (c *Config) serves(k *kind.Kind, gv schema.GroupVersion) bool {
+	return k.Group == gv.Group && k.Version(gv.Version) != nil && c.Served(k, gv.Version)
+}
+
 // Install adds the routes and the discovery of every served version to s. The
 // server's handler chain must end in WithRequestDetails.
 func Install(s *genericapiserver.GenericAPIServer, c Config) error {
-	types, err := typeConverter(c.Catalog)
-	if err != nil {
-		return err
-	}
 	var resources []*resource
 	for _, k := range c.Catalog.Kinds {
-		if !slices.ContainsFunc(k.Versions, func(v kind.Version) bool { return c.Served(k.GroupVersion(v.Name)) }) {
+		if !slices.ContainsFunc(k.Versions, func(v kind.Version) bool { return c.Served(k, v.Name) }) {
 			continue
 		}
-		r, err := newResource(&c, k, types, s.EquivalentResourceRegistry)
+		r, err := newResource(&c, k, s.EquivalentResourceRegistry)
 		if err != nil {
 			return err
 		}
@@ -70,10 +66,11 @@ func Install(s *genericapiserver.GenericAPIServer, c Config) error {
 	for _, group := range c.Catalog.Groups() {
 		listing := metav1.APIGroup{Name: group}
 		for _, gv := range c.Catalog.GroupVersions(group) {
-			if !c.Served(gv) {
+			served := slices.DeleteFunc(slices.Clone(resources), func(r *resource) bool { return !c.serves(r.kind, gv) })
+			if len(served) == 0 {
 				continue
 			}
-			if err := installVersion(s, &c, gv, resources); err != nil {
+			if err := installVersion(s, &c, gv, served); err != nil {
 				return fmt.Errorf("cannot serve %s: %w", gv, err)
 			}
 			listing.Versions = append(listing.Versions, metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version})
@@ -92,17 +89,14 @@ func installVersion(s *genericapiserver.GenericAPIServer, c *Config, gv schema.G
 	var kinds []*kind.Kind
 	for _, r := range resources {
 		version := r.kind.Version(gv.Version)
-		if r.kind.Group != gv.Group || version == nil {
-			continue
-		}
 		kinds = append(kinds, r.kind)
 		at := endpoint{resource: r, version: version}
 		storage[r.kind.Plural] = &objectREST{Store: r.store, at: at}
-		if r.kind.HasStatus {
-			storage[r.kind.Plural+"/"+statusSubresource] = &statusREST{at: at}
+		if version.HasStatus {
+			storage[r.kind.Plural+"/"+kind.StatusSubresource] = &statusREST{at: at}
 		}
-		if r.kind.Scale != nil {
-			storage[r.kind.Plural+"/"+scaleSubresource] = &scaleREST{at: at}
+		if version.Scale != nil {
+			storage[r.kind.Plural+"/"+kind.ScaleSubresource] = &scaleREST{at: at}
 		}
 	}
 	scheme := c.Catalog.Scheme
@@ -129,7 +123,7 @@ func installVersion(s *genericapiserver.GenericAPIServer, c *Config, gv schema.G
 		MaxRequestBodyBytes:        c.MaxRequestBodyBytes,
 	}
 	if c.Admission != nil {
-		routes.Admit = exceptMutationOfWrites{c.Admission}
+		routes.Admit = handlersAdmission{c.Admission, scheme}
 	}
 	listed, _, err := routes.InstallREST(s.Handler.GoRestfulContainer)
 	if err != nil {
@@ -139,20 +133,4 @@ func installVersion(s *genericapiserver.GenericAPIServer, c *Config, gv schema.G
 		Version: gv.Version, Resources: listed, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent,
 	})
 	return nil
-}
-
-// typeConverter knows unserved versions too, so that their managers keep their fields.
-func typeConverter(catalog *kind.Catalog) (managedfields.TypeConverter, error) {
-	var names []string
-	for _, k := range catalog.Kinds {
-		for _, version := range k.VersionNames() {
-			names = append(names, openapiutil.GetCanonicalTypeName(k.NewView(version)))
-		}
-	}
-	config := genericapiserver.DefaultOpenAPIV3Config(catalog.OpenAPI, openapi.NewDefinitionNamer(catalog.Scheme))
-	models, err := builder3.BuildOpenAPIDefinitionsForResources(config, names...)
-	if err != nil {
-		return nil, err
-	}
-	return managedfields.NewTypeConverter(models, false)
 }

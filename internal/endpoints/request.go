@@ -10,10 +10,12 @@ import (
 	"strings"
 	"unicode"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/endpoints/handlers/negotiation"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	kjson "sigs.k8s.io/json"
 
@@ -88,16 +90,36 @@ func (d *details) manager(named string) string {
 	return strings.ToValidUTF8(program[:min(len(program), metavalidation.FieldManagerMaxLength)], "")
 }
 
-// checkNumbers refuses a strategic merge patch with a number that does not fit
-// its field in view. The handler would let 4294967297 wrap around to 1.
-func (d *details) checkNumbers(view runtime.Object) error {
+// checkStrategicPatch refuses a strategic merge patch for a kind that takes none,
+// or with a value that its field cannot hold. The handler fills the view by a way
+// of its own, which would let 4294967297 wrap around to 1, and parse any quantity.
+func (c *call) checkStrategicPatch(ctx context.Context) error {
+	d := detailsFrom(ctx)
 	if d.patchType != types.StrategicMergePatchType {
 		return nil
 	}
-	// Other errors may come from the patch's directives, which are the handler's to judge.
-	err := kjson.UnmarshalCaseSensitivePreserveInts(d.body.Bytes(), view)
-	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasPrefix(misfit.Value, "number ") {
-		return apierrors.NewBadRequest(err.Error())
+	if !c.kind.StrategicMerge {
+		return negotiation.NewUnsupportedMediaTypeError([]string{string(types.JSONPatchType), string(types.MergePatchType), string(types.ApplyYAMLPatchType)})
 	}
-	return nil
+	// The handler sees the patch without its escapes, and reports one that is no JSON.
+	var patch map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(d.body.Bytes()))
+	decoder.UseNumber()
+	if decoder.Decode(&patch) != nil {
+		return nil
+	}
+	plain, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	if c.request.Subresource == kind.ScaleSubresource {
+		err = kjson.UnmarshalCaseSensitivePreserveInts(plain, &autoscalingv1.Scale{})
+	} else {
+		_, _, err = c.kind.Decode(plain, c.version.Name)
+	}
+	// Other misfits may come from the patch's directives, which are the handler's to judge.
+	if misfit, ok := errors.AsType[*json.UnmarshalTypeError](err); err == nil || ok && !strings.HasPrefix(misfit.Value, "number ") {
+		return nil
+	}
+	return apierrors.NewBadRequest(err.Error())
 }

@@ -3,46 +3,53 @@ package endpoints
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/registry/generic"
 	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/write/ownership"
-)
-
-const (
-	statusSubresource = "status"
-	scaleSubresource  = "scale"
+	"github.com/strata/strata/internal/write"
 )
 
 // resource is what all the versions of a kind share.
 type resource struct {
-	config  *Config
-	kind    *kind.Kind
-	store   *genericregistry.Store
-	tracker *ownership.Tracker
-	mutator *mutator
+	config      *Config
+	kind        *kind.Kind
+	store       *genericregistry.Store
+	codec       *resultCodec
+	turns       turns
+	equivalents runtime.EquivalentResourceMapper
+	// writer is made at the first write, as that takes long for a large schema.
+	writer func() (*write.Writer, error)
 }
 
-func newResource(c *Config, k *kind.Kind, types managedfields.TypeConverter, equivalents runtime.EquivalentResourceMapper) (*resource, error) {
-	tracker, err := ownership.NewTracker(k, types)
+func newResource(c *Config, k *kind.Kind, equivalents runtime.EquivalentResourceMapper) (*resource, error) {
+	if err := k.Prepare(); err != nil {
+		return nil, err
+	}
+	options, err := c.RESTOptions.GetRESTOptions(k.GroupResource(), k.New())
 	if err != nil {
 		return nil, err
 	}
-	r := &resource{config: c, kind: k, tracker: tracker, mutator: newMutator(c, k, equivalents)}
-	attributes := newAttributes(k)
+	stored := options.StorageConfig.EncodeVersioner.(schema.GroupVersion)
+	r := &resource{config: c, kind: k, equivalents: equivalents, turns: turns{queues: map[types.NamespacedName]*queue{}}}
+	r.codec = &resultCodec{Codec: options.StorageConfig.Codec, stored: stored.WithKind(k.Name), byObject: map[runtime.Object]*write.Result{}, byValue: map[string]*write.Result{}}
+	options.StorageConfig.Codec = r.codec
+	r.writer = sync.OnceValues(func() (*write.Writer, error) {
+		return write.NewWriter(k, stored.Version, func(version string) bool { return c.Served(k, version) })
+	})
 	// Each write brings its own strategy; this one gives the scope.
-	scope := endpoint{resource: r, version: &k.Versions[0]}.strategy()
+	scope := resultStrategy{call: &call{endpoint: endpoint{resource: r}}}
 	r.store = &genericregistry.Store{
 		NewFunc:                   func() runtime.Object { return k.New() },
 		NewListFunc:               k.NewList,
-		PredicateFunc:             attributes.predicate,
+		PredicateFunc:             r.predicate,
 		DefaultQualifiedResource:  k.GroupResource(),
 		SingularQualifiedResource: schema.GroupResource{Group: k.Group, Resource: k.Singular},
 		CreateStrategy:            scope,
@@ -50,7 +57,7 @@ func newResource(c *Config, k *kind.Kind, types managedfields.TypeConverter, equ
 		DeleteStrategy:            scope,
 		TableConvertor:            rest.NewDefaultTableConvertor(k.GroupResource()),
 	}
-	if err := r.store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: c.RESTOptions, AttrFunc: attributes.of}); err != nil {
+	if err := r.store.CompleteWithOptions(&generic.StoreOptions{RESTOptions: options, AttrFunc: r.selectable}); err != nil {
 		return nil, fmt.Errorf("cannot open the storage of %s: %w", k.GroupResource(), err)
 	}
 	return r, nil
@@ -86,17 +93,12 @@ func (r *objectREST) Create(ctx context.Context, view runtime.Object, validate r
 	return r.at.create(ctx, view.(kind.Object), validate, options)
 }
 
-// Update gets mayCreate from the handler only for an apply.
-func (r *objectREST) Update(ctx context.Context, name string, sent rest.UpdatedObjectInfo, validateCreate rest.ValidateObjectFunc, validateUpdate rest.ValidateObjectUpdateFunc, mayCreate bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
-	w, err := r.at.newUpdate(ctx, "", name, sent, mayCreate, options)
-	if err != nil {
-		return nil, false, err
-	}
-	return w.run(ctx, w.nextObject, validateCreate, validateUpdate)
+func (r *objectREST) Update(ctx context.Context, name string, sent rest.UpdatedObjectInfo, validateCreate rest.ValidateObjectFunc, validateUpdate rest.ValidateObjectUpdateFunc, isApply bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
+	return r.at.update(ctx, "", name, sent, validateCreate, validateUpdate, isApply, options)
 }
 
 func (r *objectREST) ConvertToTable(ctx context.Context, obj, options runtime.Object) (*metav1.Table, error) {
-	result, err := table(obj, options, r.at.version.Columns)
+	result, err := table(obj, options, r.at.version.Table)
 	if err == nil && r.at.config.EncodeRows != nil {
 		err = r.at.config.EncodeRows(ctx, r.at.kind, result.Rows)
 	}
@@ -116,13 +118,9 @@ func (r *statusREST) Get(ctx context.Context, name string, options *metav1.GetOp
 }
 
 func (r *statusREST) Update(ctx context.Context, name string, sent rest.UpdatedObjectInfo, _ rest.ValidateObjectFunc, validate rest.ValidateObjectUpdateFunc, isApply bool, options *metav1.UpdateOptions) (runtime.Object, bool, error) {
-	w, err := r.at.newUpdate(ctx, statusSubresource, name, sent, isApply, options)
-	if err != nil {
-		return nil, false, err
-	}
-	return w.run(ctx, w.nextObject, nil, validate)
+	return r.at.update(ctx, kind.StatusSubresource, name, sent, nil, validate, isApply, options)
 }
 
 func (r *statusREST) ConvertToTable(_ context.Context, obj, options runtime.Object) (*metav1.Table, error) {
-	return table(obj, options, r.at.version.Columns)
+	return table(obj, options, r.at.version.Table)
 }

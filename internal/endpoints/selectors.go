@@ -2,7 +2,6 @@ package endpoints
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -24,33 +23,31 @@ const (
 // share. Two versions may use one name for different values.
 func storedField(version, name string) string { return version + "/" + name }
 
-// attributes gives the store the selectable fields of every version.
-type attributes map[string]func(kind.Object) string
-
-func newAttributes(k *kind.Kind) attributes {
-	a := attributes{nameField: kind.Object.GetName, namespaceField: kind.Object.GetNamespace}
-	for _, v := range k.Versions {
-		for name, value := range v.Fields {
-			a[storedField(v.Name, name)] = value
-		}
-	}
-	return a
-}
-
-func (a attributes) of(obj runtime.Object) (labels.Set, fields.Set, error) {
+// selectable gives the store an object's labels, and the selectable fields of every version.
+func (r *resource) selectable(obj runtime.Object) (labels.Set, fields.Set, error) {
 	hub, ok := obj.(kind.Object)
 	if !ok {
 		return nil, nil, fmt.Errorf("%T has no metadata", obj)
 	}
-	set := make(fields.Set, len(a))
-	for name, value := range a {
-		set[name] = value(hub)
+	set := fields.Set{nameField: hub.GetName(), namespaceField: hub.GetNamespace()}
+	for i := range r.kind.Versions {
+		v := &r.kind.Versions[i]
+		if len(v.Fields) == 0 {
+			continue
+		}
+		values, err := v.FieldValues(hub)
+		if err != nil {
+			return nil, nil, err
+		}
+		for i, name := range v.Fields {
+			set[storedField(v.Name, name)] = values[i]
+		}
 	}
 	return hub.GetLabels(), set, nil
 }
 
-func (a attributes) predicate(label labels.Selector, field fields.Selector) storage.SelectionPredicate {
-	return storage.SelectionPredicate{Label: label, Field: field, GetAttrs: a.of}
+func (r *resource) predicate(label labels.Selector, field fields.Selector) storage.SelectionPredicate {
+	return storage.SelectionPredicate{Label: label, Field: field, GetAttrs: r.selectable}
 }
 
 // selectorConvertor turns a request's field names into the store's.
@@ -69,10 +66,10 @@ func (c selectorConvertor) ConvertFieldLabel(gvk schema.GroupVersionKind, name, 
 			continue
 		}
 		own := k.Version(gvk.Version).Fields
-		if _, ok := own[name]; ok {
+		if slices.Contains(own, name) {
 			return storedField(gvk.Version, name), value, nil
 		}
-		known = append(known, slices.Sorted(maps.Keys(own))...)
+		known = append(known, own...)
 	}
 	return "", "", fmt.Errorf("field label not supported: %q; at %s use one of %s", name, gvk.Version, strings.Join(known, ", "))
 }

@@ -4,182 +4,138 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/util/dryrun"
 	"k8s.io/apiserver/pkg/warning"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/strata/strata/internal/endpoints/stack"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/quantity"
+	"github.com/strata/strata/internal/write"
 	"github.com/strata/strata/internal/write/ownership"
 )
 
-// write is one create, update or patch, of a resource or a subresource. It is
-// also the store's strategy for that request.
-type write struct {
+// nameAttempts is how often a create draws a name before it reports that it is taken.
+const nameAttempts = 8
+
+// call is one request for a write. The store tries it again when it loses a race.
+type call struct {
 	endpoint
-	runtime.ObjectTyper
-	subresource, name string
-	actor             ownership.Actor
-	options           metav1.UpdateOptions
-	bodyBytes         int64
+	request write.Request
+	options metav1.UpdateOptions
+	// sent is nil for a create.
+	sent           rest.UpdatedObjectInfo
+	validateCreate rest.ValidateObjectFunc
+	validateUpdate rest.ValidateObjectUpdateFunc
 
-	// sent gives the view that a PUT or a patch asks for. An apply has applied instead.
-	sent    rest.UpdatedObjectInfo
-	applied *applied
-
-	findings
+	// result is that of the latest attempt.
+	result *write.Result
 }
 
-// findings are those of the current attempt: the store tries again when it loses a race.
-type findings struct {
-	// viewErrors are already in the request's version.
-	viewErrors field.ErrorList
-	warnings   []string
-	// claimed are the fields that an apply states. It is nil for other writes.
-	claimed *fieldpath.Set
-}
-
-func (e endpoint) strategy() *write {
-	return &write{endpoint: e, ObjectTyper: e.config.Catalog.Scheme}
-}
-
-func (e endpoint) newWrite(ctx context.Context, subresource, name string, options metav1.UpdateOptions) *write {
+func (e endpoint) newCall(ctx context.Context, subresource, name string, options metav1.UpdateOptions) *call {
 	// The handlers run each write in a goroutine of its own.
 	stack.Reserve()
-	w := e.strategy()
-	w.subresource, w.name, w.options = subresource, name, options
-	w.bodyBytes = detailsFrom(ctx).bodyBytes
-	w.actor = ownership.Actor{Manager: detailsFrom(ctx).manager(options.FieldManager), Version: e.version.Name, Subresource: subresource}
-	return w
+	d := detailsFrom(ctx)
+	c := &call{endpoint: e, options: options, request: write.Request{
+		Actor:     ownership.Actor{Manager: d.manager(options.FieldManager), Version: e.version.Name, Subresource: subresource},
+		Namespace: request.NamespaceValue(ctx), Name: name, BodyBytes: d.bodyBytes,
+	}}
+	if e.config.Admission != nil {
+		c.request.Mutate, c.request.Admit = c.mutate, c.admit
+	}
+	return c
 }
 
-func (e endpoint) newUpdate(ctx context.Context, subresource, name string, sent rest.UpdatedObjectInfo, isApply bool, options *metav1.UpdateOptions) (w *write, err error) {
-	w = e.newWrite(ctx, subresource, name, *options)
-	w.sent = sent
+func (e endpoint) create(ctx context.Context, view kind.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (created runtime.Object, err error) {
+	c := e.newCall(ctx, "", view.GetName(), metav1.UpdateOptions{DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation})
+	c.validateCreate = validate
+	c.request.Edit = func(kind.Object) (kind.Object, error) { return view, nil }
+	defer func() { c.finish(ctx, err) }()
+	for attempt := 1; ; attempt++ {
+		obj, err := c.run(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		created, err = c.storeOfResult().Create(ctx, obj, nil, options)
+		if !apierrors.IsAlreadyExists(err) || view.GetName() != "" || attempt == nameAttempts {
+			return created, err
+		}
+	}
+}
+
+// update gets isApply from the handlers, which allow a create only for an apply.
+func (e endpoint) update(ctx context.Context, subresource, name string, sent rest.UpdatedObjectInfo,
+	validateCreate rest.ValidateObjectFunc, validateUpdate rest.ValidateObjectUpdateFunc, isApply bool, options *metav1.UpdateOptions,
+) (obj runtime.Object, created bool, err error) {
+	c := e.newCall(ctx, subresource, name, *options)
+	c.sent, c.validateCreate, c.validateUpdate = sent, validateCreate, validateUpdate
 	if isApply {
-		w.applied, err = w.parseApplied(ctx)
-		return w, err
-	}
-	if subresource == scaleSubresource {
-		return w, detailsFrom(ctx).checkNumbers(&autoscalingv1.Scale{})
-	}
-	return w, detailsFrom(ctx).checkNumbers(w.newView())
-}
-
-func (e endpoint) create(ctx context.Context, view kind.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
-	w := e.newWrite(ctx, "", view.GetName(), metav1.UpdateOptions{DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation})
-	if view.GetResourceVersion() != "" {
-		return nil, apierrors.NewBadRequest("a new object cannot have a metadata.resourceVersion: remove it")
-	}
-	obj, err := w.settle(view, nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	if err := w.recordOwnership(obj, nil, view.GetManagedFields()); err != nil {
-		return nil, err
-	}
-	if err := w.mutate(ctx, obj, nil); err != nil {
-		return nil, err
-	}
-	store := *e.store
-	store.CreateStrategy = w
-	created, err := store.Create(ctx, obj, w.checkCreate(validate), options)
-	w.warn(ctx, err)
-	return created, err
-}
-
-// step computes an update's object from the stored one, which is nil if an apply creates it.
-type step func(ctx context.Context, old kind.Object) (kind.Object, error)
-
-// update is a write in the form that the store takes.
-type update struct {
-	*write
-	next step
-}
-
-func (u update) Preconditions() *metav1.Preconditions { return u.sent.Preconditions() }
-
-func (u update) UpdatedObject(ctx context.Context, stored runtime.Object) (runtime.Object, error) {
-	u.findings = findings{}
-	old := stored.(kind.Object)
-	if old.GetResourceVersion() == "" {
-		old = nil
-	}
-	obj, err := u.next(ctx, old)
-	if err != nil {
-		return nil, err
-	}
-	if uid := obj.GetUID(); uid != "" && (old == nil || uid != old.GetUID()) {
-		return nil, apierrors.NewConflict(u.kind.GroupResource(), u.name,
-			fmt.Errorf("the request has uid %s, but no object of that name has it; remove the uid to write to whichever object has the name", uid))
-	}
-	return obj, nil
-}
-
-func (w *write) run(ctx context.Context, next step, validateCreate rest.ValidateObjectFunc, validateUpdate rest.ValidateObjectUpdateFunc) (runtime.Object, bool, error) {
-	store := *w.store
-	store.CreateStrategy, store.UpdateStrategy = w, w
-	mayCreate := w.applied != nil && w.subresource == ""
-	obj, created, err := store.Update(ctx, w.name, update{write: w, next: next}, w.checkCreate(validateCreate), w.checkUpdate(validateUpdate), mayCreate, &w.options)
-	w.warn(ctx, err)
-	return obj, created, err
-}
-
-// nextObject is the step of a write to the resource or to /status.
-func (w *write) nextObject(ctx context.Context, old kind.Object) (obj kind.Object, err error) {
-	if w.applied != nil {
-		obj, err = w.apply(ctx, old)
+		c.request.Apply, err = c.parseApply(ctx)
 	} else {
-		obj, err = w.replace(ctx, old)
+		c.request.Edit = func(current kind.Object) (kind.Object, error) { return c.requested(ctx, current) }
+		err = c.checkStrategicPatch(ctx)
 	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	if err := w.mutate(ctx, obj, old); err != nil {
-		return nil, err
+	leave, err := e.turns.wait(ctx, c.request.Namespace, name)
+	if err != nil {
+		return nil, false, err
 	}
-	return obj, nil
+	defer leave()
+	defer func() { c.finish(ctx, err) }()
+	return c.storeOfResult().Update(ctx, name, c, nil, nil, isApply && subresource == "", options)
 }
 
-// replace runs a PUT or a patch other than an apply.
-func (w *write) replace(ctx context.Context, old kind.Object) (kind.Object, error) {
-	oldView, err := w.kind.View(old, w.version.Name)
+// Preconditions implements rest.UpdatedObjectInfo.
+func (c *call) Preconditions() *metav1.Preconditions { return c.sent.Preconditions() }
+
+// UpdatedObject implements rest.UpdatedObjectInfo.
+func (c *call) UpdatedObject(ctx context.Context, stored runtime.Object) (runtime.Object, error) {
+	if old := stored.(kind.Object); old.GetResourceVersion() != "" {
+		return c.run(ctx, old)
+	}
+	return c.run(ctx, nil)
+}
+
+// run makes one attempt, and returns the object for the store.
+func (c *call) run(ctx context.Context, old kind.Object) (kind.Object, error) {
+	writer, err := c.writer()
 	if err != nil {
 		return nil, err
 	}
-	sent, err := w.requested(ctx, oldView)
-	if err != nil {
+	c.codec.forget(c.result)
+	if c.result, err = writer.Run(ctx, c.request, old); err != nil {
 		return nil, err
 	}
-	view := sent.(kind.Object)
-	obj, err := w.settle(view, old, old)
-	if err != nil {
-		return nil, err
+	c.codec.remember(c.result)
+	return c.result.Object, nil
+}
+
+// finish sends the warnings of the attempt that succeeded.
+func (c *call) finish(ctx context.Context, err error) {
+	c.codec.forget(c.result)
+	if err == nil && c.result != nil {
+		for _, message := range c.result.Warnings {
+			warning.AddWarning(ctx, "", message)
+		}
 	}
-	// A client may edit managedFields, but those of an old export would undo
-	// newer ownership, so they count only with a resourceVersion.
-	entries := view.GetManagedFields()
-	if view.GetResourceVersion() == "" && len(entries) > 0 {
-		entries = old.GetManagedFields()
-	}
-	return obj, w.recordOwnership(obj, old, entries)
 }
 
 // requested returns what a PUT or a patch makes of current. The library for
 // strategic merge patches meets a malformed one with a bare error or a panic,
 // either of which would be taken for the server's fault.
-func (w *write) requested(ctx context.Context, current runtime.Object) (sent runtime.Object, err error) {
-	if detailsFrom(ctx).patchType == types.StrategicMergePatchType {
+func (c *call) requested(ctx context.Context, current kind.Object) (view kind.Object, err error) {
+	patchType := detailsFrom(ctx).patchType
+	if patchType == types.StrategicMergePatchType {
 		defer func() {
 			if cause := recover(); cause != nil {
 				err = fmt.Errorf("a merge key or a directive has the wrong type (%v)", cause)
@@ -189,46 +145,29 @@ func (w *write) requested(ctx context.Context, current runtime.Object) (sent run
 			}
 		}()
 	}
-	return w.sent.UpdatedObject(ctx, current)
-}
-
-func (w *write) recordOwnership(obj, old kind.Object, entries []metav1.ManagedFieldsEntry) error {
-	entries, err := w.tracker.Update(old, obj, entries, w.actor)
-	obj.SetManagedFields(entries)
-	return err
-}
-
-// mutate runs mutating admission on obj, a hub object or a Scale. old is nil on create.
-func (w *write) mutate(ctx context.Context, obj, old kind.Object) error {
-	operation := admission.Update
-	if old == nil {
-		operation = admission.Create
-	}
-	if w.mutator == nil || !w.mutator.chain.Handles(operation) {
-		return nil
-	}
-	var options runtime.Object = w.options.DeepCopy()
-	optionsKind := "UpdateOptions"
-	if old == nil {
-		options, optionsKind = &metav1.CreateOptions{DryRun: w.options.DryRun, FieldManager: w.options.FieldManager, FieldValidation: w.options.FieldValidation}, "CreateOptions"
-	}
-	options.GetObjectKind().SetGroupVersionKind(metav1.SchemeGroupVersion.WithKind(optionsKind))
-	gvk := w.groupVersion().WithKind(w.kind.Name)
-	if _, ok := obj.(*autoscalingv1.Scale); ok {
-		gvk = scaleKind
-	}
-	user, _ := request.UserFrom(ctx)
-	attributes := admission.NewAttributesRecord(obj, old, gvk, request.NamespaceValue(ctx), w.name, w.groupVersion().WithResource(w.kind.Plural),
-		w.subresource, operation, options, dryrun.IsDryRun(w.options.DryRun), user)
-	return w.mutator.chain.Admit(ctx, attributes, w.mutator.interfaces)
-}
-
-// warn sends the warnings of the attempt that succeeded.
-func (w *write) warn(ctx context.Context, err error) {
+	sent, err := c.sent.UpdatedObject(ctx, current)
 	if err != nil {
-		return
+		return nil, c.namePatchedField(err, patchType)
 	}
-	for _, message := range w.warnings {
-		warning.AddWarning(ctx, "", message)
+	return sent.(kind.Object), nil
+}
+
+// namePatchedField shortens the handler's error for a patched object that does
+// not decode, which quotes the whole object, to the field that is to blame.
+func (c *call) namePatchedField(err error, patchType types.PatchType) error {
+	cause, ok := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
+	if !ok || cause.Field != "patch" || c.request.Subresource == kind.ScaleSubresource {
+		return err
+	}
+	quoted, _ := strconv.QuotedPrefix(strings.TrimPrefix(cause.Message, field.ErrorTypeInvalid.String()+": "))
+	patched, _ := strconv.Unquote(quoted)
+	_, _, decodeErr := c.kind.Decode([]byte(patched), c.version.Name)
+	switch blamed, ok := errors.AsType[*field.Error](decodeErr); {
+	case !ok:
+		return err
+	case blamed.Detail == quantity.ErrAbsurd.Error() && patchType != types.JSONPatchType:
+		return apierrors.NewBadRequest(blamed.Error())
+	default:
+		return apierrors.NewInvalid(c.kind.GroupKind(), c.request.Name, field.ErrorList{blamed})
 	}
 }

@@ -6,31 +6,46 @@ import (
 	"slices"
 	"strings"
 
-	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiextensionsopenapi "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/kube-openapi/pkg/common"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
 // Catalog is everything that one binary can serve.
 type Catalog struct {
 	// Name is the name of the binary.
-	Name string
-	// Scheme holds the kinds, the meta types of an API server and Scale.
-	Scheme  *runtime.Scheme
+	Name   string
+	Scheme *Scheme
+	// OpenAPI has the models of the meta types, and of the kinds without Documents.
 	OpenAPI common.GetOpenAPIDefinitions
 	Kinds   []*Kind
-
-	models map[string]common.OpenAPIDefinition
 }
 
-// NewCatalog checks a declaration and reports all its mistakes together.
+// Declaration is what NewCatalog takes: a *Kind, or a DeclareFunc.
+type Declaration interface {
+	declare(GoTypes) (*Kind, []string)
+}
+
+// GoTypes is what a program gives beside its declarations. Either may be nil.
+type GoTypes struct {
+	Scheme  *runtime.Scheme
+	OpenAPI common.GetOpenAPIDefinitions
+}
+
+// DeclareFunc makes a kind once the catalog is built. With mistakes, the kind may be nil.
+type DeclareFunc func(GoTypes) (k *Kind, mistakes []string)
+
+func (f DeclareFunc) declare(types GoTypes) (*Kind, []string) { return f(types) }
+
+func (k *Kind) declare(GoTypes) (*Kind, []string) { return k, nil }
+
+// NewCatalog checks a declaration and reports all its mistakes together. Only
+// kinds with Go types need addToScheme and openAPI.
 func NewCatalog(name string, addToScheme func(*runtime.Scheme) error, openAPI common.GetOpenAPIDefinitions, declarations []Declaration) (*Catalog, error) {
-	c := &Catalog{Name: name, Scheme: runtime.NewScheme(), OpenAPI: openAPI}
+	c := &Catalog{Name: name, Scheme: &Scheme{Scheme: runtime.NewScheme(), kinds: map[schema.GroupKind]*Kind{}}, OpenAPI: openAPI}
 	var mistakes []string
 	if len(validation.IsDNS1035Label(name)) > 0 {
 		mistakes = append(mistakes, fmt.Sprintf("Name is %q: give the name of the binary, in lower-case letters, digits and '-'", name))
@@ -38,38 +53,60 @@ func NewCatalog(name string, addToScheme func(*runtime.Scheme) error, openAPI co
 	if len(declarations) == 0 {
 		mistakes = append(mistakes, "Resources is empty: declare at least one kind")
 	}
+	types := GoTypes{OpenAPI: openAPI}
 	if openAPI == nil {
-		mistakes = append(mistakes, "OpenAPI is nil: give the generated GetOpenAPIDefinitions")
-	} else {
-		c.models = openAPI(spec.MustCreateRef)
+		c.OpenAPI = apiextensionsopenapi.GetOpenAPIDefinitions
 	}
-	if addToScheme == nil {
-		mistakes = append(mistakes, "AddToScheme is nil: give the function that registers the types")
-	} else if err := addToScheme(c.Scheme); err != nil {
-		mistakes = append(mistakes, "AddToScheme failed: "+err.Error())
+	if addToScheme != nil {
+		types.Scheme = c.Scheme.Scheme
+		if err := addToScheme(types.Scheme); err != nil {
+			mistakes = append(mistakes, "AddToScheme failed: "+err.Error())
+		}
 	}
-	addServerTypes(c.Scheme)
+	c.Scheme.addServerTypes()
 	for i, declaration := range declarations {
 		if declaration == nil {
 			mistakes = append(mistakes, fmt.Sprintf("Resources[%d] is nil", i))
 			continue
 		}
-		k := declaration.declared()
-		for _, mistake := range c.add(&k) {
-			mistakes = append(mistakes, k.HubType.Name()+": "+mistake)
+		k, own := declaration.declare(types)
+		if k != nil {
+			for _, other := range c.Kinds {
+				own = append(own, clashes(k, other)...)
+			}
+			c.Kinds = append(c.Kinds, k)
+		}
+		for _, mistake := range own {
+			if !slices.Contains(mistakes, mistake) {
+				mistakes = append(mistakes, mistake)
+			}
 		}
 	}
 	if len(mistakes) > 0 {
 		return nil, errors.New("the API is declared wrongly:\n  - " + strings.Join(mistakes, "\n  - "))
 	}
+	for _, k := range c.Kinds {
+		c.Scheme.add(k)
+	}
 	return c, nil
 }
 
-func addServerTypes(scheme *runtime.Scheme) {
-	core := schema.GroupVersion{Version: "v1"}
-	metav1.AddToGroupVersion(scheme, core)
-	scheme.AddUnversionedTypes(core, &metav1.Status{}, &metav1.APIVersions{}, &metav1.APIGroupList{}, &metav1.APIGroup{}, &metav1.APIResourceList{})
-	scheme.AddKnownTypes(autoscalingv1.SchemeGroupVersion, &autoscalingv1.Scale{})
+// clashes keeps a name from meaning two kinds of one group.
+func clashes(k, other *Kind) (mistakes []string) {
+	switch {
+	case k.Group != other.Group:
+		return nil
+	case k.Name == other.Name:
+		return []string{fmt.Sprintf("%s: %s is declared twice", k.Name, k.GroupKind())}
+	case (k.Documents() == nil) != (other.Documents() == nil):
+		return []string{fmt.Sprintf("the group %s has kinds from Go types and kinds from CRD files: give each sort a group of its own", k.Group)}
+	}
+	for _, name := range append(k.names(), k.Name, k.ListName) {
+		if slices.Contains(append(other.names(), other.Name, other.ListName), name) {
+			mistakes = append(mistakes, fmt.Sprintf("%s: the name %q also stands for %s", k.Name, name, other.Name))
+		}
+	}
+	return mistakes
 }
 
 // Groups returns the catalog's API groups in the order declared.

@@ -1,24 +1,14 @@
 package kind
 
 import (
+	"encoding/json"
 	"reflect"
 
-	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/structured-merge-diff/v6/typed"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/carrier"
 )
-
-// The results of these conversions share maps and slices with their inputs.
-
-// View returns hub as the given version shows it, with carriers.
-func (k *Kind) View(hub Object, version string) (Object, error) {
-	view := k.NewView(version)
-	if err := k.scheme.Convert(hub, view, nil); err != nil {
-		return nil, err
-	}
-	view.GetObjectKind().SetGroupVersionKind(k.GroupVersion(version).WithKind(k.Name))
-	return view, nil
-}
 
 // Visible returns hub as the given version shows it, without carriers.
 func (k *Kind) Visible(hub Object, version string) (Object, error) {
@@ -30,41 +20,70 @@ func (k *Kind) Visible(hub Object, version string) (Object, error) {
 	return view, nil
 }
 
-// Hub converts a view to the hub, honouring its carriers. A carrier that the
-// version has no use for, or that holds fields unknown to this build, is left
-// among the result's annotations.
-func (k *Kind) Hub(view Object) (Object, error) {
-	hub := k.New()
-	return hub, k.scheme.Convert(view, hub, nil)
-}
-
 // Unmarshal converts a view's JSON to the hub, with that version's defaults.
 func (k *Kind) Unmarshal(data []byte, version string) (Object, error) {
-	view := k.NewView(version)
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, view); err != nil {
+	view, _, err := k.Decode(data, version)
+	if err != nil {
 		return nil, err
 	}
 	k.Default(view)
 	return k.Hub(view)
 }
 
-// Restore converts a view to the hub, ignoring its carriers: what the version
-// cannot show comes from old.
+// Marshal returns a view's JSON. A self-describing one has its kind in it, even in a list.
+func Marshal(view Object) ([]byte, error) {
+	if _, ok := view.(SelfDescribing); ok {
+		// This spares encoding/json a pass over what is compact already.
+		return view.(json.Marshaler).MarshalJSON()
+	}
+	return json.Marshal(view)
+}
+
+// Restore is Replace for a caller that has no Views of old.
 func (k *Kind) Restore(view Object, version string, old Object) (Object, error) {
-	oldView, err := k.View(old, version)
+	return k.Replace(view, version, k.Views(old))
+}
+
+// SameContent reports whether two hub objects, or two views at one version, are
+// equal in value apart from their metadata.
+func (k *Kind) SameContent(a, b Object) bool { return k.SameSpec(a, b) && k.SameStatus(a, b) }
+
+// Typed returns a view for structured-merge-diff. A nil view stands for an empty one.
+func (k *Kind) Typed(view Object, version string) (*typed.TypedValue, error) {
+	empty, err := k.Empty(version)
+	if err != nil || view == nil {
+		return empty, err
+	}
+	content, err := k.Value(view)
 	if err != nil {
 		return nil, err
 	}
-	view = ShallowCopy(view)
-	for _, key := range carrier.Keys(k.Group) {
-		carrier.Set(view, key, oldView.GetAnnotations()[key])
-	}
-	hub := k.New()
-	return hub, k.scheme.Convert(view, hub, carrier.Replacing{Old: old})
+	//nolint:staticcheck // Comparing and merging report a misfit themselves, and checking first costs a walk per write.
+	return typed.AsTypedUnvalidated(content, empty.Schema(), empty.TypeRef()), nil
 }
 
-// Default fills in a view's defaults.
-func (k *Kind) Default(view Object) { k.scheme.Default(view) }
+// FromTyped turns a merged or pruned value into a view, without defaults.
+func (k *Kind) FromTyped(tv *typed.TypedValue, version string) (Object, error) {
+	encoded, err := value.ToJSON(tv.AsValue())
+	if err != nil {
+		return nil, err
+	}
+	view, _, err := k.Decode(encoded, version)
+	return view, err
+}
+
+// Compare returns the differences between two views at one version.
+func (k *Kind) Compare(before, after Object, version string) (*typed.Comparison, error) {
+	left, err := k.Typed(before, version)
+	if err != nil {
+		return nil, err
+	}
+	right, err := k.Typed(after, version)
+	if err != nil {
+		return nil, err
+	}
+	return left.Compare(right)
+}
 
 // ShallowCopy returns a copy of obj whose top-level fields and metadata fields
 // can be replaced without touching obj.

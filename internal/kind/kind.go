@@ -1,15 +1,22 @@
-// Package kind holds an API's declaration in the checked, non-generic form that
-// the rest of Strata works from, and converts objects between a kind's versions.
+// Package kind holds an API's kinds in the form that the rest of Strata works
+// from. A kind's objects are reached through its Model, so that nothing above
+// this package knows whether Go types or a schema define them.
 package kind
 
 import (
-	"reflect"
+	"slices"
+	"strings"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/kube-openapi/pkg/common"
+)
+
+// The subresources that a version may have.
+const (
+	StatusSubresource = "status"
+	ScaleSubresource  = "scale"
 )
 
 // Object is a Kubernetes object with metadata: a hub object or a view of one.
@@ -18,65 +25,66 @@ type Object interface {
 	metav1.Object
 }
 
-// Declaration is what pkg/registry hands to NewCatalog. Only Kind implements it.
-type Declaration interface {
-	declared() Kind
-}
-
 // Kind describes one resource. Its functions take hub objects.
 type Kind struct {
-	// Group and Name come from the scheme; NewCatalog sets them.
-	Group, Name string
+	Model
 
+	Group, Name, ListName  string
 	Plural, Singular       string
 	ShortNames, Categories []string
 	ClusterScoped          bool
 
-	// Versions lists every version in the build, served or not, richest first.
+	// Versions lists every version in the build, served or not, newest first.
 	Versions []Version
 	// StorageVersion is the default; a server may be told to write another.
 	StorageVersion string
 
-	HasStatus bool
-	Scale     *Scale
+	// ValidateName is nil if the Model judges names itself.
+	ValidateName func(name string, prefix bool) []string
+	// StrategicMerge is set if the kind takes strategic merge patches, and
+	// UnconditionalUpdate if it takes a PUT without a resourceVersion.
+	StrategicMerge, UnconditionalUpdate bool
 
-	ValidateName   func(name string, prefix bool) []string
-	Validate       func(obj Object) field.ErrorList
-	ValidateUpdate func(obj, old Object) field.ErrorList
-	ValidateStatus func(obj Object) field.ErrorList
-
-	// HubType is the struct type of the hub object.
-	HubType reflect.Type
-
-	scheme *runtime.Scheme
-	models map[string]common.OpenAPIDefinition
+	// CRD is the definition that the kind was read from, if any, for those who
+	// ship, record or compare it. Serving never looks at it.
+	CRD *apiextensionsv1.CustomResourceDefinition
 }
 
 // Version describes one version of a Kind.
 type Version struct {
-	Name         string
-	Deprecation  string
-	Columns      []Column
-	Fields       map[string]func(Object) string
-	ReplicasPath string
-	Paths        func(Object) map[string]string
-	ValidateView func(view, old runtime.Object) field.ErrorList
+	Name        string
+	Deprecation string
+	// Unserved is the default that --runtime-config overrides.
+	Unserved bool
+
+	// HasStatus serves /status, which becomes the only way to write the status at this version.
+	HasStatus bool
+	// Scale is nil if the version has no /scale.
+	Scale *Scale
+
+	Table Table
+	// Fields names the field selectors beside name and namespace, and FieldValues
+	// gives their values in the same order.
+	Fields      []string
+	FieldValues func(Object) ([]string, error)
 }
 
-// Column is one column of a table answer.
-type Column struct {
-	Definition metav1.TableColumnDefinition
-	Value      func(Object) any
-}
-
-// Scale connects a Kind to the /scale subresource.
+// Scale connects a version to the /scale subresource.
 type Scale struct {
-	Get      func(Object) (desired, observed int32)
-	Set      func(Object, int32)
-	Selector func(Object) string
+	// ReplicasPath is where the version shows the count, such as "spec.replicas".
+	ReplicasPath string
+	Get          func(Object) (Replicas, error)
+	// Set returns a copy of the object that asks for another count.
+	Set func(Object, int32) (Object, error)
 }
 
-func (k Kind) declared() Kind { return k }
+// Replicas is what /scale shows of an object.
+type Replicas struct {
+	// Desired is nil if the object does not say.
+	Desired  *int32
+	Observed int32
+	Selector string
+}
 
 // GroupResource returns the kind's group and plural.
 func (k *Kind) GroupResource() schema.GroupResource {
@@ -103,7 +111,7 @@ func (k *Kind) Version(name string) *Version {
 	return nil
 }
 
-// VersionNames returns the names of all versions, richest first.
+// VersionNames returns the names of all versions, newest first.
 func (k *Kind) VersionNames() []string {
 	names := make([]string, len(k.Versions))
 	for i, v := range k.Versions {
@@ -112,26 +120,20 @@ func (k *Kind) VersionNames() []string {
 	return names
 }
 
-// New returns an empty hub object.
-func (k *Kind) New() Object {
-	return reflect.New(k.HubType).Interface().(Object)
-}
-
-// NewList returns an empty hub list.
-func (k *Kind) NewList() runtime.Object {
-	return k.mustNew(runtime.APIVersionInternal, k.Name+"List")
-}
-
-// NewView returns an empty object of one of the kind's versions.
-func (k *Kind) NewView(version string) Object {
-	return k.mustNew(version, k.Name).(Object)
-}
-
-// mustNew cannot fail for a declared version: NewCatalog has checked the scheme.
-func (k *Kind) mustNew(version, name string) runtime.Object {
-	obj, err := k.scheme.New(k.GroupVersion(version).WithKind(name))
-	if err != nil {
-		panic(err)
+// Subresources returns those that any version has.
+func (k *Kind) Subresources() (names []string) {
+	if slices.ContainsFunc(k.Versions, func(v Version) bool { return v.HasStatus }) {
+		names = append(names, StatusSubresource)
 	}
-	return obj
+	if slices.ContainsFunc(k.Versions, func(v Version) bool { return v.Scale != nil }) {
+		names = append(names, ScaleSubresource)
+	}
+	return names
+}
+
+// names returns what a user may call the kind.
+func (k *Kind) names() []string {
+	names := append([]string{k.Plural, k.Singular, strings.ToLower(k.Name)}, k.ShortNames...)
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -3,17 +3,15 @@ package kind
 import (
 	"regexp"
 
-	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
 // pathStep matches one step of a field path: a name, or an index or key in brackets.
 var pathStep = regexp.MustCompile(`\[[^\]]*\]|[^.\[]+`)
 
-// Schema returns the schema of the field at a path such as "spec.ports[0].name",
-// or nil if the version has no such field.
-func (k *Kind) Schema(version, path string) *spec.Schema {
-	current := k.models[util.GetCanonicalTypeName(k.NewView(version))].Schema
+// SchemaAt serves a Model's Schema method. resolve gives the schema that a reference names.
+func SchemaAt(root spec.Schema, path string, resolve func(ref string) spec.Schema) *spec.Schema {
+	current := root
 	for _, step := range pathStep.FindAllString(path, -1) {
 		switch property, isProperty := current.Properties[step]; {
 		case isProperty:
@@ -26,7 +24,7 @@ func (k *Kind) Schema(version, path string) *spec.Schema {
 			return nil
 		}
 		if ref := current.Ref.String(); ref != "" {
-			current = k.models[ref].Schema
+			current = resolve(ref)
 		}
 	}
 	return &current

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
@@ -18,14 +17,14 @@ import (
 	"github.com/strata/strata/internal/endpoints"
 	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/endpoints/limits"
+	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/support/buildinfo"
 )
 
 // configure sets all that needs neither the network nor etcd.
 func (s *instance) configure(context.Context) error {
-	codecs := serializer.NewCodecFactory(s.catalog.Scheme,
-		serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf())
-	s.config = genericapiserver.NewRecommendedConfig(codecs)
+	codecs := s.catalog.Scheme.Codecs()
+	s.config = genericapiserver.NewRecommendedConfig(codecs.CodecFactory)
 	config := &s.config.Config
 	if err := errors.Join(s.generic.ComponentGlobalsRegistry.Set(), s.generic.ApplyTo(config)); err != nil {
 		return err
@@ -36,7 +35,7 @@ func (s *instance) configure(context.Context) error {
 	config.EnableProfiling = s.profiling
 	config.BuildHandlerChainFunc = s.handlerChain
 
-	namer := openapi.NewDefinitionNamer(s.catalog.Scheme)
+	namer := openapi.NewDefinitionNamer(s.catalog.Scheme.Scheme)
 	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(s.catalog.OpenAPI, namer)
 	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(s.catalog.OpenAPI, namer)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = s.catalog.Name, build.Version
@@ -45,7 +44,7 @@ func (s *instance) configure(context.Context) error {
 	caching := encoding.NewSerializer(codecs, s.catalog, int64(s.encodingCache))
 	s.endpoints = endpoints.Config{
 		Catalog:             s.catalog,
-		Served:              s.runtimeConfig.serves,
+		Served:              func(k *kind.Kind, version string) bool { return s.runtimeConfig.serves(k.GroupVersion(version)) },
 		Serializer:          caching,
 		EncodeRows:          caching.EncodeRows,
 		MaxRequestBodyBytes: limits.MaxBodyBytes,

@@ -26,6 +26,7 @@ import (
 
 	"github.com/strata/strata/internal/authoring/arbitrary"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/typed"
 	"github.com/strata/strata/pkg/apiserver"
 	"github.com/strata/strata/pkg/registry"
 )
@@ -91,7 +92,7 @@ func Check(ctx context.Context, api apiserver.API, options Options) error {
 	options.Objects = cmp.Or(options.Objects, defaultObjects)
 	found := &findings{seed: options.Seed}
 	for _, filler := range options.Fill {
-		if !slices.ContainsFunc(catalog.Kinds, func(k *kind.Kind) bool { return k.HubType == filler.hubType }) {
+		if !slices.ContainsFunc(catalog.Kinds, func(k *kind.Kind) bool { return typed.DeclarationOf(k).HubType == filler.hubType }) {
 			found.add("Options.Fill", "", "", "has a function for a type that is not the hub type of any kind: "+fmt.Sprint(filler.hubType))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/strata/strata/internal/authoring/arbitrary"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/typed"
 )
 
 // checkConversions draws objects at each version, and sends each through every version.
@@ -60,7 +61,7 @@ func (p *proof) drawAndCheckView(r *rand.Rand, version string) (kind.Object, fie
 	}
 	hub := deepCopy(draw.Hub)
 	for _, filler := range p.options.Fill {
-		if filler.hubType == p.Kind.HubType {
+		if filler.hubType == typed.DeclarationOf(p.Kind).HubType {
 			filler.fill(hub, r)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/typed"
 	"github.com/strata/strata/pkg/apiserver"
 )
 
@@ -110,7 +111,7 @@ func (s served) create(ctx context.Context, hub kind.Object) (kind.Object, error
 	if _, err := s.at(richest).Create(ctx, obj, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}); err != nil {
 		return nil, err
 	}
-	if s.Kind.HasStatus {
+	if typed.DeclarationOf(s.Kind).HasStatus {
 		if _, err := s.at(richest).UpdateStatus(ctx, obj, metav1.UpdateOptions{}); err != nil {
 			return nil, err
 		}
@@ -173,10 +174,10 @@ func (s served) checkWrites(ctx context.Context, stored kind.Object, version str
 		})
 	}
 	expect("a write-back", stored, func() error { return s.writeBack(ctx, stored.GetName(), version) })
-	if s.Kind.HasStatus {
+	if typed.DeclarationOf(s.Kind).HasStatus {
 		expect("a write to /status", stored, func() error { return s.writeBack(ctx, stored.GetName(), version, "status") })
 	}
-	if s.Kind.Scale != nil {
+	if typed.DeclarationOf(s.Kind).Scale != nil {
 		for _, want := range []kind.Object{s.rescaled(stored), stored} {
 			expect("a write to /scale", want, func() error { return s.scale(ctx, want, version) })
 		}
@@ -196,13 +197,13 @@ func (s served) writeBack(ctx context.Context, name, version string, subresource
 
 // rescaled returns hub with a neighbouring count, if the kind allows the way there and back.
 func (s served) rescaled(hub kind.Object) kind.Object {
-	desired, _ := s.Kind.Scale.Get(hub)
+	desired, _ := typed.DeclarationOf(s.Kind).Scale.Get(hub)
 	for _, count := range []int32{desired + 1, desired - 1} {
 		scaled := deepCopy(hub)
-		s.Kind.Scale.Set(scaled, count)
-		update := s.Kind.ValidateUpdate
+		typed.DeclarationOf(s.Kind).Scale.Set(scaled, count)
+		update := typed.DeclarationOf(s.Kind).ValidateUpdate
 		if count >= 0 && len(s.Validate(scaled)) == 0 && (update == nil || len(update(scaled, hub))+len(update(hub, scaled)) == 0) {
-			if got, _ := s.Kind.Scale.Get(scaled); got != count {
+			if got, _ := typed.DeclarationOf(s.Kind).Scale.Get(scaled); got != count {
 				s.fail("Scale", "", fmt.Sprintf("Get returns %d after Set of %d", got, count))
 			}
 			return scaled
@@ -212,7 +213,7 @@ func (s served) rescaled(hub kind.Object) kind.Object {
 }
 
 func (s served) scale(ctx context.Context, want kind.Object, version string) error {
-	desired, _ := s.Kind.Scale.Get(want)
+	desired, _ := typed.DeclarationOf(s.Kind).Scale.Get(want)
 	patch := fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, desired)
 	if _, err := s.at(version).Patch(ctx, want.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "scale"); err != nil {
 		return err
@@ -222,7 +223,7 @@ func (s served) scale(ctx context.Context, want kind.Object, version string) err
 	if err != nil {
 		return err
 	}
-	path := s.Kind.Version(version).ReplicasPath
+	path := typed.DeclarationOf(s.Kind).Version(version).ReplicasPath
 	if shown, _, _ := unstructured.NestedInt64(obj.Object, strings.Split(path, ".")...); shown != int64(desired) {
 		s.fail("a write to /scale at "+version, path, fmt.Sprintf("is the ReplicasPath, but shows %d after a scale to %d", shown, desired))
 	}

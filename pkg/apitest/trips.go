@@ -145,7 +145,7 @@ func (p *proof) throughList(view kind.Object, version string, hub kind.Object) (
 	if err := meta.SetList(hubs, []runtime.Object{deepCopy(hub)}); err != nil {
 		return nil, err
 	}
-	views, err := p.catalog.Scheme.ConvertToVersion(hubs, p.Kind.GroupVersion(version))
+	views, err := p.catalog.Scheme.Scheme.ConvertToVersion(hubs, p.Kind.GroupVersion(version))
 	if err != nil {
 		return nil, err
 	}

@@ -8,12 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/typed"
 )
 
 // Resource returns the declaration in the form that apiserver.API takes.
 // Mistakes in it are reported when the server or a command starts.
 func (k Kind[T]) Resource() Resource {
-	erased := kind.Kind{
+	erased := typed.Declaration{
 		Plural:         k.Plural,
 		Singular:       k.Singular,
 		ShortNames:     k.ShortNames,
@@ -35,11 +36,11 @@ func (k Kind[T]) Resource() Resource {
 	for _, v := range k.Versions {
 		erased.Versions = append(erased.Versions, v.erase())
 	}
-	return erased
+	return kind.DeclareFunc(erased.Declare)
 }
 
-func (s Scale[T]) erase() *kind.Scale {
-	erased := &kind.Scale{Selector: erase(s.Selector)}
+func (s Scale[T]) erase() *typed.ScaleDeclaration {
+	erased := &typed.ScaleDeclaration{Selector: erase(s.Selector)}
 	if s.Get != nil {
 		erased.Get = func(obj kind.Object) (int32, int32) { return s.Get(obj.(T)) }
 	}
@@ -49,8 +50,8 @@ func (s Scale[T]) erase() *kind.Scale {
 	return erased
 }
 
-func (v Version[T]) erase() kind.Version {
-	erased := kind.Version{
+func (v Version[T]) erase() typed.VersionDeclaration {
+	erased := typed.VersionDeclaration{
 		Name:         v.Name,
 		Deprecation:  v.Deprecation,
 		ReplicasPath: v.ReplicasPath,

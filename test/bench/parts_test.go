@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 
 	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/kind"
@@ -96,7 +95,7 @@ func BenchmarkWireCodec(b *testing.B) {
 	if err := meta.SetList(list, items); err != nil {
 		b.Fatal(err)
 	}
-	plain := serializer.NewCodecFactory(catalog.Scheme, serializer.WithStreamingCollectionEncodingToJSON(), serializer.WithStreamingCollectionEncodingToProtobuf())
+	plain := catalog.Scheme.Codecs()
 	for name, mediaType := range mediaTypes {
 		info, _ := runtime.SerializerInfoForMediaType(plain.SupportedMediaTypes(), mediaType)
 		encoder := plain.EncoderForVersion(info.Serializer, k.GroupVersion("v1beta1"))

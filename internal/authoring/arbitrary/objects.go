@@ -12,6 +12,7 @@ import (
 
 	"github.com/strata/strata/internal/authoring/draw"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/typed"
 )
 
 // maxMends bounds the work on one object.
@@ -59,7 +60,7 @@ func (s Source) Draw(r *rand.Rand, version string) (Draw, error) {
 }
 
 func (s Source) build(content map[string]any, name, version string) (drawn Draw, err error) {
-	k, v := s.Kind, s.Kind.Version(version)
+	k, v := s.Kind, typed.DeclarationOf(s.Kind).Version(version)
 	drawn.View = k.NewView(version)
 	if err := json.Unmarshal(mustJSON(content), drawn.View); err != nil {
 		return drawn, fmt.Errorf("the Go type refuses an object that follows the schema: %w", err)
@@ -91,7 +92,8 @@ func (s Source) Validate(hub kind.Object) (problems field.ErrorList) {
 	for _, problem := range s.Kind.ValidateName(hub.GetName(), false) {
 		problems = append(problems, field.Invalid(field.NewPath("metadata", "name"), hub.GetName(), problem))
 	}
-	for _, validate := range []func(kind.Object) field.ErrorList{s.Kind.Validate, s.Kind.ValidateStatus} {
+	declared := typed.DeclarationOf(s.Kind)
+	for _, validate := range []func(kind.Object) field.ErrorList{declared.Validate, declared.ValidateStatus} {
 		if validate != nil {
 			problems = append(problems, validate(hub)...)
 		}

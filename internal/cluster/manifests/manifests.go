@@ -126,10 +126,10 @@ func userRules(catalog *kind.Catalog) (read, write []rbacv1.PolicyRule) {
 		}
 		add(&read, k.Plural, "get", "list", "watch")
 		add(&write, k.Plural, "create", "update", "patch", "delete", "deletecollection")
-		if k.HasStatus {
+		if slices.Contains(k.Subresources(), kind.StatusSubresource) {
 			add(&read, k.Plural+"/status", "get")
 		}
-		if k.Scale != nil {
+		if slices.Contains(k.Subresources(), kind.ScaleSubresource) {
 			add(&read, k.Plural+"/scale", "get")
 			add(&write, k.Plural+"/scale", "update", "patch")
 		}

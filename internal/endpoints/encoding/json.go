@@ -19,10 +19,11 @@ type jsonFormat struct{}
 func (jsonFormat) fits(view, list reflect.Type) bool {
 	custom := reflect.TypeFor[json.Marshaler]()
 	return view.Field(0).Type == reflect.TypeFor[metav1.TypeMeta]() && list.Field(list.NumField()-1).Tag.Get("json") == "items" &&
-		!reflect.PointerTo(view).Implements(custom) && !reflect.PointerTo(list).Implements(custom)
+		!reflect.PointerTo(list).Implements(custom) &&
+		(!reflect.PointerTo(view).Implements(custom) || reflect.PointerTo(view).Implements(reflect.TypeFor[kind.SelfDescribing]()))
 }
 
-func (jsonFormat) item(view kind.Object) ([]byte, error) { return json.Marshal(view) }
+func (jsonFormat) item(view kind.Object) ([]byte, error) { return kind.Marshal(view) }
 
 func (jsonFormat) writeList(w io.Writer, empty runtime.Object, items [][]byte) error {
 	if err := meta.SetList(empty, []runtime.Object{}); err != nil {
@@ -45,6 +46,9 @@ func (jsonFormat) writeList(w io.Writer, empty runtime.Object, items [][]byte) e
 // Kinds, groups, versions and event types have no character that JSON escapes.
 
 func (jsonFormat) writeObject(w io.Writer, gvk schema.GroupVersionKind, item []byte) error {
+	if bytes.HasPrefix(item, []byte(`{"kind":`)) {
+		return writeJoined(w, "", item, "\n")
+	}
 	start := `{"kind":"` + gvk.Kind + `","apiVersion":"` + gvk.Group + "/" + gvk.Version + `",`
 	return writeJoined(w, start, item[len("{"):], "\n")
 }

@@ -45,11 +45,10 @@ type target struct {
 // a dry run. A single object is not, unless MarkInitialEvents has vouched for it.
 type Serializer struct {
 	runtime.NegotiatedSerializer
-	scheme *runtime.Scheme
+	scheme *kind.Scheme
 	cache  *cache
 	json   runtime.Identifier
-	// forms are keyed by the types of hub objects and hub lists.
-	forms map[target]map[reflect.Type]*form
+	forms  map[target]map[*kind.Kind]*form
 	// metadata has the forms that the rows of tables hold.
 	metadata map[*kind.Kind]*form
 }
@@ -59,7 +58,7 @@ type Serializer struct {
 func NewSerializer(plain runtime.NegotiatedSerializer, catalog *kind.Catalog, budget int64) *Serializer {
 	s := &Serializer{
 		NegotiatedSerializer: plain, scheme: catalog.Scheme, cache: newCache(budget),
-		forms: map[target]map[reflect.Type]*form{}, metadata: map[*kind.Kind]*form{},
+		forms: map[target]map[*kind.Kind]*form{}, metadata: map[*kind.Kind]*form{},
 	}
 	if budget == 0 {
 		return s
@@ -83,16 +82,14 @@ func (s *Serializer) addForms(catalog *kind.Catalog, encoder runtime.Identifier,
 	for _, k := range catalog.Kinds {
 		for _, version := range k.VersionNames() {
 			gv := k.GroupVersion(version)
-			types := s.scheme.KnownTypes(gv)
-			if !as.fits(types[k.Name], types[k.Name+"List"]) {
+			if !as.fits(reflect.TypeOf(k.NewView(version)).Elem(), reflect.TypeOf(k.NewViewList(version)).Elem()) {
 				continue
 			}
 			to := target{encoder, gv}
 			if s.forms[to] == nil {
-				s.forms[to] = map[reflect.Type]*form{}
+				s.forms[to] = map[*kind.Kind]*form{}
 			}
-			f := &form{format: as, kind: k, gvk: gv.WithKind(k.Name)}
-			s.forms[to][reflect.TypeOf(k.New())], s.forms[to][reflect.TypeOf(k.NewList())] = f, f
+			s.forms[to][k] = &form{format: as, kind: k, gvk: gv.WithKind(k.Name)}
 		}
 	}
 }
@@ -111,7 +108,7 @@ func (s *Serializer) EncoderForVersion(base runtime.Encoder, versioner runtime.G
 type encoder struct {
 	runtime.Encoder
 	owner  *Serializer
-	forms  map[reflect.Type]*form
+	forms  map[*kind.Kind]*form
 	isJSON bool
 }
 
@@ -119,8 +116,9 @@ func (e *encoder) Encode(obj runtime.Object, w io.Writer) error {
 	if event, ok := obj.(*metav1.WatchEvent); ok && e.isJSON {
 		return writeJSONEvent(w, event)
 	}
-	f := e.forms[reflect.TypeOf(obj)]
-	if f == nil {
+	k, gvk := e.owner.scheme.Identify(obj)
+	f := e.forms[k]
+	if f == nil || gvk.Version != runtime.APIVersionInternal {
 		return e.Encoder.Encode(obj, w)
 	}
 	if hub, single := obj.(kind.Object); single && isMarked(hub) {
@@ -147,16 +145,9 @@ func (s *Serializer) encodeList(f *form, list runtime.Object, w io.Writer) error
 	}); err != nil {
 		return err
 	}
-	shell := reflect.New(reflect.TypeOf(list).Elem())
-	shell.Elem().Set(reflect.ValueOf(list).Elem())
-	shell.Elem().FieldByName("Items").SetZero()
-	empty, err := s.scheme.ConvertToVersion(shell.Interface().(runtime.Object), f.gvk.GroupVersion())
-	if err != nil {
-		return err
-	}
 	out := newBigWriter(w)
 	defer out.release()
-	if err := f.writeList(out, empty, items); err != nil {
+	if err := f.writeList(out, f.kind.EmptyViewList(list, f.gvk.Version), items); err != nil {
 		return err
 	}
 	return out.Flush()

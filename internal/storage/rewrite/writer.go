@@ -128,7 +128,7 @@ func (w *Writer) checkReadsBack(data []byte, version string, hub kind.Object) er
 	if err != nil {
 		return fmt.Errorf("it would not read back from %s (%w): correct that value first", version, err)
 	}
-	if !kind.SameContent(back, hub) || !maps.Equal(back.GetAnnotations(), hub.GetAnnotations()) || !maps.Equal(back.GetLabels(), hub.GetLabels()) {
+	if !w.Kind.SameContent(back, hub) || !maps.Equal(back.GetAnnotations(), hub.GetAnnotations()) || !maps.Equal(back.GetLabels(), hub.GetLabels()) {
 		return fmt.Errorf("it would not read back the same from %s: that version's conversion, defaults or JSON form lose something", version)
 	}
 	return nil

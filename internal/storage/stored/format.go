@@ -75,8 +75,7 @@ func (f Format) Decode(data []byte) (Object, error) {
 	if f.kind.Version(version) == nil {
 		return Object{}, &UnknownVersionError{Version: version}
 	}
-	view := f.kind.NewView(version)
-	unknown, err := kjson.UnmarshalStrict(data, view, kjson.DisallowUnknownFields)
+	view, unknown, err := f.kind.Decode(data, version)
 	if err != nil {
 		return Object{}, explain(data, err)
 	}
@@ -86,12 +85,17 @@ func (f Format) Decode(data []byte) (Object, error) {
 	}
 	f.kind.Default(view)
 	hub, err := f.kind.Hub(view)
+	if err == nil {
+		hub, err = f.kind.Pack(hub)
+	}
 	if err != nil {
 		return Object{}, fmt.Errorf("not convertible from %s: %s", version, printable.String(err.Error()))
 	}
 	object := Object{Hub: hub, Version: version}
 	for _, field := range unknown {
-		object.UnknownFields = append(object.UnknownFields, field.(kjson.FieldError).FieldPath())
+		if !strings.HasPrefix(field.Error(), "duplicate") {
+			object.UnknownFields = append(object.UnknownFields, field.(kjson.FieldError).FieldPath())
+		}
 	}
 	carried, err := f.takeUnknownCarried(hub, version)
 	object.UnknownFields = append(object.UnknownFields, carried...)
@@ -115,7 +119,13 @@ func explain(data []byte, err error) error {
 
 // Write writes a view as it is stored. A server and a migration write the same
 // bytes, so an update that changes nothing is still no write afterwards.
-func Write(w io.Writer, view kind.Object) error { return json.NewEncoder(w).Encode(view) }
+func Write(w io.Writer, view kind.Object) error {
+	data, err := kind.Marshal(view)
+	if err == nil {
+		_, err = w.Write(append(data, '\n'))
+	}
+	return err
+}
 
 // Encode returns a hub object as it would be stored at a version.
 func (f Format) Encode(hub kind.Object, version string) ([]byte, error) {

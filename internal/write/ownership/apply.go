@@ -19,18 +19,25 @@ type Apply struct {
 	// Config is the applied object at the actor's version, without carriers.
 	Config *unstructured.Unstructured
 	Force  bool
-	// Settle turns the merged and defaulted view into the new hub object. What
-	// the view cannot show comes from base, which is nil on create. claimed are
-	// the fields that Config states.
-	Settle func(view, base kind.Object, claimed *fieldpath.Set) (kind.Object, error)
-	// Warn, if set, is told what the applier may not expect.
-	Warn func(messages ...string)
 }
 
-// Apply returns the object that results from an apply, with its managedFields.
-// old is nil on create. A conflict is returned together with the object that
-// forcing it would give.
-func (t *Tracker) Apply(old kind.Object, a Apply) (kind.Object, error) {
+// Merge is an apply that is pruned and merged, but not yet recorded.
+type Merge struct {
+	// View is the merged view, with defaults. What it cannot show comes from Base.
+	View kind.Object
+	Base *kind.Views
+	// Claimed are the fields that the configuration states.
+	Claimed *fieldpath.Set
+
+	apply   Apply
+	before  *kind.Views
+	ledger  *ledger
+	applier *entry
+	pruned  pruned
+}
+
+// Merge begins an apply. before has no hub on create.
+func (t *Tracker) Merge(before *kind.Views, a Apply) (*Merge, error) {
 	config, err := t.typedConfig(a.Config, a.Version)
 	if err != nil {
 		return nil, t.misfit(a.Version, err)
@@ -41,7 +48,6 @@ func (t *Tracker) Apply(old kind.Object, a Apply) (kind.Object, error) {
 	}
 	claimed = claimed.Difference(unowned)
 
-	before := t.snapshot(old)
 	l, err := t.ledgerForApply(before, a.Version)
 	if err != nil {
 		return nil, err
@@ -55,17 +61,23 @@ func (t *Tracker) Apply(old kind.Object, a Apply) (kind.Object, error) {
 	if err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
-	view, err := t.structured(merged, a.Version)
+	view, err := t.kind.FromTyped(merged, a.Version)
 	if err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
 	t.kind.Default(view)
-	obj, err := a.Settle(view, p.base, claimed)
-	if err != nil {
-		return nil, err
+	base := before
+	if p.base != before.Hub {
+		base = t.kind.Views(p.base)
 	}
+	return &Merge{View: view, Base: base, Claimed: claimed, apply: a, before: before, ledger: l, applier: applier, pruned: p}, nil
+}
 
-	c := newChange(before, t.snapshot(obj))
+// Record gives the object that an apply results in its managedFields, unless
+// there is a conflict. It returns what the applier may not expect.
+func (m *Merge) Record(after *kind.Views) (warnings []string, err error) {
+	t, a, l, applier, p, before, obj := m.ledger.tracker, m.apply, m.ledger, m.applier, m.pruned, m.before, after.Hub
+	c := newChange(before, after)
 	conflicts, err := l.take(c, applier)
 	if err != nil {
 		return nil, err
@@ -73,25 +85,21 @@ func (t *Tracker) Apply(old kind.Object, a Apply) (kind.Object, error) {
 	if conflicts, err = t.withoutExcusedRemovals(conflicts, c, p, a.Version); err != nil {
 		return nil, err
 	}
-	byKubectl := a.Manager == kubectlManager && a.Subresource == "" && old != nil
+	byKubectl := a.Manager == kubectlManager && a.Subresource == "" && before.Hub != nil
 	if byKubectl && len(conflicts) > 0 {
 		conflicts = t.withoutClientSideConflicts(conflicts, before)
 	}
 	if len(conflicts) > 0 && !a.Force {
-		return obj, conflictError(conflicts, a.Version)
+		return nil, conflictError(conflicts, a.Version)
 	}
 	seen, err := c.at(a.Version)
 	if err != nil {
 		return nil, err
 	}
-	if a.Warn != nil {
-		messages, err := t.surprises(p, c, applier.version, a.Version)
-		if err != nil {
-			return nil, err
-		}
-		a.Warn(messages...)
+	if warnings, err = t.surprises(p, c, applier.version, a.Version); err != nil {
+		return nil, err
 	}
-	applier.set(claimed)
+	applier.set(m.Claimed)
 	if applier.edited || applier.version != a.Version || !seen.IsSame() {
 		applier.touch()
 	}
@@ -102,23 +110,23 @@ func (t *Tracker) Apply(old kind.Object, a Apply) (kind.Object, error) {
 	}
 	obj.SetManagedFields(entries)
 	if byKubectl {
-		return obj, refreshLastApplied(obj, a.Config)
+		return warnings, refreshLastApplied(obj, a.Config)
 	}
-	return obj, nil
+	return warnings, nil
 }
 
 // ledgerForApply opens an object's ledger, and brings it up to date with what
 // only an apply cares about.
-func (t *Tracker) ledgerForApply(live *snapshot, version string) (*ledger, error) {
-	if live.hub == nil {
+func (t *Tracker) ledgerForApply(live *kind.Views, version string) (*ledger, error) {
+	if live.Hub == nil {
 		return t.openLedger(nil)
 	}
-	l, err := t.openLedger(live.hub.GetManagedFields())
+	l, err := t.openLedger(live.Hub.GetManagedFields())
 	if err != nil {
 		return nil, err
 	}
-	if len(live.hub.GetManagedFields()) == 0 {
-		if err := l.recordUpdate(newChange(t.snapshot(nil), live), Actor{Manager: beforeFirstApply, Version: version}); err != nil {
+	if len(live.Hub.GetManagedFields()) == 0 {
+		if err := l.recordUpdate(newChange(t.kind.Views(nil), live), Actor{Manager: beforeFirstApply, Version: version}); err != nil {
 			return nil, err
 		}
 	}

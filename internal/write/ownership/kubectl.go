@@ -21,9 +21,9 @@ const (
 
 // withoutClientSideConflicts drops the conflicts over fields that still hold
 // what client-side apply last sent.
-func (t *Tracker) withoutClientSideConflicts(conflicts []conflict, live *snapshot) []conflict {
+func (t *Tracker) withoutClientSideConflicts(conflicts []conflict, live *kind.Views) []conflict {
 	var last unstructured.Unstructured
-	if err := last.UnmarshalJSON([]byte(live.hub.GetAnnotations()[corev1.LastAppliedConfigAnnotation])); err != nil {
+	if err := last.UnmarshalJSON([]byte(live.Hub.GetAnnotations()[corev1.LastAppliedConfigAnnotation])); err != nil {
 		return conflicts
 	}
 	// An annotation that cannot be understood excuses nothing.
@@ -37,16 +37,16 @@ func (t *Tracker) withoutClientSideConflicts(conflicts []conflict, live *snapsho
 		return conflicts
 	}
 	// The Go type spells quantities as the live object does.
-	view, err := t.structured(sent, version)
+	view, err := t.kind.FromTyped(sent, version)
 	if err != nil {
 		return conflicts
 	}
 	t.kind.Default(view)
-	hub, err := t.kind.Restore(view, version, live.hub)
+	hub, err := t.kind.Restore(view, version, live.Hub)
 	if err != nil {
 		return conflicts
 	}
-	since := newChange(t.snapshot(hub), live)
+	since := newChange(t.kind.Views(hub), live)
 	return slices.DeleteFunc(conflicts, func(c conflict) bool {
 		// A manifest that has moved leaves its fields with an entry at its first version.
 		applied := fields.Has(c.path)

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/strata/strata/internal/kind"
 )
 
 // probe learns which fields of two versions are the same field, by removing
@@ -12,7 +14,8 @@ import (
 // needs nothing from a kind but its conversions. The other direction would
 // mislead, as removing a narrow field may take hidden ones with it.
 type probe struct {
-	live *snapshot
+	tracker *Tracker
+	live    *kind.Views
 	// last is the version at which fields are pruned.
 	last     string
 	narrower []holding
@@ -27,8 +30,8 @@ type holding struct {
 
 // echo returns the fields at version to that change when removed goes at version from.
 func (p *probe) echo(removed *fieldpath.Set, from, to string) (*fieldpath.Set, error) {
-	t := p.live.tracker
-	view, err := p.live.at(from)
+	t := p.tracker
+	view, err := p.live.Typed(from)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +46,7 @@ func (p *probe) echo(removed *fieldpath.Set, from, to string) (*fieldpath.Set, e
 	}
 	// Removing a zero shows only with defaults, and removing a default only without.
 	changed := fieldpath.NewSet()
-	for _, reduced := range []*snapshot{bare, defaulted} {
+	for _, reduced := range []*kind.Views{bare, defaulted} {
 		seen, err := newChange(whole, reduced).at(to)
 		if err != nil {
 			return nil, err
@@ -55,7 +58,7 @@ func (p *probe) echo(removed *fieldpath.Set, from, to string) (*fieldpath.Set, e
 
 // counterparts returns the fields at the last version that are held at a richer one.
 func (p *probe) counterparts(held holding) (*fieldpath.Set, error) {
-	view, err := p.live.at(held.version)
+	view, err := p.live.Typed(held.version)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +110,7 @@ func (p *probe) neededByParent(path fieldpath.Path, candidates *fieldpath.Set) (
 	if !candidates.Has(parent) {
 		return false, nil
 	}
-	schema := p.live.tracker.schemaAt(p.last, parent)
+	schema := p.tracker.schemaAt(p.last, parent)
 	if schema == nil || !slices.Contains(schema.Required, *path[len(path)-1].FieldName) {
 		return false, nil
 	}

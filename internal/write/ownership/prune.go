@@ -33,21 +33,21 @@ type pruned struct {
 }
 
 // prune removes the fields that an applier gives up and nobody else owns.
-func prune(l *ledger, live *snapshot, applier *entry, version string, claimed *fieldpath.Set) (p pruned, err error) {
-	p.base = live.hub
+func prune(l *ledger, live *kind.Views, applier *entry, version string, claimed *fieldpath.Set) (p pruned, err error) {
+	p.base = live.Hub
 	if p.removed, p.spared, err = unwantedFields(l, live, applier, version, claimed); err != nil {
 		return p, err
 	}
 	if p.removed.Empty() {
-		p.start, err = live.at(version)
+		p.start, err = live.Typed(version)
 		return p, err
 	}
-	last, err := live.at(applier.version)
+	last, err := live.Typed(applier.version)
 	if err != nil {
 		return p, err
 	}
 	if p.start = last.RemoveItems(p.removed); applier.version != version {
-		p.start, p.base, err = l.tracker.move(p.start, applier.version, version, live.hub)
+		p.start, p.base, err = l.tracker.move(p.start, applier.version, version, live.Hub)
 	}
 	return p, err
 }
@@ -112,16 +112,16 @@ func (t *Tracker) move(pruned *typed.TypedValue, from, to string, old kind.Objec
 	if err != nil {
 		return nil, nil, err
 	}
-	start, err := defaulted.at(to)
+	start, err := defaulted.Typed(to)
 	if err != nil {
 		return nil, nil, err
 	}
-	return start.RemoveItems(defaults.Modified.Union(defaults.Added)), defaulted.hub, nil
+	return start.RemoveItems(defaults.Modified.Union(defaults.Added)), defaulted.Hub, nil
 }
 
 // bareAndDefaulted converts a view to the hub twice: as it is, and with defaults.
-func (t *Tracker) bareAndDefaulted(tv *typed.TypedValue, version string, toHub func(kind.Object) (kind.Object, error)) (bare, defaulted *snapshot, err error) {
-	view, err := t.structured(tv, version)
+func (t *Tracker) bareAndDefaulted(tv *typed.TypedValue, version string, toHub func(kind.Object) (kind.Object, error)) (bare, defaulted *kind.Views, err error) {
+	view, err := t.kind.FromTyped(tv, version)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -131,16 +131,16 @@ func (t *Tracker) bareAndDefaulted(tv *typed.TypedValue, version string, toHub f
 	}
 	t.kind.Default(view)
 	defaultedHub, err := toHub(view)
-	return t.snapshot(bareHub), t.snapshot(defaultedHub), err
+	return t.kind.Views(bareHub), t.kind.Views(defaultedHub), err
 }
 
 // unwantedFields divides the fields that an applier gives up, as pruned describes.
-func unwantedFields(l *ledger, live *snapshot, applier *entry, version string, claimed *fieldpath.Set) (removed, spared *fieldpath.Set, err error) {
+func unwantedFields(l *ledger, live *kind.Views, applier *entry, version string, claimed *fieldpath.Set) (removed, spared *fieldpath.Set, err error) {
 	t, last := l.tracker, applier.version
 	if applier.fields.Empty() || last == version && applier.fields.Difference(claimed).Empty() {
 		return fieldpath.NewSet(), fieldpath.NewSet(), nil
 	}
-	p := probe{live: live, last: last}
+	p := probe{tracker: t, live: live, last: last}
 	kept := metadataHolders
 	for _, name := range t.kind.VersionNames() {
 		held := holding{version: name, others: fieldpath.NewSet()}

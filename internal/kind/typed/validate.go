@@ -1,7 +1,8 @@
-package endpoints
+package typed
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,77 +15,81 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
-// maxCauses bounds a 422, whose message takes quadratic time to build.
-const maxCauses = 200
-
-// validate checks the whole object, and words the errors in the request's
-// version. clash is set if one of them involves a hidden field.
-func (w *write) validate(obj, old kind.Object) (errs field.ErrorList, clash bool) {
-	errs = slices.Clone(w.viewErrors)
-	if causes := w.hubErrors(obj, old); len(causes) > 0 {
-		own := w.newReading(w.version, obj, old)
-		for _, cause := range causes[:min(len(causes), maxCauses)] {
-			reworded := *cause
-			var visible bool
-			reworded.Field, visible = own.path(cause.Field)
-			if w.subresource == scaleSubresource && cause.Field == w.kind.Versions[0].ReplicasPath {
-				reworded.Field = "spec.replicas"
-			} else if !own.explains(cause) {
-				clash = true
-				w.explainClash(&reworded, cause, visible, obj, old)
-			}
-			if !slices.ContainsFunc(w.viewErrors, func(known *field.Error) bool { return covers(&reworded, known) }) {
-				errs = append(errs, &reworded)
-			}
-		}
-		if len(causes) > maxCauses {
-			errs = append(errs, unlisted("spec", len(causes)-maxCauses))
-		}
+func (m *Model) ValidateView(version string, view, old kind.Object) field.ErrorList {
+	if validate := m.Declared.Version(version).ValidateView; validate != nil {
+		return validate(view, old)
 	}
-	return errs, clash
+	return nil
 }
 
-// covers reports whether err only repeats known, for the same field or its parent.
-func covers(err, known *field.Error) bool {
-	return err.Type == known.Type && (err.Field == known.Field || strings.HasPrefix(known.Field, err.Field+"."))
+// judge validates one write.
+type judge struct {
+	kind.Change
+	kind     *kind.Kind
+	declared *Declaration
 }
 
-func (w *write) hubErrors(obj, old kind.Object) (errs field.ErrorList) {
-	if w.subresource == statusSubresource {
-		if w.kind.ValidateStatus != nil {
-			errs = w.kind.ValidateStatus(obj)
+// Validate checks the hub, so that no version is a way around another's limits,
+// and words the errors in the write's version.
+func (m *Model) Validate(_ context.Context, c kind.Change) (verdict kind.Verdict) {
+	w := &judge{Change: c, kind: m.kind, declared: &m.Declared}
+	obj, old := c.New.Hub, c.Old.Hub
+	causes := w.hubErrors(obj, old)
+	if len(causes) == 0 {
+		return verdict
+	}
+	own := w.newReading(m.Declared.Version(c.Version), obj, old)
+	for i, cause := range causes {
+		reworded := *cause
+		var visible bool
+		reworded.Field, visible = own.path(cause.Field)
+		if c.Subresource == kind.ScaleSubresource && cause.Field == m.Declared.Versions[0].ReplicasPath {
+			reworded.Field = "spec.replicas"
+		} else if i < kind.MaxCauses && !own.explains(cause) {
+			verdict.Clash = true
+			w.explainClash(&reworded, cause, visible, obj, old)
+		}
+		verdict.Errors = append(verdict.Errors, &reworded)
+	}
+	return verdict
+}
+
+func (w *judge) hubErrors(obj, old kind.Object) (errs field.ErrorList) {
+	if w.Subresource == kind.StatusSubresource {
+		if w.declared.ValidateStatus != nil {
+			errs = w.declared.ValidateStatus(obj)
 		}
 		return errs
 	}
-	if w.kind.Validate != nil {
-		errs = w.kind.Validate(obj)
+	if w.declared.Validate != nil {
+		errs = w.declared.Validate(obj)
 	}
-	if w.kind.ValidateUpdate != nil && old != nil {
-		errs = append(errs, w.kind.ValidateUpdate(obj, old)...)
+	if w.declared.ValidateUpdate != nil && old != nil {
+		errs = append(errs, w.declared.ValidateUpdate(obj, old)...)
 	}
 	return errs
 }
 
 // explainClash rewords an error that the request's version alone cannot account for.
-func (w *write) explainClash(reworded, cause *field.Error, visible bool, obj, old kind.Object) {
+func (w *judge) explainClash(reworded, cause *field.Error, visible bool, obj, old kind.Object) {
 	var showing []string
-	for i := range w.kind.Versions {
-		if v := &w.kind.Versions[i]; i == 0 || w.newReading(v, obj, old).explains(cause) {
+	for i := range w.declared.Versions {
+		if v := &w.declared.Versions[i]; i == 0 || w.newReading(v, obj, old).explains(cause) {
 			showing = append(showing, v.Name)
 		}
 	}
-	remedy := "read and change the object at " + w.listVersions(showing)
+	remedy := "read and change the object at " + w.Recommend(showing)
 	source := "a part of the object"
 	key := carrier.SpecKey(w.kind.Group)
 	if old == nil {
-		source, remedy = "a field in annotation "+key, "remove the annotation, or create the object at "+w.listVersions(showing)
+		source, remedy = "a field in annotation "+key, "remove the annotation, or create the object at "+w.Recommend(showing)
 	}
 	if visible {
-		reworded.Detail = strings.TrimPrefix(fmt.Sprintf("%s; this clashes with %s that %s does not show: %s", cause.Detail, source, w.version.Name, remedy), "; ")
+		reworded.Detail = strings.TrimPrefix(fmt.Sprintf("%s; this clashes with %s that %s does not show: %s", cause.Detail, source, w.Version, remedy), "; ")
 		return
 	}
 	*reworded = field.Error{Type: field.ErrorTypeInvalid, BadValue: field.OmitValueType{}, Field: "metadata.annotations[" + key + "]",
-		Detail: fmt.Sprintf("with the fields that %s does not show, the object would be invalid (%v): %s", w.version.Name, cause, remedy)}
+		Detail: fmt.Sprintf("with the fields that %s does not show, the object would be invalid (%v): %s", w.Version, cause, remedy)}
 	if old != nil {
 		reworded.Field = cmp.Or(w.visibleFieldWith(cause.BadValue, obj), "spec")
 	}
@@ -92,9 +97,9 @@ func (w *write) explainClash(reworded, cause *field.Error, visible bool, obj, ol
 
 // visibleFieldWith returns the field of the request's version that this write
 // gave a text, since that is the side of a clash which the client can mend.
-func (w *write) visibleFieldWith(value any, obj kind.Object) string {
+func (w *judge) visibleFieldWith(value any, obj kind.Object) string {
 	text, isText := value.(string)
-	view, err := w.kind.Visible(obj, w.version.Name)
+	view, err := w.kind.Visible(obj, w.Version)
 	if !isText || text == "" || err != nil {
 		return ""
 	}
@@ -122,8 +127,8 @@ func findText(content map[string]any, text string) string {
 
 // reading is an invalid object as one version would understand it.
 type reading struct {
-	*write
-	as      *kind.Version
+	*judge
+	as      *VersionDeclaration
 	renames map[string]string
 	// faults are the errors that remain without the hidden fields. It is nil if
 	// nothing is hidden.
@@ -135,8 +140,8 @@ type fault struct {
 	errorType field.ErrorType
 }
 
-func (w *write) newReading(as *kind.Version, obj, old kind.Object) reading {
-	r := reading{write: w, as: as}.of(obj)
+func (w *judge) newReading(as *VersionDeclaration, obj, old kind.Object) reading {
+	r := reading{judge: w, as: as}.of(obj)
 	shown := func(hub kind.Object) kind.Object {
 		if hub == nil {
 			return nil
@@ -150,7 +155,7 @@ func (w *write) newReading(as *kind.Version, obj, old kind.Object) reading {
 		return hub
 	}
 	part := shown(obj)
-	if kind.SameContent(part, obj) {
+	if w.kind.SameContent(part, obj) {
 		return r
 	}
 	r.faults = map[fault]bool{}

@@ -1,4 +1,4 @@
-package kind_test
+package typed_test
 
 import (
 	"errors"
@@ -91,7 +91,7 @@ func TestASoundDeclarationGetsItsDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	k := catalog.Kinds[0]
-	if got, want := fmt.Sprint(k.GroupKind(), " ", k.Singular, " ", k.StorageVersion, " ", k.Versions[0].ReplicasPath), "WorkerPool.workloads.strata.dev workerpool v1 spec.replicas"; got != want {
+	if got, want := fmt.Sprint(k.GroupKind(), " ", k.Singular, " ", k.StorageVersion, " ", k.Versions[0].Scale.ReplicasPath), "WorkerPool.workloads.strata.dev workerpool v1 spec.replicas"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -119,7 +119,7 @@ func TestEachMistakeIsNamed(t *testing.T) {
 		},
 		`has no integer field at ReplicasPath "spec.image"`: func(d *declaration) { d.pools.Versions[1].ReplicasPath = "spec.image" },
 
-		`version "v2" has no working conversion from workloads.WorkerPool to kind_test.bare`: func(d *declaration) {
+		`version "v2" has no working conversion from workloads.WorkerPool to typed_test.bare`: func(d *declaration) {
 			d.addVersion("v2", &bare{}, &metav1.List{})
 		},
 		`version "v2" has a type WorkerPool that lacks ObjectMeta`: func(d *declaration) { d.addVersion("v2", &metav1.Status{}, &metav1.List{}) },

@@ -1,0 +1,49 @@
+package kind
+
+import (
+	"slices"
+
+	metatable "k8s.io/apimachinery/pkg/api/meta/table"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Table is how kubectl get lays out a version.
+type Table struct {
+	Columns []metav1.TableColumnDefinition
+	// Cells returns an object's row.
+	Cells func(Object) ([]any, error)
+}
+
+// Column is one column of a table, with the function that fills it.
+type Column struct {
+	Definition metav1.TableColumnDefinition
+	Value      func(Object) any
+}
+
+var (
+	nameColumn = Column{
+		Definition: metav1.TableColumnDefinition{Name: "Name", Type: "string", Format: "name", Description: "The name of the object."},
+		Value:      func(obj Object) any { return obj.GetName() },
+	}
+	ageColumn = Column{
+		Definition: metav1.TableColumnDefinition{Name: "Age", Type: "string", Description: "The time since the object was created."},
+		Value:      func(obj Object) any { return metatable.ConvertToHumanReadableDateType(obj.GetCreationTimestamp()) },
+	}
+)
+
+// NewTable puts columns between NAME and AGE, and the wide ones after AGE.
+func NewTable(own []Column) Table {
+	columns := slices.Concat([]Column{nameColumn}, own, []Column{ageColumn})
+	slices.SortStableFunc(columns, func(a, b Column) int { return int(a.Definition.Priority - b.Definition.Priority) })
+	table := Table{Cells: func(obj Object) ([]any, error) {
+		cells := make([]any, len(columns))
+		for i, column := range columns {
+			cells[i] = column.Value(obj)
+		}
+		return cells, nil
+	}}
+	for _, column := range columns {
+		table.Columns = append(table.Columns, column.Definition)
+	}
+	return table
+}

@@ -1,0 +1,150 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/write/ownership"
+)
+
+// edit is what a client or admission asks for at one version.
+type edit struct {
+	version string
+	// view is a Scale at /scale.
+	view kind.Object
+	// before is what was edited. It has no hub for a client's create.
+	before *kind.Views
+	// merge is set for an apply.
+	merge *ownership.Merge
+}
+
+// base holds what the view cannot show. It is before, less what an apply prunes there.
+func (e edit) base() *kind.Views {
+	if e.merge != nil {
+		return e.merge.Base
+	}
+	return e.before
+}
+
+func (a *attempt) editView(context.Context) (err error) {
+	a.edit = edit{version: a.Version, before: a.old}
+	switch {
+	case a.Subresource == kind.ScaleSubresource:
+		return a.editScale()
+	case a.Apply != nil:
+		return a.mergeApplied()
+	}
+	current, err := a.old.At(a.Version)
+	if err == nil {
+		a.edit.view, err = a.Edit(current)
+	}
+	return err
+}
+
+func (a *attempt) mergeApplied() error {
+	config, carriers := withoutCarriers(a.governedConfig(), a.kind.Group)
+	if err := a.merge(config); err != nil {
+		return err
+	}
+	view := a.edit.view
+	view.SetName(a.Name)
+	if a.creates() {
+		rest.WipeObjectMetaSystemFields(view)
+		if carriers != nil {
+			maps.Copy(carriers, view.GetAnnotations())
+			view.SetAnnotations(carriers)
+		}
+	}
+	return rest.EnsureObjectNamespaceMatchesRequestNamespace(rest.ExpectedNamespaceForScope(a.Namespace, a.NamespaceScoped()), view)
+}
+
+func (a *attempt) merge(config *unstructured.Unstructured) (err error) {
+	if a.edit.merge, err = a.tracker.Merge(a.old, ownership.Apply{Actor: a.Actor, Config: config, Force: a.Apply.Force}); err == nil {
+		a.edit.view = a.edit.merge.View
+	}
+	return err
+}
+
+// withoutCarriers takes them out of an applied object, so that nobody comes to own or conflict over one.
+func withoutCarriers(config *unstructured.Unstructured, group string) (*unstructured.Unstructured, map[string]string) {
+	var carriers map[string]string
+	for _, key := range carrier.Keys(group) {
+		value, found, _ := unstructured.NestedFieldNoCopy(config.Object, "metadata", "annotations", key)
+		if !found {
+			continue
+		}
+		if carriers == nil {
+			config, carriers = config.DeepCopy(), map[string]string{}
+		}
+		carriers[key] = fmt.Sprint(value)
+		unstructured.RemoveNestedField(config.Object, "metadata", "annotations", key)
+		if left, _, _ := unstructured.NestedMap(config.Object, "metadata", "annotations"); len(left) == 0 {
+			unstructured.RemoveNestedField(config.Object, "metadata", "annotations")
+		}
+	}
+	return config, carriers
+}
+
+// governedConfig returns the part of the applied object that this write may change.
+func (a *attempt) governedConfig() *unstructured.Unstructured {
+	config := a.Apply.Config
+	if a.Subresource == kind.StatusSubresource {
+		own := a.emptyConfig(config)
+		if status, ok := config.Object["status"]; ok {
+			own.Object["status"] = status
+		}
+		return own
+	}
+	own := &unstructured.Unstructured{Object: maps.Clone(config.Object)}
+	if a.version.HasStatus {
+		delete(own.Object, "status")
+	}
+	return own
+}
+
+// emptyConfig returns a configuration that sets no field, and has the preconditions of sent.
+func (a *attempt) emptyConfig(sent metav1.Object) *unstructured.Unstructured {
+	config := &unstructured.Unstructured{}
+	config.SetGroupVersionKind(a.kind.GroupVersion(a.Version).WithKind(a.kind.Name))
+	config.SetName(a.Name)
+	config.SetNamespace(sent.GetNamespace())
+	config.SetResourceVersion(sent.GetResourceVersion())
+	if uid := sent.GetUID(); uid != "" {
+		config.SetUID(uid)
+	}
+	return config
+}
+
+// checkPreconditions comes early, so that a stale write hears that it is stale
+// and not what is wrong with it against the present object.
+func (a *attempt) checkPreconditions(context.Context) error {
+	view, old, resource := a.edit.view, a.old.Hub, a.kind.GroupResource()
+	if uid := view.GetUID(); uid != "" && (old == nil || uid != old.GetUID()) {
+		return apierrors.NewConflict(resource, a.Name,
+			fmt.Errorf("the request has uid %s, but no object of that name has it; remove the uid to write to whichever object has the name", uid))
+	}
+	revision := view.GetResourceVersion()
+	switch unconditional := revision == "" || revision == "0"; {
+	case old == nil && revision != "" && a.Apply == nil:
+		return apierrors.NewBadRequest("a new object cannot have a metadata.resourceVersion: remove it")
+	case old == nil:
+	case unconditional && !a.kind.UnconditionalUpdate && a.Subresource != kind.ScaleSubresource:
+		return apierrors.NewInvalid(schema.GroupKind{Group: resource.Group, Kind: resource.Resource}, a.Name,
+			field.ErrorList{field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update")})
+	case !unconditional && revision != old.GetResourceVersion():
+		return apierrors.NewConflict(resource, a.Name, errors.New(genericregistry.OptimisticLockErrorMsg))
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package write
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/kind"
+)
+
+// checkReadBack refuses a view that would not read back as it was sent. The one
+// exception is an untouched value that goes with a removed parent: it returns those.
+func (a *attempt) checkReadBack(e edit, after *kind.Views) (refusals field.ErrorList, removed []string, err error) {
+	oldView, err := e.before.At(e.version)
+	if err != nil {
+		return nil, nil, err
+	}
+	if refusals = a.validateView(e.version, e.view, oldView); len(refusals) > 0 {
+		return refusals, nil, nil
+	}
+	readBack, err := after.At(e.version)
+	if err != nil || a.sameGoverned(e.view, readBack) {
+		return nil, nil, err
+	}
+	drift, err := a.kind.Compare(e.view, readBack, e.version)
+	if err != nil {
+		return nil, nil, err
+	}
+	if e.merge != nil && oldView != nil {
+		// An apply sets whatever it states, so none of that counts as untouched.
+		old, err := e.before.Typed(e.version)
+		if err != nil {
+			return nil, nil, err
+		}
+		if oldView, err = a.kind.FromTyped(old.RemoveItems(drift.Removed.Leaves().Intersection(e.merge.Claimed)), e.version); err != nil {
+			return nil, nil, err
+		}
+		if refusals = a.validateView(e.version, e.view, oldView); len(refusals) > 0 {
+			return refusals, nil, nil
+		}
+	}
+	edits, err := a.kind.Compare(oldView, e.view, e.version)
+	if err != nil {
+		return nil, nil, err
+	}
+	hidden := "a value that " + e.version + " does not show"
+	if oldView == nil {
+		hidden = "a value in annotation " + carrier.SpecKey(a.kind.Group)
+	}
+	for _, name := range a.governedPaths(drift.Added.Union(drift.Modified)) {
+		refusals = append(refusals, &field.Error{Type: field.ErrorTypeForbidden, Field: name,
+			Detail: fmt.Sprintf("%s would take its place; make this change at %s", hidden, a.change().Recommend(a.versionsShowingMore(e)))})
+	}
+	edited := a.governedPaths(edits.Added.Union(edits.Modified))
+	for _, name := range a.governedPaths(drift.Removed) {
+		if _, found := slices.BinarySearch(edited, name); found {
+			refusals = append(refusals, &field.Error{Type: field.ErrorTypeForbidden, Field: name,
+				Detail: "would not be kept, as it has no meaning with the other fields as they are; remove it, or set the field that it depends on"})
+		} else {
+			removed = append(removed, name)
+		}
+	}
+	return refusals, removed, nil
+}
+
+func (a *attempt) validateView(version string, view, old kind.Object) field.ErrorList {
+	if a.Subresource != "" {
+		return nil
+	}
+	return a.kind.ValidateView(version, view, old)
+}
+
+// sameGoverned compares two views in the part that this write may change.
+func (a *attempt) sameGoverned(left, right kind.Object) bool {
+	if a.Subresource == kind.StatusSubresource {
+		return a.kind.SameStatus(left, right)
+	}
+	return a.kind.SameSpec(left, right) && (a.version.HasStatus || a.kind.SameStatus(left, right))
+}
+
+// governedPaths returns, sorted, the leaves of set in that part.
+func (a *attempt) governedPaths(set *fieldpath.Set) []string {
+	return slices.DeleteFunc(contentPaths(set), func(name string) bool {
+		inStatus := a.version.HasStatus && within(name, "status")
+		return inStatus != (a.Subresource == kind.StatusSubresource)
+	})
+}
+
+// contentPaths returns, sorted, the leaves of set outside the metadata.
+func contentPaths(set *fieldpath.Set) []string {
+	var names []string
+	for path := range set.Leaves().All() {
+		if top := *path[0].FieldName; top != "metadata" && top != "apiVersion" && top != "kind" {
+			names = append(names, strings.TrimPrefix(path.String(), "."))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// within reports whether path is parent or lies beneath it.
+func within(path, parent string) bool {
+	rest, ok := strings.CutPrefix(path, parent)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// versionsShowingMore returns the versions that hide less of the edited object
+// than the edit's does, or else all the others.
+func (a *attempt) versionsShowingMore(e edit) []string {
+	hiddenBytes := func(version string) (size int) {
+		if view, _ := e.before.At(version); view != nil {
+			for _, key := range carrier.Keys(a.kind.Group) {
+				size += len(view.GetAnnotations()[key])
+			}
+		}
+		return size
+	}
+	others := slices.DeleteFunc(a.kind.VersionNames(), func(version string) bool { return version == e.version })
+	if better := slices.DeleteFunc(slices.Clone(others), func(version string) bool { return hiddenBytes(version) >= hiddenBytes(e.version) }); len(better) > 0 {
+		return better
+	}
+	return others
+}

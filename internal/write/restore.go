@@ -1,0 +1,144 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/kind"
+)
+
+// restored is an edit as a whole object.
+type restored struct {
+	*kind.Views
+	refusals field.ErrorList
+	warnings []string
+}
+
+func (a *attempt) restoreHiddenFields(context.Context) error {
+	r, err := a.restore(a.edit)
+	a.new, a.refusals = r.Views, r.refusals
+	a.warn(r.warnings...)
+	return err
+}
+
+// restore holds an edit to the rule that a version can change only what it can show.
+func (a *attempt) restore(e edit) (r restored, err error) {
+	if scale, ok := e.view.(*autoscalingv1.Scale); ok {
+		hub, err := a.scaled(e.before, scale)
+		return restored{Views: a.kind.Views(hub)}, err
+	}
+	var hub kind.Object
+	if e.before.Hub == nil {
+		hub, err = a.hubFromCarriers(e.view)
+	} else {
+		hub, err = a.kind.Replace(e.view, e.version, e.base())
+	}
+	if err != nil {
+		return r, a.conversionError(err)
+	}
+	if hub, err = a.keepUngoverned(hub, e.before); err != nil {
+		return r, err
+	}
+	r.Views = a.kind.Views(hub)
+
+	var removed []string
+	if r.refusals, removed, err = a.checkReadBack(e, r.Views); err != nil {
+		return r, err
+	}
+	dropped, err := a.droppedHiddenFields(e, r.Views)
+	if removed = append(removed, dropped...); len(removed) > 0 {
+		r.warnings = []string{fmt.Sprintf("this write at %s also removes %s", e.version, strings.Join(removed, ", "))}
+	}
+	return r, err
+}
+
+const carrierRemedy = "remove the annotation, or export the object again"
+
+// hubFromCarriers restores on create, where no stored object holds the hidden fields.
+func (a *attempt) hubFromCarriers(view kind.Object) (kind.Object, error) {
+	hub, err := a.kind.Hub(view)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range carrier.Keys(a.kind.Group) {
+		if _, left := hub.GetAnnotations()[key]; left {
+			return nil, apierrors.NewBadRequest(fmt.Sprintf("annotation %s holds something other than what %s hides; %s", key, a.Version, carrierRemedy))
+		}
+	}
+	return hub, nil
+}
+
+// conversionError makes a 422 of a value that the kind's conversion refuses.
+func (a *attempt) conversionError(err error) error {
+	if _, worded := errors.AsType[*apierrors.StatusError](err); worded {
+		return err
+	}
+	if malformed, ok := errors.AsType[*carrier.Error](err); ok {
+		return apierrors.NewBadRequest(fmt.Sprintf("%v; %s", malformed, carrierRemedy))
+	}
+	all := []error{err}
+	if several, ok := errors.AsType[utilerrors.Aggregate](err); ok {
+		all = several.Errors()
+	}
+	var causes field.ErrorList
+	for _, err := range all {
+		cause, ok := errors.AsType[*field.Error](err)
+		if !ok {
+			cause = &field.Error{Type: field.ErrorTypeInvalid, Field: "spec", BadValue: field.OmitValueType{}, Detail: err.Error()}
+		}
+		causes = append(causes, cause)
+	}
+	return a.invalid(causes)
+}
+
+// keepUngoverned keeps a write to its own part of the object: /status to the
+// status, and the resource to the rest if its version has /status.
+func (a *attempt) keepUngoverned(hub kind.Object, before *kind.Views) (kind.Object, error) {
+	if !a.version.HasStatus {
+		return hub, nil
+	}
+	if before.Hub == nil {
+		return hub, a.kind.CopyStatus(hub, a.kind.New())
+	}
+	old, err := before.Unpacked()
+	if err != nil {
+		return nil, err
+	}
+	if a.Subresource != kind.StatusSubresource {
+		return hub, a.kind.CopyStatus(hub, old)
+	}
+	kept := kind.ShallowCopy(old)
+	kept.SetManagedFields(hub.GetManagedFields())
+	return kept, a.kind.CopyStatus(kept, hub)
+}
+
+// droppedHiddenFields names those that went with a visible parent. What an apply
+// prunes has a warning of its own.
+func (a *attempt) droppedHiddenFields(e edit, after *kind.Views) ([]string, error) {
+	if a.Subresource != "" {
+		return nil, nil
+	}
+	carrying, err := e.base().At(e.version)
+	if err != nil {
+		return nil, err
+	}
+	if carrying == nil {
+		carrying = kind.ShallowCopy(e.view)
+		if a.version.HasStatus {
+			carrier.Set(carrying, carrier.StatusKey(a.kind.Group), "")
+		}
+	}
+	left, err := after.At(e.version)
+	if err != nil {
+		return nil, err
+	}
+	return carrier.Dropped(carrying, left, a.kind.Group), nil
+}
