@@ -14,12 +14,13 @@ import (
 
 const progressInterval = 2 * time.Second
 
-// progress shows a migration: as a bar on a terminal, and as lines elsewhere.
+// progress shows long work: as a bar on a terminal, and as lines elsewhere.
 type progress struct {
 	w        io.Writer
 	terminal bool
 
-	pass   int
+	title  string
+	done   int
 	bar    *progressbar.ProgressBar
 	lastAt time.Time
 }
@@ -32,30 +33,37 @@ func isTerminal(w io.Writer) bool {
 }
 
 func (p *progress) show(state migrate.Progress) {
-	if state.Total == 0 {
-		return
-	}
 	title := "Migrating"
 	if state.Pass > 1 {
 		title = "Counting again"
 	}
-	if state.Pass != p.pass {
-		p.end()
-		p.pass = state.Pass
+	p.draw(title, state.Checked, state.Total, fmt.Sprintf(" checked, %d written", state.Migrated))
+}
+
+// step shows how far one step has come. Another title begins another step.
+func (p *progress) step(title string, done, total int) { p.draw(title, done, total, "") }
+
+func (p *progress) draw(title string, done, total int, detail string) {
+	if total == 0 {
+		return
 	}
+	if title != p.title || done < p.done {
+		p.end()
+	}
+	p.title, p.done = title, done
 	if !p.terminal {
 		if time.Since(p.lastAt) >= progressInterval {
 			p.lastAt = time.Now()
-			_, _ = fmt.Fprintf(p.w, "%s: %d of %d checked, %d written\n", title, state.Checked, state.Total, state.Migrated)
+			_, _ = fmt.Fprintf(p.w, "%s: %d of %d%s\n", title, done, total, detail)
 		}
 		return
 	}
 	if p.bar == nil {
-		p.bar = progressbar.NewOptions(state.Total, progressbar.OptionSetWriter(p.w), progressbar.OptionSetDescription(title),
+		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(p.w), progressbar.OptionSetDescription(title),
 			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	}
 	// The total moves if etcd compacts during a pass.
-	_ = p.bar.Set(min(state.Checked, p.bar.GetMax()))
+	_ = p.bar.Set(min(done, p.bar.GetMax()))
 }
 
 // end clears the way for other output, or for another pass.
@@ -63,5 +71,5 @@ func (p *progress) end() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
-	p.pass, p.bar, p.lastAt = 0, nil, time.Time{}
+	p.title, p.bar, p.lastAt = "", nil, time.Time{}
 }

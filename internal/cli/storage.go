@@ -37,7 +37,7 @@ encryption flags from the environment, such as STRATA_ETCD_SERVERS.`,
 	cmd.AddCommand(
 		newStatusCommand(catalog), newGetCommand(catalog), newMigrateCommand(catalog),
 		newQuarantineCommand(catalog), newReleaseCommand(catalog), newDiscardCommand(catalog),
-		newSnapshotCommand(catalog), newRestoreCommand(catalog),
+		newSnapshotCommand(catalog), newRestoreCommand(catalog), newRecoverCommand(catalog), newAcceptCommand(catalog),
 	)
 	return cmd
 }

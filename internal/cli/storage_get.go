@@ -34,8 +34,8 @@ on standard error and make it exit 1.`,
 			{name} storage get {plural}
 			{name} storage get {plural} example -n team-a --as-version {newest} -o json
 
-			# Bring one object back from a backup
-			{name} storage get {plural} example --snapshot backup.db | kubectl create -f -`),
+			# See one object as a backup has it
+			{name} storage get {plural} example --snapshot backup.db`),
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: completeResources(catalog),
 	}}

@@ -57,8 +57,8 @@ if nothing is left.`,
 
 // check returns the kinds to migrate.
 func (c *migrateCommand) check(catalog *kind.Catalog, args []string) ([]*kind.Kind, error) {
-	if !(c.options.Rate >= 0) {
-		return nil, usageErrorf("--rate %v is out of range: give a number of objects per second, or 0 for no limit", c.options.Rate)
+	if err := checkRateFlag(c.options.Rate); err != nil {
+		return nil, err
 	}
 	kinds := catalog.Kinds
 	if len(args) == 1 {
@@ -76,6 +76,13 @@ func (c *migrateCommand) check(catalog *kind.Catalog, args []string) ([]*kind.Ki
 		}
 	}
 	return kinds, nil
+}
+
+func checkRateFlag(rate float64) error {
+	if !(rate >= 0) {
+		return usageErrorf("--rate %v is out of range: give a number of objects per second, or 0 for no limit", rate)
+	}
+	return nil
 }
 
 func (c *migrateCommand) run(ctx context.Context, live storage.Live, kinds []*kind.Kind) error {

@@ -53,8 +53,8 @@ func newRestoreCommand(catalog *kind.Catalog) *cobra.Command {
 		Long: `Make a standalone data folder from a snapshot. It never overwrites a database.
 FILE may be - for standard input.
 
-The revision is raised by 1,000,000,000 and marked compacted, so watches from
-before end with 410 and their clients list again.`,
+The revision is raised past all earlier ones and marked compacted, so watches from
+before end with 410 and their clients list again. etcd's own logins are switched off.`,
 		Example: examples(catalog, `
 			{name} storage restore backup.db --data-dir restored
 			{name} serve --data-dir restored`),

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,9 @@ import (
 
 // ErrReadable is why Quarantine needs force.
 var ErrReadable = errors.New("to the cluster, quarantining it deletes the object, and its dependents may be collected; add --force to do that")
+
+// ErrQuarantineTaken is why CopyToQuarantine may fail.
+var ErrQuarantineTaken = errors.New("an earlier value of this key is in quarantine, and is never overwritten")
 
 // place is an object's key and the key that holds its value in quarantine.
 type place struct {
@@ -73,9 +77,19 @@ func (l Live) refuseReadable(ctx context.Context, r Resource, v Value) error {
 	if v.Err == nil {
 		return fmt.Errorf("%s is readable: %w", printable.Word(v.Key), ErrReadable)
 	}
+	reader, err := l.ReaderOf(ctx, r, v)
+	if reader != "" {
+		return fmt.Errorf("%s is unreadable here (%v), but the server %s has what it takes to read it: %w",
+			printable.Word(v.Key), v.Err, printable.String(reader), ErrReadable)
+	}
+	return err
+}
+
+// ReaderOf names a live server that has the key or the version for want of which a value is unreadable here.
+func (l Live) ReaderOf(ctx context.Context, r Resource, v Value) (id string, err error) {
 	servers, _, err := l.Servers.List(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	_, unknownVersion := errors.AsType[*stored.UnknownVersionError](v.Err)
 	for _, server := range servers {
@@ -84,9 +98,27 @@ func (l Live) refuseReadable(ctx context.Context, r Resource, v Value) error {
 			return key.Name == v.KeyName && !slices.Contains(r.Keyring.Keys, key)
 		})
 		if hasOtherKey || (unknownVersion && slices.Contains(theirs.DecodableVersions, v.Version)) {
-			return fmt.Errorf("%s is unreadable here (%v), but the server %s has what it takes to read it: %w",
-				printable.Word(v.Key), v.Err, printable.String(server.ID), ErrReadable)
+			return server.ID, nil
 		}
+	}
+	return "", nil
+}
+
+// CopyToQuarantine keeps a value that is about to be replaced. It is safe to repeat.
+func (l Live) CopyToQuarantine(ctx context.Context, kv *mvccpb.KeyValue) error {
+	p, err := l.locate(string(kv.Key))
+	if err != nil {
+		return err
+	}
+	response, err := Retry(ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
+		return l.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(p.aside), "=", 0)).
+			Then(clientv3.OpPut(p.aside, string(kv.Value))).Else(clientv3.OpGet(p.aside)).Commit()
+	})
+	if err != nil {
+		return fmt.Errorf("writing to etcd: %w", err)
+	}
+	if !response.Succeeded && !bytes.Equal(response.Responses[0].GetResponseRange().Kvs[0].Value, kv.Value) {
+		return fmt.Errorf("%w: remove it first with '%s storage discard'", ErrQuarantineTaken, l.Catalog.Name)
 	}
 	return nil
 }

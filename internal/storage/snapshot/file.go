@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -30,6 +31,8 @@ type File struct {
 	// holds their places in history.
 	keys   []string
 	latest map[string][]byte
+	// revision is that of the last write.
+	revision int64
 }
 
 var _ storage.Source = (*File)(nil)
@@ -42,6 +45,15 @@ func Open(path string) (*File, error) {
 		return nil, fmt.Errorf("the snapshot %q cannot be used: %w", path, err)
 	}
 	return f, nil
+}
+
+// OpenStream is Open for a snapshot that is piped in.
+func OpenStream(r io.Reader) (f *File, err error) {
+	err = withSpooled(r, func(path string) (err error) {
+		f, err = Open(path)
+		return err
+	})
+	return f, err
 }
 
 func (f *File) open(path string) error {
@@ -66,6 +78,7 @@ func (f *File) open(path string) error {
 		if err := proto.Unmarshal(entry, &kv); err != nil {
 			return err
 		}
+		f.revision = mvcc.BytesToRev(revision).Main
 		if mvcc.IsTombstone(revision) {
 			delete(f.latest, string(kv.Key))
 		} else {

@@ -6,16 +6,27 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
+	bolt "go.etcd.io/bbolt"
 	etcdsnapshot "go.etcd.io/etcd/etcdutl/v3/snapshot"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
+	"go.etcd.io/etcd/server/v3/storage/schema"
 	"go.uber.org/zap"
 
 	"github.com/strata/strata/internal/storage/embedded"
 )
 
 // revisionBump puts the restored revision past any that a client has seen, so
-// that its watch ends with 410 and it lists again.
-const revisionBump = 1_000_000_000
+// that its watch ends with 410 and it lists again. The new revision is the time
+// in microseconds, which outruns every etcd: also one restored from the same
+// snapshot before. Only a clock that is behind leaves a fixed step.
+func revisionBump(revision int64, now time.Time) uint64 {
+	if bump := now.UnixMicro() - revision; bump > 0 {
+		return uint64(bump)
+	}
+	return 1_000_000_000
+}
 
 // Restore makes a standalone data folder from a snapshot.
 func Restore(ctx context.Context, path, dir string) error {
@@ -26,12 +37,16 @@ func Restore(ctx context.Context, path, dir string) error {
 	file.Close()
 
 	err = embedded.Create(dir, func(etcdDataDir string) error {
-		return etcdsnapshot.NewV3(zap.NewNop()).Restore(etcdsnapshot.RestoreConfig{
+		err := etcdsnapshot.NewV3(zap.NewNop()).Restore(etcdsnapshot.RestoreConfig{
 			SnapshotPath: path, OutputDataDir: etcdDataDir,
 			Name: embedded.MemberName, PeerURLs: []string{embedded.PeerURL},
 			InitialCluster: embedded.MemberName + "=" + embedded.PeerURL, InitialClusterToken: embedded.ClusterToken,
-			RevisionBump: revisionBump, MarkCompacted: true,
+			RevisionBump: revisionBump(file.revision, time.Now()), MarkCompacted: true,
 		})
+		if err != nil {
+			return err
+		}
+		return switchOffAuth(datadir.ToBackendFileName(etcdDataDir))
 	})
 	if err != nil {
 		return err
@@ -45,9 +60,30 @@ func Restore(ctx context.Context, path, dir string) error {
 	return nil
 }
 
+// switchOffAuth opens a database to a standalone server, which has no etcd user:
+// only the folder's owner can reach its etcd.
+func switchOffAuth(path string) error {
+	db, err := bolt.Open(path, 0o600, nil)
+	if err != nil {
+		return err
+	}
+	err = db.Update(func(tx *bolt.Tx) error {
+		if auth := tx.Bucket(schema.Auth.Name()); auth != nil {
+			return auth.Delete(schema.AuthEnabledKeyName)
+		}
+		return nil
+	})
+	return errors.Join(err, db.Close())
+}
+
 // RestoreStream is Restore for a snapshot that is piped in, as it must be to a
 // pod that has no other way to receive a file.
 func RestoreStream(ctx context.Context, r io.Reader, dir string) error {
+	return withSpooled(r, func(path string) error { return Restore(ctx, path, dir) })
+}
+
+// withSpooled keeps a stream in a private file for as long as use runs.
+func withSpooled(r io.Reader, use func(path string) error) error {
 	spool, err := os.CreateTemp("", "stdin-snapshot-")
 	if err != nil {
 		return err
@@ -57,5 +93,5 @@ func RestoreStream(ctx context.Context, r io.Reader, dir string) error {
 	if err := errors.Join(err, spool.Close()); err != nil {
 		return fmt.Errorf("receiving the snapshot: %w", err)
 	}
-	return Restore(ctx, spool.Name(), dir)
+	return use(spool.Name())
 }

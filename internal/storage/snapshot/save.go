@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -21,6 +22,9 @@ func hasChecksum(size int64) bool { return size > sha256.Size && size%512 == sha
 // Stream writes a snapshot of a whole etcd, and returns its size.
 func Stream(ctx context.Context, client *clientv3.Client, w io.Writer) (int64, error) {
 	response, err := client.SnapshotWithVersion(ctx)
+	if errors.Is(rpctypes.Error(err), rpctypes.ErrPermissionDenied) {
+		return 0, errors.New("etcd gives snapshots only to a user with the root role: give --etcd-certfile such a user's certificate, or use the snapshots of whoever runs this etcd")
+	}
 	if err != nil {
 		return 0, fmt.Errorf("asking etcd for a snapshot: %w", err)
 	}

@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/identity"
+	"github.com/strata/strata/internal/storage/recovery"
+	"github.com/strata/strata/internal/storage/snapshot"
+	"github.com/strata/strata/internal/support/printable"
+)
+
+type recoverCommand struct {
+	*cobra.Command
+	from    string
+	options recovery.Options
+	format  *outputFormat
+}
+
+func newRecoverCommand(catalog *kind.Catalog) *cobra.Command {
+	c := &recoverCommand{Command: &cobra.Command{
+		Use:   "recover [RESOURCE [NAME]] --from SNAPSHOT",
+		Short: "Copy objects from a snapshot into the etcd that is in use",
+		Long: `Copy objects from a snapshot into the etcd that is in use, with their UIDs,
+status and owners, while the servers run. It writes only this API's keys.
+
+It brings back the objects that are absent or unreadable, owners first, and counts
+those that differ. It checks the snapshot before it writes anything, and can be
+stopped at any moment and run again. With NAME the namespace defaults to "default".`,
+		Example: examples(catalog, `
+			# Bring back one object, or all that is missing
+			{name} storage recover {plural} example -n team-a --from backup.db
+			{name} storage recover --from backup.db
+
+			# See what it takes to put a namespace back as it was
+			{name} storage recover -n team-a --from backup.db --overwrite --prune --dry-run
+
+			# In a cluster
+			kubectl exec -i -n {name}-system deploy/{name} -- {name} storage recover --from - < backup.db`),
+		Args:              cobra.MaximumNArgs(2),
+		ValidArgsFunction: completeResources(catalog),
+	}}
+	flags, fs, o := addStorageFlags(c.Command, catalog), c.Flags(), &c.options
+	c.format = addOutputFlag(c.Command, "text", "json")
+	fs.StringVar(&c.from, "from", "", "The snapshot to copy from, or - for standard input. It is not changed.")
+	fs.StringVarP(&o.Namespace, "namespace", "n", "", "Recover only this namespace.")
+	fs.BoolVar(&o.Overwrite, "overwrite", false, "Also replace the objects that differ. Generation never goes down.")
+	fs.BoolVar(&o.Prune, "prune", false, "Also delete the objects that the snapshot lacks, whatever their finalizers.")
+	fs.BoolVar(&o.DryRun, "dry-run", false, "Count, but write nothing.")
+	fs.BoolVar(&o.Force, "force", false, "Copy from a snapshot of another installation.")
+	fs.StringVar(&o.To, "to", "", "The version to write if no server is running. By default, each object's own.")
+	fs.Float64Var(&o.Rate, "rate", 0, "The most objects to write in a second. 0 is no limit.")
+	c.RunE = func(_ *cobra.Command, args []string) error {
+		if err := c.check(args); err != nil {
+			return err
+		}
+		return flags.withLive(func(ctx context.Context, live storage.Live) error {
+			if err := c.choose(live.Catalog, args); err != nil {
+				return err
+			}
+			return c.run(ctx, live)
+		})
+	}
+	return c.Command
+}
+
+func (c *recoverCommand) check(args []string) error {
+	if len(args) == 2 {
+		c.options.Name = args[1]
+	}
+	// An empty variable in a script must not widen the choice to everything.
+	switch o := c.options; {
+	case c.from == "":
+		return usageErrorf("give --from the snapshot to copy from")
+	case len(args) == 2 && o.Name == "", c.Flags().Changed("namespace") && o.Namespace == "", strings.Contains(o.Namespace+o.Name, "/"):
+		return usageErrorf("NAME and -n cannot be empty or hold a slash: leave them out to recover every object")
+	}
+	return checkRateFlag(c.options.Rate)
+}
+
+func (c *recoverCommand) choose(catalog *kind.Catalog, args []string) error {
+	kinds := slices.Clone(catalog.Kinds)
+	if len(args) > 0 {
+		k, err := catalog.Find(args[0])
+		if err != nil {
+			return usageError{err}
+		}
+		kinds = []*kind.Kind{k}
+	}
+	if first := kinds[0]; c.options.Namespace != "" {
+		if kinds = slices.DeleteFunc(kinds, func(k *kind.Kind) bool { return k.ClusterScoped }); len(kinds) == 0 {
+			return usageErrorf("%s have no namespace: leave out -n", first.Plural)
+		}
+	}
+	for _, k := range kinds {
+		if err := checkVersionFlag("to", c.options.To, k); err != nil {
+			return err
+		}
+	}
+	c.options.Kinds = kinds
+	return nil
+}
+
+func (c *recoverCommand) run(ctx context.Context, live storage.Live) error {
+	var file *snapshot.File
+	var err error
+	if c.from == "-" {
+		file, err = snapshot.OpenStream(readStdin(c.Command))
+	} else {
+		file, err = snapshot.Open(c.from)
+	}
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+
+	progress := newProgress(c.ErrOrStderr())
+	c.options.Progress = progress.step
+	report, err := recovery.Run(ctx, live, file, c.options)
+	progress.end()
+	if err != nil {
+		return err
+	}
+	differing := 0
+	for _, result := range report.Resources {
+		differing += result.Differing
+		if c.format.String() == "text" {
+			c.print(result)
+		}
+		if len(result.Warnings) > 0 {
+			note(c.Command, "Warnings for %s:", result.Resource)
+			storage.PrintList(c.ErrOrStderr(), result.Warnings)
+		}
+	}
+	if c.format.String() == "json" {
+		err = printJSON(c.OutOrStdout(), report)
+	}
+	if differing > 0 {
+		note(c.Command, "Those that differ were left as they are. --overwrite replaces them.")
+	}
+	if report.Refused {
+		note(c.Command, "The servers still refuse this store. Recover the whole snapshot, or run '%s storage accept' to take the store as it is.", live.Catalog.Name)
+	}
+	return cmp.Or(err, report.Err())
+}
+
+func (c *recoverCommand) print(r *recovery.Result) {
+	format := "%s: created %d, replaced %d, deleted %d; %d differing, %d skipped\n"
+	if c.options.DryRun {
+		format = "%s: would create %d, replace %d, delete %d; %d differing, %d skipped\n"
+	}
+	_, _ = fmt.Fprintf(c.OutOrStdout(), format, r.Resource, r.Created, r.Replaced, r.Deleted, r.Differing, len(r.Skipped))
+	storage.PrintList(c.OutOrStdout(), r.Skipped)
+}
+
+func newAcceptCommand(catalog *kind.Catalog) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "accept",
+		Short: "Let the servers take an etcd that is not the store that their cluster knows",
+		Long: `Let the servers take an etcd that is not the store that their cluster knows.
+
+To the cluster, every object that this store lacks is then deleted, and the garbage
+collector deletes what those objects owned. If there is a snapshot, use recover.`,
+		Example: examples(catalog, `
+			kubectl exec -n {name}-system deploy/{name} -- {name} storage accept`),
+		Args: cobra.NoArgs,
+	}
+	flags := addStorageFlags(cmd, catalog)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return flags.withLive(func(ctx context.Context, live storage.Live) error {
+			if err := identity.Accept(ctx, live); err != nil {
+				return err
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Accepted the store under %s. Servers on it take it within seconds, or when they start.\n", printable.Word(live.Prefix.Root()))
+			return err
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,112 @@
+// Package identity tells the store that a cluster knows from any other. To the
+// cluster, another store looks as if every object had been deleted, and its
+// garbage collector would delete all that they owned.
+//
+// Each API group has an ID in etcd, and the cluster has a record of that ID.
+package identity
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/strata/strata/internal/storage"
+)
+
+// Record is what etcd says of one group's store. Its JSON form is stored.
+type Record struct {
+	// ID is empty until a server with --service has taken the store.
+	ID string `json:"id,omitempty"`
+	// Former holds the IDs of the stores whose place this one has taken.
+	Former []string `json:"former,omitempty"`
+	// Awaited is the ID that servers want in place of this store's, while they refuse it.
+	Awaited string `json:"awaited,omitempty"`
+	// Accepted asks those servers to take this store. They clear it when they have.
+	Accepted bool `json:"accepted,omitempty"`
+}
+
+// decode takes a damaged record for none, which is another store's.
+func decode(kvs ...*mvccpb.KeyValue) Record {
+	var record Record
+	if len(kvs) == 0 || kvs[0] == nil || json.Unmarshal(kvs[0].Value, &record) != nil {
+		return Record{}
+	}
+	return record
+}
+
+// Read returns a group's record, from an etcd or a snapshot.
+func Read(ctx context.Context, store storage.Store, group string) (Record, error) {
+	kv, err := storage.Lookup(ctx, store.Source, store.Prefix.Identity(group))
+	return decode(kv), err
+}
+
+// Update edits a group's record and returns it. It writes only if that changes it.
+func Update(ctx context.Context, live storage.Live, group string, edit func(*Record)) (Record, error) {
+	key := live.Prefix.Identity(group)
+	for {
+		kv, err := storage.Lookup(ctx, live.Source, key)
+		if err != nil {
+			return Record{}, err
+		}
+		record := decode(kv)
+		if edit(&record); reflect.DeepEqual(record, decode(kv)) {
+			return record, nil
+		}
+		value, err := json.Marshal(record)
+		if err != nil {
+			return Record{}, err
+		}
+		swap, err := storage.Retry(ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
+			return live.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", kv.GetModRevision())).
+				Then(clientv3.OpPut(key, string(value))).Else(clientv3.OpGet(key)).Commit()
+		})
+		if err != nil {
+			return Record{}, fmt.Errorf("writing the store's identity to etcd: %w", err)
+		}
+		if swap.Succeeded {
+			return record, nil
+		}
+	}
+}
+
+// Accept asks the servers to take a store as it is, now or when they next start.
+func Accept(ctx context.Context, live storage.Live) error {
+	for _, group := range live.Catalog.Groups() {
+		if _, err := Update(ctx, live, group, func(r *Record) { r.Accepted = true }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Refused reports whether the servers that last looked at the store refuse it.
+func (r Record) Refused() bool { return r.Awaited != "" && r.Awaited != r.ID && !r.Accepted }
+
+// Related reports whether a snapshot with another record may be of this store,
+// or of the one that it stands in for. A snapshot with no ID may be of any.
+func (r Record) Related(snapshot Record) bool {
+	id := snapshot.ID
+	return id == "" || id == r.ID || id == r.Awaited || slices.Contains(r.Former, id)
+}
+
+// Succeed notes that the store takes the place of another.
+func (r *Record) Succeed(id string) {
+	if id != "" && id != r.ID && !slices.Contains(r.Former, id) {
+		r.Former = append(r.Former, id)
+	}
+}
+
+// Become makes the store count as that of a snapshot, all of which it now holds.
+func (r *Record) Become(snapshot Record) {
+	switch {
+	case r.ID == "" && snapshot.ID != "" && (r.Awaited == "" || r.Awaited == snapshot.ID):
+		r.ID, r.Former = snapshot.ID, snapshot.Former
+	case r.ID == "" || r.Refused():
+		r.Accepted = true
+	}
+}

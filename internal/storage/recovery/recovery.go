@@ -1,0 +1,265 @@
+// Package recovery copies objects from a snapshot into a running etcd, with
+// their UIDs, status and owners, while servers take writes.
+//
+// It keeps no state of its own, so it can be killed at any moment and run again.
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/identity"
+	"github.com/strata/strata/internal/storage/rewrite"
+)
+
+// Options says what to recover, and how.
+type Options struct {
+	Kinds []*kind.Kind
+	// Namespace and Name narrow the choice. With a Name, the Namespace defaults to "default".
+	Namespace, Name string
+
+	Overwrite, Prune, DryRun bool
+	// Force takes a snapshot of another installation.
+	Force bool
+	// To and Rate are as for a migration. With neither To nor a live server, an
+	// object keeps the version that it has in the snapshot.
+	To   string
+	Rate float64
+	// Progress is told how far a step has come.
+	Progress func(step string, done, total int)
+}
+
+// Result is what was done to one resource, or would be in a dry run.
+type Result struct {
+	Resource string `json:"resource"`
+	Created  int    `json:"created"`
+	// Replaced counts the objects that were unreadable, and those overwritten.
+	Replaced int `json:"replaced"`
+	Deleted  int `json:"deleted"`
+	// Differing counts the objects that were left as they are in etcd.
+	Differing int               `json:"differing"`
+	Skipped   []storage.Finding `json:"skipped"`
+
+	// Warnings are about objects that were written.
+	Warnings []storage.Finding `json:"-"`
+}
+
+// Report is the answer of storage recover. Its JSON form is a promise.
+type Report struct {
+	Resources []*Result `json:"resources"`
+	// Refused is set if the servers still take this store for the wrong one.
+	Refused bool `json:"-"`
+}
+
+// Err names an object that was skipped, if any was.
+func (r Report) Err() error {
+	for _, result := range r.Resources {
+		if n := len(result.Skipped); n > 0 {
+			return fmt.Errorf("%s of %s cannot be recovered, such as %s", storage.Count(n, "object"), result.Resource, result.Skipped[0])
+		}
+	}
+	return nil
+}
+
+type recovery struct {
+	Options
+	live     storage.Live
+	snapshot storage.Store
+	parts    []*part
+	// resources holds every kind of the catalog, as any may be an owner.
+	resources map[schema.GroupKind]*storage.Resource
+	// startedAt is etcd's revision at the start. What is created later is never pruned.
+	startedAt int64
+	// dependents are the chosen objects whose owners are of the catalog's kinds.
+	dependents map[string]*dependent
+	// done and total count the chosen objects of the snapshot.
+	done, total int
+}
+
+// part is the recovery of one resource.
+type part struct {
+	*rewrite.Writer
+	Result
+	// start and end bound the chosen keys.
+	start, end string
+}
+
+// Run checks the whole of what it is to copy before it writes anything.
+func Run(ctx context.Context, live storage.Live, snapshot storage.Source, options Options) (Report, error) {
+	r := &recovery{Options: options, live: live, snapshot: live.Store, dependents: map[string]*dependent{}}
+	r.snapshot.Source = snapshot
+	if err := r.prepare(ctx); err != nil {
+		return Report{}, err
+	}
+	if err := r.check(ctx); err != nil {
+		return Report{}, fmt.Errorf("nothing was written: %w", err)
+	}
+	var report Report
+	for _, p := range r.parts {
+		report.Resources = append(report.Resources, &p.Result)
+	}
+	err := r.copyAll(ctx)
+	if err == nil && r.Prune {
+		err = r.prune(ctx)
+	}
+	if err == nil && !r.DryRun {
+		report.Refused, err = r.takeIdentity(ctx)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	if err != nil {
+		return report, fmt.Errorf("the recovery stopped, and can be run again: %w", err)
+	}
+	return report, nil
+}
+
+func (r *recovery) prepare(ctx context.Context) (err error) {
+	if _, r.startedAt, err = r.live.Servers.List(ctx); err != nil {
+		return err
+	}
+	r.resources = map[schema.GroupKind]*storage.Resource{}
+	for _, k := range r.live.Catalog.Kinds {
+		r.resources[k.GroupKind()] = new(r.live.Resource(k))
+	}
+	for _, k := range r.Kinds {
+		writer, err := rewrite.NewWriter(ctx, r.live, k, r.To, r.Rate)
+		if err != nil {
+			return err
+		}
+		p := &part{Writer: writer, Result: Result{Resource: writer.Name(), Skipped: []storage.Finding{}}, start: writer.Objects}
+		if !k.ClusterScoped && r.Namespace+r.Name != "" {
+			p.start += cmp.Or(r.Namespace, metav1.NamespaceDefault) + "/"
+		}
+		if p.end = clientv3.GetPrefixRangeEnd(p.start); r.Name != "" {
+			p.start, p.end = p.start+r.Name, p.start+r.Name+"\x00"
+		}
+		r.parts = append(r.parts, p)
+	}
+	return nil
+}
+
+// copyAll writes owners before what they own. The garbage collector would
+// otherwise find a dependent whose owner is absent, and delete it.
+func (r *recovery) copyAll(ctx context.Context) error {
+	if !r.DryRun {
+		if err := r.noteLineage(ctx); err != nil {
+			return err
+		}
+	}
+	copyKeys := func(p *part, keys []string) error {
+		return r.converge(ctx, p, keys, func(n int) {
+			r.done += n
+			r.Progress("Recovering", r.done, r.total)
+		})
+	}
+	for _, p := range r.parts {
+		err := r.snapshot.Source.Scan(ctx, p.start, p.end, func(page storage.Page) error {
+			return copyKeys(p, keysWhere(page, func(kv *mvccpb.KeyValue) bool { return r.dependents[string(kv.Key)] == nil }))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, level := range byDepth(r.dependents) {
+		for _, p := range r.parts {
+			if err := copyKeys(p, level[p]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *recovery) prune(ctx context.Context) error {
+	for _, p := range r.parts {
+		seen := 0
+		err := r.live.Source.Scan(ctx, p.start, p.end, func(page storage.Page) (err error) {
+			extra := keysWhere(page, func(kv *mvccpb.KeyValue) bool {
+				saved, lookupErr := storage.Lookup(ctx, r.snapshot.Source, string(kv.Key))
+				err = cmp.Or(err, lookupErr)
+				return saved == nil
+			})
+			if err != nil {
+				return err
+			}
+			seen += len(page.KVs)
+			r.Progress("Pruning "+p.Kind.Plural, seen, seen+int(page.Remaining))
+			return r.converge(ctx, p, extra, func(int) {})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keysWhere(page storage.Page, wanted func(*mvccpb.KeyValue) bool) (keys []string) {
+	for _, kv := range page.KVs {
+		if wanted(kv) {
+			keys = append(keys, string(kv.Key))
+		}
+	}
+	return keys
+}
+
+// groups returns the API groups of the chosen kinds.
+func (r *recovery) groups() []string {
+	return slices.DeleteFunc(r.live.Catalog.Groups(), func(group string) bool {
+		return !slices.ContainsFunc(r.Kinds, func(k *kind.Kind) bool { return k.Group == group })
+	})
+}
+
+// noteLineage lets a second run take a snapshot that was foreign to a new, empty installation.
+func (r *recovery) noteLineage(ctx context.Context) error {
+	for _, group := range r.groups() {
+		_, err := r.updateIdentity(ctx, group, func(record *identity.Record, saved identity.Record) {
+			if record.ID != "" {
+				record.Succeed(saved.ID)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeIdentity comes last: servers refuse the wrong store until it holds all that the snapshot does.
+func (r *recovery) takeIdentity(ctx context.Context) (refused bool, err error) {
+	for _, group := range r.groups() {
+		whole := r.Namespace+r.Name == ""
+		for _, k := range r.live.Catalog.Kinds {
+			complete := slices.ContainsFunc(r.parts, func(p *part) bool { return p.Kind == k && len(p.Skipped) == 0 })
+			whole = whole && (complete || k.Group != group)
+		}
+		record, err := r.updateIdentity(ctx, group, func(record *identity.Record, saved identity.Record) {
+			if whole {
+				record.Become(saved)
+			}
+		})
+		if err != nil {
+			return false, err
+		}
+		refused = refused || record.Refused()
+	}
+	return refused, nil
+}
+
+func (r *recovery) updateIdentity(ctx context.Context, group string, edit func(record *identity.Record, saved identity.Record)) (identity.Record, error) {
+	saved, err := identity.Read(ctx, r.snapshot, group)
+	if err != nil {
+		return identity.Record{}, err
+	}
+	return identity.Update(ctx, r.live, group, func(record *identity.Record) { edit(record, saved) })
+}
