@@ -29,10 +29,12 @@ type Merge struct {
 	// Claimed are the fields that the configuration states.
 	Claimed *fieldpath.Set
 
+	tracker *Tracker
 	apply   Apply
-	before  *kind.Views
+	live    *state
 	ledger  *ledger
 	applier *entry
+	pruning *pruning
 	pruned  pruned
 }
 
@@ -46,117 +48,142 @@ func (t *Tracker) Merge(before *kind.Views, a Apply) (*Merge, error) {
 	if err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
-	claimed = claimed.Difference(unowned)
-
-	l, err := t.ledgerForApply(before, a.Version)
-	if err != nil {
+	m := &Merge{Claimed: claimed.Difference(unowned), tracker: t, apply: a, live: t.state(before)}
+	if m.ledger, err = t.ledgerForApply(m.live, a.Version); err != nil {
 		return nil, err
 	}
-	applier := l.entryOf(a.Actor, metav1.ManagedFieldsOperationApply)
-	p, err := prune(l, before, applier, a.Version, claimed)
-	if err != nil {
+	m.applier = m.ledger.entryOf(a.Actor, metav1.ManagedFieldsOperationApply)
+	if m.pruning, err = planPruning(m.live, m.ledger, m.applier, holding{version: a.Version, owned: m.Claimed, applied: m.Claimed}); err != nil {
 		return nil, err
 	}
-	merged, err := p.start.Merge(config)
+	if m.pruned, err = m.pruning.run(); err != nil {
+		return nil, err
+	}
+	m.Base = m.pruned.base.Views
+	merged, err := m.pruned.start.Merge(config)
 	if err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
-	view, err := t.kind.FromTyped(merged, a.Version)
-	if err != nil {
+	if m.View, err = t.kind.FromTyped(merged, a.Version); err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
-	t.kind.Default(view)
-	base := before
-	if p.base != before.Hub {
-		base = t.kind.Views(p.base)
+	if len(m.pruning.removed) > 0 || anyLeaf(m.Claimed, config.Schema(), config.TypeRef(), isComposite) {
+		// An empty value that storing drops would make each repeat of this apply a change.
+		m.View = asStored(t.kind, m.View, a.Version)
 	}
-	return &Merge{View: view, Base: base, Claimed: claimed, apply: a, before: before, ledger: l, applier: applier, pruned: p}, nil
+	t.kind.Default(m.View)
+	return m, nil
 }
 
 // Record gives the object that an apply results in its managedFields, unless
 // there is a conflict. It returns what the applier may not expect.
 func (m *Merge) Record(after *kind.Views) (warnings []string, err error) {
-	t, a, l, applier, p, before, obj := m.ledger.tracker, m.apply, m.ledger, m.applier, m.pruned, m.before, after.Hub
-	c := newChange(before, after)
-	conflicts, err := l.take(c, applier)
+	a, applied := m.apply, newChange(m.tracker.kind, m.live.Views, after)
+	conflicts, err := m.ledger.take(applied, m.applier)
 	if err != nil {
 		return nil, err
 	}
-	if conflicts, err = t.withoutExcusedRemovals(conflicts, c, p, a.Version); err != nil {
-		return nil, err
-	}
-	byKubectl := a.Manager == kubectlManager && a.Subresource == "" && before.Hub != nil
-	if byKubectl && len(conflicts) > 0 {
-		conflicts = t.withoutClientSideConflicts(conflicts, before)
-	}
+	byKubectl := a.Manager == kubectlManager && a.Subresource == "" && m.live.Hub != nil
 	if len(conflicts) > 0 && !a.Force {
-		return nil, conflictError(conflicts, a.Version)
+		if conflicts, err = m.withoutExcusedRemovals(conflicts, applied); err != nil {
+			return nil, err
+		}
+		if byKubectl {
+			conflicts = m.tracker.withoutClientSideConflicts(conflicts, m.live.Views)
+		}
+		if len(conflicts) > 0 {
+			return nil, conflictError(conflicts, a.Version)
+		}
 	}
-	seen, err := c.at(a.Version)
+	seen, err := applied.at(a.Version)
 	if err != nil {
 		return nil, err
 	}
-	if warnings, err = t.surprises(p, c, applier.version, a.Version); err != nil {
+	if warnings, err = m.pruning.warnings(m.pruned, applied); err != nil {
 		return nil, err
 	}
-	applier.set(m.Claimed)
-	if applier.edited || applier.version != a.Version || !seen.IsSame() {
-		applier.touch()
+	m.applier.set(m.Claimed)
+	if m.applier.edited || m.applier.version != a.Version || !seen.IsSame() {
+		m.applier.touch()
 	}
-	applier.version = a.Version
-	entries, err := l.close()
+	m.applier.version = a.Version
+	entries, err := m.ledger.close()
 	if err != nil {
 		return nil, err
 	}
-	obj.SetManagedFields(entries)
+	after.Hub.SetManagedFields(entries)
 	if byKubectl {
-		return warnings, refreshLastApplied(obj, a.Config)
+		return warnings, refreshLastApplied(after.Hub, a.Config)
 	}
 	return warnings, nil
 }
 
-// ledgerForApply opens an object's ledger, and brings it up to date with what
-// only an apply cares about.
-func (t *Tracker) ledgerForApply(live *kind.Views, version string) (*ledger, error) {
+// ledgerForApply opens an object's ledger, and gives it an owner for all its fields if it has none.
+func (t *Tracker) ledgerForApply(live *state, version string) (*ledger, error) {
 	if live.Hub == nil {
 		return t.openLedger(nil)
 	}
 	l, err := t.openLedger(live.Hub.GetManagedFields())
-	if err != nil {
-		return nil, err
+	if err != nil || len(live.Hub.GetManagedFields()) > 0 {
+		return l, err
 	}
-	if len(live.Hub.GetManagedFields()) == 0 {
-		if err := l.recordUpdate(newChange(t.kind.Views(nil), live), Actor{Manager: beforeFirstApply, Version: version}); err != nil {
-			return nil, err
+	return l, l.resumeTracking(live, version)
+}
+
+// resumeTracking gives every field to before-first-apply: in one entry if some
+// version shows them all, and else at the first version that shows each.
+func (l *ledger) resumeTracking(live *state, applied string) error {
+	versions := []string{applied}
+	for _, version := range live.kind.VersionNames() {
+		if version != applied {
+			versions = append(versions, version)
 		}
 	}
-	for _, e := range l.entries {
-		e.APIVersion = t.kind.GroupVersion(e.version).String()
-		// A later build may have made a list atomic.
-		reconciled, err := typed.ReconcileFieldSetWithSchema(e.fields, t.empty[e.version])
+	creation := newChange(live.kind, live.kind.Views(nil), live.Views)
+	for _, version := range versions {
+		hides, err := live.hidesSomething(version)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if reconciled != nil {
-			e.set(reconciled)
+		if !hides {
+			return l.recordUpdate(creation, Actor{Manager: beforeFirstApply, Version: version})
 		}
 	}
-	return l, nil
+	if err := l.recordUpdate(creation, Actor{Manager: beforeFirstApply, Version: applied}); err != nil {
+		return err
+	}
+	for i, version := range versions[1:] {
+		view, err := live.tree(version)
+		if err != nil {
+			return err
+		}
+		fields := view.fields
+		for _, earlier := range versions[:i+1] {
+			if fields, err = live.hiddenAt(earlier, version, fields); err != nil {
+				return err
+			}
+		}
+		for _, item := range withRole(fields, roleItem) {
+			fields = append(fields, withRole(item.children, roleKey)...)
+		}
+		e := l.entryOf(Actor{Manager: beforeFirstApply, Version: version}, metav1.ManagedFieldsOperationUpdate)
+		e.set(pathsOf(fields).Difference(unowned))
+		e.touch()
+	}
+	return nil
 }
 
 func (t *Tracker) typedConfig(config *unstructured.Unstructured, version string) (*typed.TypedValue, error) {
-	empty := t.empty[version]
-	if empty == nil {
+	if t.kind.Version(version) == nil {
 		return nil, fmt.Errorf("there is no version %q", version)
+	}
+	empty, err := t.kind.Empty(version)
+	if err != nil {
+		return nil, err
 	}
 	return typed.AsTyped(value.NewValueInterface(config.Object), empty.Schema(), empty.TypeRef())
 }
 
 func (t *Tracker) misfit(version string, cause error) error {
 	return apierrors.NewBadRequest(fmt.Sprintf("the applied object does not fit the schema of %s %s: %v", t.kind.GroupVersion(version), t.kind.Name, cause))
-}
-
-// withParents adds to set the named fields that its members lie in.
-func (t *Tracker) withParents(set *fieldpath.Set, version string) *fieldpath.Set {
-	return set.EnsureNamedFieldsAreMembers(t.empty[version].Schema(), t.empty[version].TypeRef())
 }

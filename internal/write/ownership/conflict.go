@@ -8,8 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-
-	"github.com/strata/strata/internal/kind"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
 
 // conflict is a field that an apply would change and another manager owns. The
@@ -22,43 +21,80 @@ type conflict struct {
 }
 
 // withoutExcusedRemovals keeps a removal as a conflict only if the applied values
-// cause it: an empty one does, and so does one that displaces what a narrower
+// cause it: an empty one does, and so does one that displaces what another
 // version shows. What goes by pruning or with a renamed list item is excused.
-func (t *Tracker) withoutExcusedRemovals(conflicts []conflict, applied *change, p pruned, version string) ([]conflict, error) {
+func (m *Merge) withoutExcusedRemovals(conflicts []conflict, applied *change) ([]conflict, error) {
 	if !slices.ContainsFunc(conflicts, func(c conflict) bool { return c.removed }) {
 		return conflicts, nil
 	}
-	_, withoutConfig, err := t.bareAndDefaulted(p.start, version, func(view kind.Object) (kind.Object, error) {
-		return t.kind.Restore(view, version, p.base)
-	})
+	byPruning, err := m.changeByPruning()
 	if err != nil {
 		return nil, err
 	}
-	pruning := newChange(applied.before, withoutConfig)
+	excused := map[string]*fieldpath.Set{}
 	var kept []conflict
 	for _, c := range conflicts {
-		if c.removed {
-			byPruning, err := pruning.at(c.owner.version)
+		if version := c.owner.version; c.removed && excused[version] == nil {
+			pruned, err := byPruning.at(version)
 			if err != nil {
 				return nil, err
 			}
-			if byPruning.Removed.Has(c.path) || t.richer(c.owner.version, version) && inItemOf(applied.seen[c.owner.version].Removed, c.path) {
-				continue
+			renamed, err := inRenamedItems(applied, m.apply.Version, version)
+			if err != nil {
+				return nil, err
 			}
+			excused[version] = pruned.Removed.Union(renamed)
 		}
-		kept = append(kept, c)
+		if !c.removed || !excused[c.owner.version].Has(c.path) {
+			kept = append(kept, c)
+		}
 	}
 	return kept, nil
 }
 
-// inItemOf reports whether path is, or lies in, a keyed list item that set has.
-func inItemOf(set *fieldpath.Set, path fieldpath.Path) bool {
-	for i, step := range path {
-		if step.Key != nil && set.Has(path[:i+1]) {
-			return true
+// changeByPruning is what the apply would change if it merged nothing.
+func (m *Merge) changeByPruning() (*change, error) {
+	k, after := m.tracker.kind, m.live
+	if len(m.pruning.removed) > 0 {
+		view, err := k.FromTyped(m.pruned.start, m.apply.Version)
+		if err != nil {
+			return nil, err
+		}
+		k.Default(view)
+		if after, err = m.pruned.base.replaced(view, m.apply.Version); err != nil {
+			// A converter may refuse an object that is still incomplete.
+			after = m.pruned.base
 		}
 	}
-	return false
+	return newChange(k, m.live.Views, after.Views), nil
+}
+
+// inRenamedItems returns the fields that an owner's version loses from each list
+// that gains an item whose key is a plain field, and a changed one, to the applier.
+func inRenamedItems(applied *change, applierVersion, ownerVersion string) (*fieldpath.Set, error) {
+	sent, err := applied.at(applierVersion)
+	if err != nil {
+		return nil, err
+	}
+	seen, err := applied.at(ownerVersion)
+	if err != nil {
+		return nil, err
+	}
+	after, err := applied.after.Typed(applierVersion)
+	if err != nil {
+		return nil, err
+	}
+	newValues := map[string]bool{}
+	for _, f := range newTree(after).in(sent.Modified) {
+		newValues[fmt.Sprint(f.value)] = true
+	}
+	lists := fieldpath.NewSet()
+	for path := range seen.Added.All() {
+		if key := path[len(path)-1].Key; key != nil && slices.ContainsFunc(*key, func(part value.Field) bool { return newValues[fmt.Sprint(part.Value.Unstructured())] }) {
+			lists.Insert(path[:len(path)-1].Copy())
+		}
+	}
+	return seen.Removed.Difference(seen.Removed.RecursiveDifference(lists)), nil
 }
 
 // conflictError has the form of the built-in APIs' error, which tools parse. It

@@ -42,11 +42,11 @@ func (t *Tracker) withoutClientSideConflicts(conflicts []conflict, live *kind.Vi
 		return conflicts
 	}
 	t.kind.Default(view)
-	hub, err := t.kind.Restore(view, version, live.Hub)
+	hub, err := t.kind.Replace(view, version, live)
 	if err != nil {
 		return conflicts
 	}
-	since := newChange(t.kind.Views(hub), live)
+	since := newChange(t.kind, t.kind.Views(hub), live)
 	return slices.DeleteFunc(conflicts, func(c conflict) bool {
 		// A manifest that has moved leaves its fields with an entry at its first version.
 		applied := fields.Has(c.path)

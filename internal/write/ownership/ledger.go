@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
 // These match the built-in APIs, whose clients know them.
@@ -46,22 +47,36 @@ func (e *entry) touch() { e.Time = new(metav1.Now().Rfc3339Copy()) }
 
 // ledger is an object's managedFields while a write is recorded in them.
 type ledger struct {
-	tracker *Tracker
+	group   string
 	entries []*entry
+	// unknown are at versions that the build lacks. A write drops them, as nothing
+	// can say any more which fields their paths mean.
+	unknown []metav1.ManagedFieldsEntry
 }
 
-// openLedger leaves out entries at versions that the build lacks: nothing can
-// say any more which fields their paths mean.
 func (t *Tracker) openLedger(encoded []metav1.ManagedFieldsEntry) (*ledger, error) {
-	l := &ledger{tracker: t}
+	l := &ledger{group: t.kind.Group}
 	for _, source := range encoded {
 		version, inGroup := strings.CutPrefix(source.APIVersion, t.kind.Group+"/")
-		if !inGroup || t.empty[version] == nil || source.FieldsV1 == nil {
+		if !inGroup || t.kind.Version(version) == nil || source.FieldsV1 == nil {
+			l.unknown = append(l.unknown, source)
 			continue
 		}
 		e := &entry{ManagedFieldsEntry: source, version: version, fields: fieldpath.NewSet()}
 		if err := e.fields.FromJSON(source.FieldsV1.GetRawReader()); err != nil {
 			return nil, fmt.Errorf("the managedFields of %q cannot be read: %w", source.Manager, err)
+		}
+		empty, err := t.kind.Empty(version)
+		if err != nil {
+			return nil, err
+		}
+		// A later schema may have made a list atomic.
+		reconciled, err := typed.ReconcileFieldSetWithSchema(e.fields, empty)
+		if err != nil {
+			return nil, err
+		}
+		if reconciled != nil {
+			e.set(reconciled)
 		}
 		l.entries = append(l.entries, e)
 	}
@@ -81,6 +96,36 @@ func (l *ledger) entryOf(actor Actor, operation metav1.ManagedFieldsOperationTyp
 	e.Manager, e.Operation, e.Subresource = actor.Manager, operation, actor.Subresource
 	l.entries = append(l.entries, e)
 	return e
+}
+
+// holdings returns what all but one entry own, by version.
+func (l *ledger) holdings(except *entry) []holding {
+	var all []holding
+	for _, e := range l.entries {
+		if e == except {
+			continue
+		}
+		i := slices.IndexFunc(all, func(h holding) bool { return h.version == e.version })
+		if i < 0 {
+			i, all = len(all), append(all, holding{version: e.version, owned: fieldpath.NewSet(), applied: fieldpath.NewSet()})
+		}
+		all[i].owned = all[i].owned.Union(e.fields)
+		if e.Operation == metav1.ManagedFieldsOperationApply {
+			all[i].applied = all[i].applied.Union(e.fields)
+		}
+	}
+	return all
+}
+
+// move takes an entry to another version, where it joins its manager's entry if there is one.
+func (l *ledger) move(e *entry, version string, fields *fieldpath.Set) {
+	target := l.entryOf(Actor{Manager: e.Manager, Version: version, Subresource: e.Subresource}, e.Operation)
+	e.set(fieldpath.NewSet())
+	target.version = version
+	target.set(target.fields.Union(fields))
+	if target.Time == nil || target.Time.Before(e.Time) {
+		target.Time = e.Time
+	}
 }
 
 // take takes the changed and removed fields from everyone but the writer, and
@@ -138,7 +183,7 @@ func (l *ledger) close() ([]metav1.ManagedFieldsEntry, error) {
 			}
 			e.FieldsType, e.FieldsV1 = "FieldsV1", metav1.NewFieldsV1(string(raw))
 		}
-		e.APIVersion = l.tracker.kind.Group + "/" + e.version
+		e.APIVersion = l.group + "/" + e.version
 		encoded = append(encoded, e.ManagedFieldsEntry)
 	}
 	return encoded, nil

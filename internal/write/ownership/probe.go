@@ -1,241 +1,156 @@
 package ownership
 
 import (
-	"math/bits"
+	"fmt"
 	"slices"
+	"strings"
 
+	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-
-	"github.com/strata/strata/internal/kind"
+	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
-// probe learns which fields of two versions are the same field, by removing
-// some at the richer version and seeing what changes at the narrower. It thus
-// needs nothing from a kind but its conversions. The other direction would
-// mislead, as removing a narrow field may take hidden ones with it.
+// A probe edits some fields of an object at one version, and sees what that
+// changes at another. It needs nothing from a kind but its conversions, so it
+// works alike for rules, CEL and Go functions.
 type probe struct {
-	tracker *Tracker
-	live    *kind.Views
-	// last is the version at which fields are pruned.
-	last     string
-	narrower []holding
+	state    *state
+	from, to string
+	source   *tree
+	target   *tree
 }
 
-// holding is what is owned at one version.
-type holding struct {
-	version string
-	// all is others plus what the applier now claims.
-	others, all *fieldpath.Set
+func (s *state) probe(from, to string) (p probe, err error) {
+	p = probe{state: s, from: from, to: to}
+	if p.source, err = s.tree(from); err == nil {
+		p.target, err = s.tree(to)
+	}
+	return p, err
 }
 
-// echo returns the fields at version to that change when removed goes at version from.
-func (p *probe) echo(removed *fieldpath.Set, from, to string) (*fieldpath.Set, error) {
-	t := p.tracker
-	view, err := p.live.Typed(from)
+// effect is what a probe changed at the other version. changed includes removed.
+type effect struct{ changed, removed *fieldpath.Set }
+
+// run replaces or removes the given fields. If a converter refuses the result,
+// nothing can be ruled out, and so everything counts as changed.
+func (p probe) run(fields []*field) effect {
+	if len(fields) == 0 {
+		return effect{changed: fieldpath.NewSet(), removed: fieldpath.NewSet()}
+	}
+	replacements := make(map[*field]any, len(fields))
+	for _, f := range fields {
+		replacements[f] = p.substitute(f)
+	}
+	seen, err := p.compare(p.source.edited(replacements))
+	if err != nil {
+		return effect{changed: pathsOf(p.target.fields), removed: fieldpath.NewSet()}
+	}
+	return effect{changed: seen.Removed.Union(seen.Modified).Union(seen.Added), removed: seen.Removed}
+}
+
+func (p probe) compare(edited *typed.TypedValue) (*typed.Comparison, error) {
+	view, err := p.state.kind.FromTyped(edited, p.from)
 	if err != nil {
 		return nil, err
 	}
-	// Hidden fields are left out of both sides, or they would stand in for removed ones.
-	_, whole, err := t.bareAndDefaulted(view, from, t.kind.Hub)
+	probed, err := p.state.replaced(view, p.from)
 	if err != nil {
 		return nil, err
 	}
-	bare, defaulted, err := t.bareAndDefaulted(view.RemoveItems(removed), from, t.kind.Hub)
+	after, err := probed.Typed(p.to)
 	if err != nil {
 		return nil, err
 	}
-	// Removing a zero shows only with defaults, and removing a default only without.
-	changed := fieldpath.NewSet()
-	for _, reduced := range []*kind.Views{bare, defaulted} {
-		seen, err := newChange(whole, reduced).at(to)
-		if err != nil {
-			return nil, err
-		}
-		changed = changed.Union(seen.Modified).Union(seen.Removed)
-	}
-	return changed, nil
+	return p.target.typed.Compare(after)
 }
 
-// counterparts returns the fields at the last version that are held at a richer one.
-func (p *probe) counterparts(held holding) (*fieldpath.Set, error) {
-	view, err := p.live.Typed(held.version)
-	if err != nil {
-		return nil, err
+// substitute returns another value for f, or nil if f is better removed. Removal
+// shows all that is parsed from a string, but goes unseen where a default or a
+// zero takes the field's place.
+func (p probe) substitute(f *field) any {
+	if f.role != roleValue || f.name() == "" {
+		return nil
 	}
-	present, err := view.ToFieldSet()
-	if err != nil {
-		return nil, err
+	here, there := p.state.schemaAt(p.from, f.path), p.state.schemaAt(p.to, f.path)
+	if other := otherEnumValue(here, f.value); other != nil {
+		return other
 	}
-	return p.echo(present.Leaves().Intersection(held.all), held.version, p.last)
+	hasDefault := isSet(here.Default) || isSet(there.Default)
+	switch v := f.value.(type) {
+	case bool:
+		return !v
+	case int64:
+		return otherNumber(v)
+	case float64:
+		return otherNumber(v)
+	case string:
+		if hasDefault || v == "" && here.Default != nil {
+			return otherString(v)
+		}
+	case []any:
+		if hasDefault && len(v) > 0 {
+			return []any{}
+		}
+	case map[string]any:
+		if hasDefault && len(v) > 0 {
+			return map[string]any{}
+		}
+	}
+	return nil
 }
 
-// harmless returns the candidates that can go without disturbing a field held at
-// a narrower version. Where a parent must stay, its children are tried in turn.
-func (p *probe) harmless(candidates *fieldpath.Set) (*fieldpath.Set, error) {
-	removable := fieldpath.NewSet()
-	all := candidates
-	for !candidates.Empty() {
-		leaves := candidates.Leaves()
-		// The applier's own values need no guard, as the merge brings them back.
-		// What holds them does, since it has a name or a place that it must keep.
-		values, holders := trial{probe: p, removed: removable}, trial{probe: p, removed: removable, guardClaimed: true}
-		top := fieldpath.NewSet()
-		for path := range candidates.All() {
-			if hasAncestor(candidates, path) {
-				continue
-			}
-			top.Insert(path)
-			if !leaves.Has(path) || path[len(path)-1].FieldName == nil {
-				holders.paths = append(holders.paths, path.Copy())
-			} else if needed, err := p.neededByParent(path, all); err != nil {
-				return nil, err
-			} else if !needed {
-				values.paths = append(values.paths, path.Copy())
-			}
-		}
-		for _, t := range []trial{holders, values} {
-			if err := t.run(); err != nil {
-				return nil, err
-			}
-		}
-		candidates = candidates.Difference(top).RecursiveDifference(removable)
-	}
-	return removable, nil
-}
+// isSet discounts the empty default that generators give every required Go string.
+func isSet(defaultValue any) bool { return defaultValue != nil && defaultValue != "" }
 
-// neededByParent reports whether path is a required field of a candidate that
-// stays for the sake of narrower versions, one of which cannot show the field.
-func (p *probe) neededByParent(path fieldpath.Path, candidates *fieldpath.Set) (bool, error) {
-	parent := path[:len(path)-1]
-	if !candidates.Has(parent) {
-		return false, nil
-	}
-	schema := p.tracker.schemaAt(p.last, parent)
-	if schema == nil || !slices.Contains(schema.Required, *path[len(path)-1].FieldName) {
-		return false, nil
-	}
-	for _, held := range p.narrower {
-		if shown, err := p.echo(fieldpath.NewSet(path), p.last, held.version); err != nil || shown.Empty() {
-			return true, err
-		}
-	}
-	return false, nil
-}
-
-func hasAncestor(set *fieldpath.Set, path fieldpath.Path) bool {
-	for length := 1; length < len(path); length++ {
-		if set.Has(path[:length]) {
-			return true
-		}
-	}
-	return false
-}
-
-// trial adds to removed those of paths whose removal disturbs no held field.
-type trial struct {
-	*probe
-	paths        []fieldpath.Path
-	removed      *fieldpath.Set
-	guardClaimed bool
-}
-
-// disturbed names the held fields that change when paths are removed.
-func (t trial) disturbed(paths []fieldpath.Path) ([]string, error) {
-	var names []string
-	for _, held := range t.narrower {
-		guarded := held.others
-		if t.guardClaimed {
-			guarded = held.all
-		}
-		if guarded.Empty() {
-			continue
-		}
-		changed, err := t.echo(fieldpath.NewSet(paths...), t.last, held.version)
-		if err != nil {
-			return nil, err
-		}
-		for path := range changed.Leaves().Intersection(guarded).All() {
-			names = append(names, held.version+path.String())
-		}
-	}
-	return names, nil
-}
-
-func (t trial) run() error {
-	const fewEnoughToBisect = 16
-	paths := t.paths
-	if len(paths) > fewEnoughToBisect {
-		var err error
-		if paths, err = t.withoutSoleCauses(paths); err != nil {
-			return err
-		}
-	}
-	_, err := t.bisect(nil, paths)
-	return err
-}
-
-// bisect returns accepted plus those of paths that can go together with it.
-func (t trial) bisect(accepted, paths []fieldpath.Path) ([]fieldpath.Path, error) {
-	if len(paths) == 0 {
-		return accepted, nil
-	}
-	together := append(accepted[:len(accepted):len(accepted)], paths...)
-	disturbed, err := t.disturbed(together)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(disturbed) == 0:
-		for _, path := range paths {
-			t.removed.Insert(path)
-		}
-		return together, nil
-	case len(paths) == 1:
-		return accepted, nil
-	}
-	if accepted, err = t.bisect(accepted, paths[:len(paths)/2]); err != nil {
-		return nil, err
-	}
-	return t.bisect(accepted, paths[len(paths)/2:])
-}
-
-// withoutSoleCauses drops each path that alone disturbs some held field, in a
-// logarithmic number of conversions: bisection would need one per such path.
-// Paths are removed in halves, by each bit of their index, so the halves that
-// disturb a field spell out the index of its cause.
-func (t trial) withoutSoleCauses(paths []fieldpath.Path) ([]fieldpath.Path, error) {
-	width := bits.Len(uint(len(paths) - 1))
-	// For each field, the bits whose 0 half and whose 1 half disturbed it.
-	spelling := map[string][2]int{}
-	for bit := range width {
-		for side := range 2 {
-			var half []fieldpath.Path
-			for i, path := range paths {
-				if i>>bit&1 == side {
-					half = append(half, path)
-				}
-			}
-			disturbed, err := t.disturbed(half)
-			if err != nil {
-				return nil, err
-			}
-			for _, name := range disturbed {
-				sides := spelling[name]
-				sides[side] |= 1 << bit
-				spelling[name] = sides
+// otherEnumValue avoids the default if it can, which may be the current value in another spelling.
+func otherEnumValue(s *spec.Schema, current any) (other any) {
+	for _, allowed := range s.Enum {
+		if text := fmt.Sprint(allowed); allowed != nil && text != fmt.Sprint(current) {
+			if other = allowed; text != fmt.Sprint(s.Default) {
+				break
 			}
 		}
 	}
-	causes := map[int]bool{}
-	for _, sides := range spelling {
-		if sides[0]^sides[1] == 1<<width-1 {
-			causes[sides[1]] = true
-		}
+	return other
+}
+
+// otherNumber stays in range, and moves far enough to show in a coarser unit.
+func otherNumber[N int64 | float64](n N) N {
+	if n > 1 {
+		return n / 2
 	}
-	var rest []fieldpath.Path
-	for i, path := range paths {
-		if !causes[i] {
-			rest = append(rest, path)
+	return n + 1
+}
+
+// otherString keeps a duration or a quantity well-formed.
+func otherString(text string) string {
+	other := strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' {
+			return '1' + (r-'0')%9
 		}
+		return r
+	}, text)
+	if other == text {
+		return text + "x"
 	}
-	return rest, nil
+	return other
+}
+
+// disturbing returns those of fields whose change reaches a watched field at the
+// other version. They are all values, or else none lies in another.
+func (p probe) disturbing(fields []*field, watched func(effect) *fieldpath.Set) []*field {
+	test := groupTest(func(changed []*field) (names []string) {
+		for path := range watched(p.run(changed)).All() {
+			names = append(names, path.String())
+		}
+		return names
+	})
+	if len(fields) == 0 || fields[0].role == roleValue {
+		return test.causes(fields, false)
+	}
+	// An item can go unnoticed if the next one moves up and looks the same, so
+	// the later ones go first and stay away.
+	fields = slices.Clone(fields)
+	slices.Reverse(fields)
+	return test.causes(fields, true)
 }

@@ -1,191 +1,174 @@
 package ownership
 
 import (
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
-	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/kind"
 )
 
-// metadataHolders also hold what nobody owns, such as the server's finalizers.
-var metadataHolders = fieldpath.NewSet(
-	fieldpath.MakePathOrDie("metadata"),
-	fieldpath.MakePathOrDie("metadata", "labels"),
-	fieldpath.MakePathOrDie("metadata", "annotations"),
-	fieldpath.MakePathOrDie("metadata", "finalizers"),
-	fieldpath.MakePathOrDie("metadata", "ownerReferences"),
-)
+// pruning is the decision on what an applier gives up. It is taken on the live
+// object alone, so no half-pruned object has a say in it.
+type pruning struct {
+	live *state
+	// last is the version of the applier's last apply, and next that of this one.
+	last, next string
+	// others is what the other managers own, by version, and claim what the applier now states.
+	others []holding
+	claim  holding
+
+	// removed has the fields that go, by the version that names them.
+	removed map[string]*fieldpath.Set
+	// spared are the items, at last, that stay only for a field in them.
+	spared []*field
+}
+
+func planPruning(live *state, l *ledger, applier *entry, claim holding) (*pruning, error) {
+	p := &pruning{live: live, last: applier.version, next: claim.version, claim: claim, removed: map[string]*fieldpath.Set{}}
+	if applier.fields.Empty() || p.last == p.next && applier.fields.Difference(claim.owned).Empty() {
+		return p, nil
+	}
+	p.others = l.holdings(applier)
+	d, err := p.decide(p.last, applier.fields)
+	if err != nil {
+		return nil, err
+	}
+	if p.last == p.next {
+		p.spared = p.withoutOwner(only(withRole(d.fields, roleItem), func(f *field) bool { return d.heldBy[f] != nil }))
+	}
+	// One value may be several at its holder's version, such as a cron string and
+	// its parts. Those that nobody holds there go too.
+	for _, holder := range d.holders {
+		shared := only(withRole(d.fields, roleValue), func(f *field) bool { return d.heldBy[f] == holder })
+		if len(shared) == 0 {
+			continue
+		}
+		parts, err := p.unheldParts(shared, holder.holding)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := p.decide(holder.version, parts); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (p *pruning) unheldParts(shared []*field, h holding) (*fieldpath.Set, error) {
+	c, err := p.live.counterparts(h.version, holding{version: p.last, owned: pathsOf(shared), applied: fieldpath.NewSet()})
+	if err != nil {
+		return nil, err
+	}
+	candidates := only(c.forth.source.fields, func(f *field) bool { return !h.owned.Has(f.path) && c.reaches(f) })
+	parts := c.values(withRole(candidates, roleValue))
+	for _, items := range byDepth(withRole(candidates, roleItem)) {
+		parts = append(parts, c.items(items)...)
+	}
+	return pathsOf(parts), nil
+}
+
+// withoutOwner returns the items whose key no other manager owns. One who does expects the item to stay.
+func (p *pruning) withoutOwner(items []*field) []*field {
+	if len(items) == 0 {
+		return nil
+	}
+	owned := map[string]bool{}
+	for _, h := range p.others {
+		for path := range h.owned.All() {
+			owned[path[len(path)-1].String()] = true
+		}
+	}
+	return only(items, func(f *field) bool { return !owned[f.path[len(f.path)-1].String()] })
+}
 
 // pruned is an object without the fields that its applier gave up.
 type pruned struct {
 	// start is the view to merge the new configuration into.
 	start *typed.TypedValue
-	// base is the hub object that holds what start cannot show.
-	base kind.Object
-	// removed and spared are in the applier's last version. The spared fields
-	// were given up too, but stay for the sake of a narrower version.
-	removed, spared *fieldpath.Set
+	// base holds what start cannot show.
+	base *state
 }
 
-// prune removes the fields that an applier gives up and nobody else owns.
-func prune(l *ledger, live *kind.Views, applier *entry, version string, claimed *fieldpath.Set) (p pruned, err error) {
-	p.base = live.Hub
-	if p.removed, p.spared, err = unwantedFields(l, live, applier, version, claimed); err != nil {
-		return p, err
-	}
-	if p.removed.Empty() {
-		p.start, err = live.Typed(version)
-		return p, err
-	}
-	last, err := live.Typed(applier.version)
-	if err != nil {
-		return p, err
-	}
-	if p.start = last.RemoveItems(p.removed); applier.version != version {
-		p.start, p.base, err = l.tracker.move(p.start, applier.version, version, live.Hub)
-	}
-	return p, err
-}
-
-// surprises words what pruning did that an applier could not tell from its manifest.
-func (t *Tracker) surprises(p pruned, c *change, last, version string) ([]string, error) {
-	if last == version {
-		items := outermost(p.spared, func(path fieldpath.Path) bool { return path[len(path)-1].Key != nil })
-		if items == "" {
-			return nil, nil
+// run removes the fields. Those that have a default get the next version's, if it shows them.
+func (p *pruning) run() (result pruned, err error) {
+	base, undefaulted := p.live, p.live
+	for _, version := range slices.Sorted(maps.Keys(p.removed)) {
+		if version == p.next {
+			continue
 		}
-		return []string{"this apply does not prune " + items + ", in which a manager at a narrower version owns a field; remove it with a patch"}, nil
+		if base, undefaulted, err = pruneBoth(base, undefaulted, version, p.removed[version]); err != nil {
+			return pruned{}, err
+		}
 	}
-	if !t.richer(last, version) {
-		return nil, nil
+	removed := p.removed[p.next]
+	if removed == nil && base == undefaulted {
+		start, err := base.Typed(p.next)
+		return pruned{start: start, base: base}, err
 	}
-	seen, err := c.at(last)
+	view, err := base.tree(p.next)
+	if err != nil {
+		return pruned{}, err
+	}
+	defaults, err := defaultsAt(p.next, base, undefaulted)
+	if err != nil {
+		return pruned{}, err
+	}
+	if removed != nil {
+		defaults = defaults.Union(removed)
+	}
+	return pruned{start: view.without(defaults), base: base}, nil
+}
+
+// pruneBoth removes fields from a state, which then gets the version's defaults,
+// and from its twin, which does not. They are one state until a default applies.
+func pruneBoth(defaulted, twin *state, version string, fields *fieldpath.Set) (_, _ *state, err error) {
+	view, err := defaulted.viewWithout(version, fields)
+	if err != nil {
+		return nil, nil, err
+	}
+	twinView := view.DeepCopyObject().(kind.Object)
+	if twin != defaulted {
+		if twinView, err = twin.viewWithout(version, fields); err != nil {
+			return nil, nil, err
+		}
+	}
+	defaulted.kind.Default(view)
+	areOne := twin == defaulted && defaulted.kind.SameContent(view, twinView)
+	if defaulted, err = defaulted.replaced(view, version); err != nil || areOne {
+		return defaulted, defaulted, err
+	}
+	twin, err = twin.replaced(twinView, version)
+	return defaulted, twin, err
+}
+
+func (s *state) viewWithout(version string, fields *fieldpath.Set) (kind.Object, error) {
+	view, err := s.tree(version)
 	if err != nil {
 		return nil, err
 	}
-	gone := outermost(p.removed, func(path fieldpath.Path) bool {
-		schema := t.schemaAt(last, path)
-		return seen.Removed.Has(path) || seen.Modified.Has(path) && schema != nil && schema.Type.Contains("array")
+	return s.kind.FromTyped(view.without(fields), version)
+}
+
+// defaultsAt returns the fields of a version that hold nothing but another version's default.
+func defaultsAt(version string, defaulted, twin *state) (*fieldpath.Set, error) {
+	if defaulted == twin {
+		return fieldpath.NewSet(), nil
+	}
+	view, err := defaulted.tree(version)
+	if err != nil {
+		return nil, err
+	}
+	seen, err := newChange(twin.kind, twin.Views, defaulted.Views).at(version)
+	if err != nil {
+		return nil, err
+	}
+	// A string or a list may be made up of several fields, of which only one is a default.
+	whole := only(view.in(seen.Modified), func(f *field) bool {
+		_, isText := f.value.(string)
+		return !isText && !f.isComposite() || isSet(defaulted.schemaAt(version, f.path).Default)
 	})
-	if gone == "" {
-		return nil, nil
-	}
-	return []string{fmt.Sprintf("this manager last applied at %s, and its apply at %s prunes what it now omits of %s", last, version, gone)}, nil
-}
-
-// outermost lists the first few members of set that count and lie in no other that does.
-func outermost(set *fieldpath.Set, counts func(fieldpath.Path) bool) string {
-	const most = 20
-	counted := fieldpath.NewSet()
-	for path := range set.All() {
-		if counts(path) {
-			counted.Insert(path)
-		}
-	}
-	var names []string
-	for path := range counted.All() {
-		if !hasAncestor(counted, path) {
-			names = append(names, strings.TrimPrefix(path.String(), "."))
-		}
-	}
-	if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(names, ", ")
-}
-
-// move takes a pruned view to the version that its applier now uses. Pruned
-// fields that have a default are left out, so that they get the new version's.
-func (t *Tracker) move(pruned *typed.TypedValue, from, to string, old kind.Object) (*typed.TypedValue, kind.Object, error) {
-	bare, defaulted, err := t.bareAndDefaulted(pruned, from, func(view kind.Object) (kind.Object, error) {
-		return t.kind.Restore(view, from, old)
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	defaults, err := newChange(bare, defaulted).at(to)
-	if err != nil {
-		return nil, nil, err
-	}
-	start, err := defaulted.Typed(to)
-	if err != nil {
-		return nil, nil, err
-	}
-	return start.RemoveItems(defaults.Modified.Union(defaults.Added)), defaulted.Hub, nil
-}
-
-// bareAndDefaulted converts a view to the hub twice: as it is, and with defaults.
-func (t *Tracker) bareAndDefaulted(tv *typed.TypedValue, version string, toHub func(kind.Object) (kind.Object, error)) (bare, defaulted *kind.Views, err error) {
-	view, err := t.kind.FromTyped(tv, version)
-	if err != nil {
-		return nil, nil, err
-	}
-	bareHub, err := toHub(view.DeepCopyObject().(kind.Object))
-	if err != nil {
-		return nil, nil, err
-	}
-	t.kind.Default(view)
-	defaultedHub, err := toHub(view)
-	return t.kind.Views(bareHub), t.kind.Views(defaultedHub), err
-}
-
-// unwantedFields divides the fields that an applier gives up, as pruned describes.
-func unwantedFields(l *ledger, live *kind.Views, applier *entry, version string, claimed *fieldpath.Set) (removed, spared *fieldpath.Set, err error) {
-	t, last := l.tracker, applier.version
-	if applier.fields.Empty() || last == version && applier.fields.Difference(claimed).Empty() {
-		return fieldpath.NewSet(), fieldpath.NewSet(), nil
-	}
-	p := probe{tracker: t, live: live, last: last}
-	kept := metadataHolders
-	for _, name := range t.kind.VersionNames() {
-		held := holding{version: name, others: fieldpath.NewSet()}
-		for _, e := range l.entries {
-			if e != applier && e.version == name {
-				held.others = held.others.Union(e.fields)
-			}
-		}
-		if held.all = held.others; name == version {
-			held.all = held.all.Union(claimed)
-		}
-		switch {
-		case held.all.Empty():
-		case name == last:
-			kept = kept.Union(held.all)
-		case t.richer(name, last):
-			same, err := p.counterparts(held)
-			if err != nil {
-				return nil, nil, err
-			}
-			kept = kept.Union(same)
-		default:
-			p.narrower = append(p.narrower, held)
-		}
-	}
-	candidates := fieldpath.NewSet()
-	for path := range t.withParents(applier.fields, last).Difference(t.withParents(kept, last)).All() {
-		if !isListKey(path) {
-			candidates.Insert(path)
-		}
-	}
-	if len(p.narrower) == 0 {
-		return candidates, fieldpath.NewSet(), nil
-	}
-	if removed, err = p.harmless(candidates); err != nil {
-		return nil, nil, err
-	}
-	return removed, candidates.RecursiveDifference(removed), nil
-}
-
-// isListKey reports whether path is a key of a list item, which goes only with its item.
-func isListKey(path fieldpath.Path) bool {
-	if len(path) < 2 {
-		return false
-	}
-	item, name := path[len(path)-2], path[len(path)-1].FieldName
-	return item.Key != nil && name != nil && slices.ContainsFunc(*item.Key, func(key value.Field) bool { return key.Name == *name })
+	return seen.Added.Union(pathsOf(whole)), nil
 }
