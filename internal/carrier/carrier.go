@@ -1,19 +1,14 @@
-// Package carrier knows the annotations in which a narrow version keeps what it
-// cannot show. pkg/carry is its public face.
+// Package carrier alone reads and writes the annotations in which a version keeps
+// what it cannot show. Go kinds declare theirs through pkg/carry, in format 1.
+// internal/convert derives those of CRD kinds, in format 2.
 package carrier
 
 import (
-	"encoding/json"
 	"maps"
-	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
-
-// Format is the number of the carrier format that this build writes.
-const Format = 1
 
 // SpecKey returns the annotation that carries a group's hidden spec fields.
 func SpecKey(group string) string { return group + "/carried-spec" }
@@ -66,33 +61,4 @@ func Strip(obj metav1.Object, group string) {
 	for _, key := range Keys(group) {
 		Set(obj, key, "")
 	}
-}
-
-// Dropped names the hidden fields that the carriers of before hold and those of
-// after do not.
-func Dropped(before, after metav1.Object, group string) []string {
-	var dropped []string
-	for _, key := range Keys(group) {
-		was, is := before.GetAnnotations()[key], after.GetAnnotations()[key]
-		if was == is {
-			continue
-		}
-		remaining := fieldsOf(is)
-		for name := range fieldsOf(was) {
-			if _, ok := remaining[name]; !ok && !strings.HasPrefix(name, "_") {
-				dropped = append(dropped, name)
-			}
-		}
-	}
-	slices.Sort(dropped)
-	return dropped
-}
-
-func fieldsOf(value string) map[string]json.RawMessage {
-	var envelope struct {
-		Fields map[string]json.RawMessage `json:"fields"`
-	}
-	// Callers have converted the carrier already, so only an absent one fails.
-	_ = json.Unmarshal([]byte(value), &envelope)
-	return envelope.Fields
 }

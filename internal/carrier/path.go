@@ -11,3 +11,5 @@ func PathSegment(name string) string {
 	}
 	return "." + name
 }
+
+func withoutDot(path string) string { return strings.TrimPrefix(path, ".") }

@@ -15,13 +15,9 @@
 package carry
 
 import (
-	"encoding/json"
-	"fmt"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/conversion"
 	"k8s.io/apimachinery/pkg/runtime"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/carrier"
 )
@@ -42,13 +38,9 @@ func Status[H any](group string) Carrier[H] { return Carrier[H]{key: carrier.Sta
 // is nothing in hidden, out gets no annotation. Annotation maps that out shares
 // with other objects are left as they are.
 func (c Carrier[H]) Put(out metav1.Object, hidden H) error {
-	fields, err := json.Marshal(hidden)
+	value, err := carrier.EncodeFields(c.key, hidden)
 	if err != nil {
-		return &carrier.Error{Key: c.key, Err: err}
-	}
-	value := ""
-	if string(fields) != "{}" {
-		value = fmt.Sprintf(`{"format":%d,"fields":%s}`, carrier.Format, fields)
+		return err
 	}
 	carrier.Set(out, c.key, value)
 	return nil
@@ -59,26 +51,16 @@ func (c Carrier[H]) Put(out metav1.Object, hidden H) error {
 // fields that H lacks stays on out, which makes Strata refuse any write that
 // would lose them.
 func (c Carrier[H]) Take(out metav1.Object) (H, error) {
-	var envelope struct {
-		Format int `json:"format"`
-		Fields H   `json:"fields"`
-	}
 	value, ok := out.GetAnnotations()[c.key]
 	if !ok {
-		return envelope.Fields, nil
-	}
-	unknown, err := kjson.UnmarshalStrict([]byte(value), &envelope)
-	if err == nil && envelope.Format != carrier.Format {
-		err = fmt.Errorf("its format is %d, and this build reads format %d", envelope.Format, carrier.Format)
-	}
-	if err != nil {
 		var none H
-		return none, c.Malformed(err)
+		return none, nil
 	}
-	if len(unknown) == 0 {
+	hidden, whole, err := carrier.DecodeFields[H](c.key, value)
+	if whole {
 		carrier.Set(out, c.key, "")
 	}
-	return envelope.Fields, nil
+	return hidden, err
 }
 
 // Malformed returns the error for a carrier that parses but makes no sense,

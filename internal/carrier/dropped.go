@@ -1,0 +1,83 @@
+package carrier
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Dropped names the hidden fields that the carriers of before hold and those of
+// after do not, in either format. A carrier that cannot be read holds none.
+func Dropped(before, after metav1.Object, group string) []string {
+	var dropped []string
+	for _, key := range Keys(group) {
+		was, is := before.GetAnnotations()[key], after.GetAnnotations()[key]
+		if was == is || was == "" {
+			continue
+		}
+		if derived, err := decodeDerived(was); err == nil {
+			remaining, _ := DecodeDerived(key, is)
+			dropped = append(dropped, droppedValues(derived.hiddenValues(), remaining.hiddenValues())...)
+			continue
+		}
+		remaining := fieldsOf[json.RawMessage](is)
+		for name := range fieldsOf[json.RawMessage](was) {
+			if _, ok := remaining[name]; !ok && !strings.HasPrefix(name, "_") {
+				dropped = append(dropped, name)
+			}
+		}
+	}
+	slices.Sort(dropped)
+	return slices.Compact(dropped)
+}
+
+func (d Derived) hiddenValues() []hiddenValue {
+	var found []hiddenValue
+	for _, section := range d.Sections() {
+		found = section.Patch.hiddenValues(hiddenValue{}, found)
+	}
+	return found
+}
+
+// droppedValues finds each value again in the same item, or else in any item, as
+// an edit changes an item's ID and a move changes its position.
+func droppedValues(was, is []hiddenValue) []string {
+	for _, place := range []func(hiddenValue) string{
+		func(h hiddenValue) string { return h.byID + Digest(h.value) },
+		func(h hiddenValue) string { return h.pattern + Digest(h.value) },
+	} {
+		was, is = unmatched(was, is, place), unmatched(is, was, place)
+	}
+	names := make([]string, len(was))
+	for i, hidden := range was {
+		names[i] = withoutDot(hidden.path)
+	}
+	return names
+}
+
+func unmatched(these, those []hiddenValue, place func(hiddenValue) string) []hiddenValue {
+	counts := map[string]int{}
+	for _, hidden := range those {
+		counts[place(hidden)]++
+	}
+	var left []hiddenValue
+	for _, hidden := range these {
+		key := place(hidden)
+		if counts[key]--; counts[key] < 0 {
+			left = append(left, hidden)
+		}
+	}
+	return left
+}
+
+// Fields names the hidden fields that a carrier holds, in either format, sorted.
+// Spellings are not among them, and a carrier that cannot be read holds none.
+func Fields(value string) []string {
+	if derived, err := decodeDerived(value); err == nil {
+		return HiddenFields(derived.Sections()...)
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(fieldsOf[json.RawMessage](value))), func(name string) bool { return strings.HasPrefix(name, "_") })
+}

@@ -1,0 +1,112 @@
+package carrier
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// Derived is a carrier in format 2, which Strata derives by itself. docs/rules.md
+// describes its bytes, which never change.
+type Derived struct {
+	// Versions holds, for each other version, what its view has that conversion does not give.
+	Versions map[string]*Patch
+	// Kept holds what some server could not place, and so passed on as it was.
+	Kept []Section
+}
+
+// Section is a patch of one version's view.
+type Section struct {
+	Version string
+	Patch   *Patch
+}
+
+// Op is what a Patch does to a value as a whole.
+type Op string
+
+// The operations. A Patch with none edits an object's fields or a list's items.
+const (
+	// Hidden sets a value that the carrying version cannot show.
+	Hidden Op = "hidden"
+	// Spelled sets another spelling of a value that the carrying version shows.
+	Spelled Op = "spelled"
+	// Absent removes a value that only a default has put there.
+	Absent Op = "absent"
+)
+
+// Patch turns a converted value into the true one. It is of one of three sorts:
+// it has an Op, or Fields, or the rest, which are for a list.
+type Patch struct {
+	Op    Op
+	Value any
+	// Was is the Digest of what conversion gave in the value's place, or "" if it gave nothing.
+	Was string
+	// Displaced marks a hidden value whose place another has taken. It is never put back.
+	Displaced bool
+
+	Fields map[string]*Patch
+
+	// IDs identifies each converted item, and Items patches some of them, by position.
+	IDs   []string
+	Items map[int]*Patch
+	// Order lists the converted items' positions in their true order, if that differs.
+	Order []int
+	// Extra holds the items that conversion does not give, by their true position.
+	Extra map[int]any
+}
+
+// IsList reports whether the patch edits a list's items.
+func (p *Patch) IsList() bool { return p.Op == "" && p.Fields == nil }
+
+// hiddenValue is a value that a patch holds and its version alone can show.
+type hiddenValue struct {
+	// path has positions, byID has items' IDs in their place, and pattern has [*].
+	path, byID, pattern string
+	value               any
+}
+
+func (h hiddenValue) under(position, id, pattern string) hiddenValue {
+	return hiddenValue{path: h.path + position, byID: h.byID + id, pattern: h.pattern + pattern}
+}
+
+func (p *Patch) hiddenValues(at hiddenValue, found []hiddenValue) []hiddenValue {
+	if p.Op == Hidden {
+		at.value = p.Value
+		return append(found, at)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Fields)) {
+		segment := PathSegment(name)
+		found = p.Fields[name].hiddenValues(at.under(segment, segment, segment), found)
+	}
+	for _, i := range slices.Sorted(maps.Keys(p.Items)) {
+		found = p.Items[i].hiddenValues(at.under("["+strconv.Itoa(i)+"]", "["+p.IDs[i]+"]", "[*]"), found)
+	}
+	for _, i := range slices.Sorted(maps.Keys(p.Extra)) {
+		item := at.under("["+strconv.Itoa(i)+"]", "[]", "[*]")
+		item.value = p.Extra[i]
+		found = append(found, item)
+	}
+	return found
+}
+
+// HiddenFields names the hidden values in sections, such as spec.steps[*].tty,
+// sorted and once each. Spellings are not among them.
+func HiddenFields(sections ...Section) []string {
+	var names []string
+	for _, section := range sections {
+		for _, hidden := range section.Patch.hiddenValues(hiddenValue{}, nil) {
+			names = append(names, withoutDot(hidden.pattern))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Sections returns the patches of Versions, sorted by version, and then Kept.
+func (d Derived) Sections() []Section {
+	var sections []Section
+	for _, version := range slices.Sorted(maps.Keys(d.Versions)) {
+		sections = append(sections, Section{version, d.Versions[version]})
+	}
+	return append(sections, d.Kept...)
+}

@@ -1,0 +1,93 @@
+package convert
+
+import (
+	"slices"
+
+	"github.com/strata/strata/internal/carrier"
+)
+
+// diff returns the patch that turns a draft into the true view, or nil if the
+// draft needs none. derived is what the draft shows as by itself.
+func (s *shape) diff(draft, derived, view any) *carrier.Patch {
+	if equal(derived, view) {
+		return nil
+	}
+	draft = s.alight(draft)
+	whole := &carrier.Patch{Op: carrier.Spelled, Value: view}
+	switch view := view.(type) {
+	case nothing:
+		whole.Op, whole.Value = carrier.Absent, nil
+	case map[string]any:
+		// A parent that a move can make is entered even where none did, so that
+		// its entries stay the same when a visible field joins them.
+		if drafts, ok := fieldsOf(draft); ok && s.fits(draft) || draft == absent && s != nil && s.made {
+			if p := s.diffFields(drafts, view); p != nil {
+				return p
+			}
+			whole.Was = s.guard(draft)
+			return whole
+		}
+	case []any:
+		if drafts, ok := itemsOf(draft); ok && s.fits(draft) && s.conform(draft) != absent {
+			if p := s.diffItems(drafts, view, isFirstOnly(draft)); p != nil {
+				return p
+			}
+		}
+	}
+	if whole.Was = s.guard(draft); view != absent && (whole.Was == "" || s.holdsHidden(view, derived)) {
+		whole.Op = carrier.Hidden
+	}
+	return whole
+}
+
+// guard stands for what came back in an entry's place.
+func (s *shape) guard(draft any) string {
+	if draft == absent || isImplicit(draft) && s.conform(draft) == absent {
+		return ""
+	}
+	return digest(draft)
+}
+
+func (s *shape) diffFields(drafts, view map[string]any) (p *carrier.Patch) {
+	derived, _, _ := s.cutFields(drafts)
+	for name, value := range view {
+		p = withField(p, name, s.field(name).diff(get(drafts, name), get(derived, name), value))
+	}
+	for name, value := range derived {
+		if _, ok := view[name]; !ok {
+			p = withField(p, name, s.field(name).diff(get(drafts, name), value, absent))
+		}
+	}
+	return p
+}
+
+// diffItems returns nil if the view lacks an item that conversion gives.
+func (s *shape) diffItems(drafts, view []any, firstOnly bool) *carrier.Patch {
+	derived, _ := s.cutItems(drafts)
+	positions := []int{0}
+	if !firstOnly || len(view) == 0 {
+		positions = s.locate(derived, view)
+	}
+	p := &carrier.Patch{Items: map[int]*carrier.Patch{}, Extra: map[int]any{}}
+	sources := slices.Repeat([]int{unpaired}, len(view))
+	for i, position := range positions {
+		if position != unpaired {
+			sources[position] = i
+			withItem(p, i, s.items.diff(drafts[i], derived[i], view[position]))
+		} else if derived[i] != absent {
+			return nil
+		}
+	}
+	for position, i := range sources {
+		if i == unpaired {
+			p.Extra[position] = view[position]
+		}
+	}
+	if !inOrder(positions) {
+		p.Order = slices.DeleteFunc(sources, func(i int) bool { return i == unpaired })
+	}
+	if len(p.Items) > 0 || p.Order != nil {
+		p.IDs = s.identify(drafts)
+	}
+	return p
+}

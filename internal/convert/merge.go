@@ -1,0 +1,218 @@
+package convert
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// clash is a write that cannot be merged with what its version hides.
+type clash struct {
+	// list is the path in the version that shows the hidden part.
+	list   Path
+	reason clashReason
+}
+
+type clashReason int
+
+const (
+	itemsInDoubt clashReason = iota
+	firstItemRemoved
+	keyTaken
+)
+
+// merger carries one write over one edge.
+type merger struct {
+	path    Path
+	clashes []clash
+}
+
+func (m *merger) refuse(reason clashReason) {
+	m.clashes = append(m.clashes, clash{list: slices.Clone(m.path), reason: reason})
+}
+
+func (m *merger) mergeChild(segment Segment, base, next, view any, s *shape) any {
+	m.path = append(m.path, segment)
+	merged := m.merge(base, next, view, s)
+	m.path = m.path[:len(m.path)-1]
+	return merged
+}
+
+// merge makes to view the change from the draft base to the draft next.
+func (m *merger) merge(base, next, view any, s *shape) any {
+	if s == nil || equal(base, next) {
+		return view
+	}
+	base, next = s.alight(base), s.alight(next)
+	// The writer never saw a parent that a move made, and so has not removed it.
+	if next == absent && isMade(base) {
+		next = &object{made: true}
+	} else if next == absent && isFirstOnly(base) {
+		next = &list{items: []any{absent}, firstOnly: true}
+	}
+	if !s.fits(next) || base == absent && equal(view, s.fallback()) {
+		return s.conform(next)
+	}
+	if view == absent && equal(s.conform(base), s.conform(next)) {
+		return absent
+	}
+	if fields, ok := view.(map[string]any); ok {
+		if _, ok := fieldsOf(next); ok {
+			return m.mergeObject(base, next, fields, s)
+		}
+	}
+	if items, ok := view.([]any); ok {
+		baseItems, _ := itemsOf(base)
+		if nextItems, ok := itemsOf(next); isFirstOnly(next) {
+			return m.mergeFirst(valueAt(base, Path{{Items: FirstItem}}), nextItems[0], items, s)
+		} else if ok {
+			return m.mergeList(baseItems, nextItems, items, s)
+		}
+	}
+	return s.conform(next)
+}
+
+func (m *merger) mergeObject(base, next any, view map[string]any, s *shape) any {
+	baseFields, _ := fieldsOf(base)
+	nextFields, _ := fieldsOf(next)
+	merged := make(map[string]any, len(view))
+	maps.Copy(merged, view)
+	mergeField := func(name string) {
+		was, is, field := get(baseFields, name), get(nextFields, name), s.field(name)
+		if s.joint && isScalar(is) {
+			// An old spelling of one part may not suit the new spellings of the others.
+			set(merged, name, field.show(is))
+		} else if !equal(was, is) {
+			value := m.mergeChild(Segment{Name: name}, was, is, get(view, name), field)
+			if value == absent && s.fields[name] != nil {
+				value = field.fallback()
+			}
+			set(merged, name, value)
+		}
+	}
+	for name := range nextFields {
+		mergeField(name)
+	}
+	for name := range baseFields {
+		if _, stays := nextFields[name]; !stays {
+			mergeField(name)
+		}
+	}
+	if isImplicit(next) && s.conform(next) == absent {
+		if defaults, _, _ := s.cutFields(nil); equalFields(merged, defaults) {
+			return absent
+		}
+	}
+	return merged
+}
+
+// mergeFirst merges a list of which the writer sees the first item alone.
+func (m *merger) mergeFirst(base, next any, view []any, s *shape) any {
+	first, others := absent, view
+	if hiddenHere := base != absent && !isImplicit(base) && s.items.conform(base) == absent; !hiddenHere && len(view) > 0 {
+		first, others = view[0], view[1:]
+	}
+	merged := m.mergeChild(Segment{Items: FirstItem}, base, next, first, s.items)
+	switch {
+	case merged != absent:
+		m.checkKeys([]any{merged}, others, s)
+		return append([]any{merged}, others...)
+	case len(others) == 0:
+		return absent
+	case first != absent && (next == absent || isImplicit(next)):
+		m.refuse(firstItemRemoved)
+	}
+	return others
+}
+
+// checkKeys refuses a written item that has the keys of a hidden one.
+func (m *merger) checkKeys(written, hidden []any, s *shape) {
+	if len(hidden) == 0 || s.listKeys == nil && !s.converted {
+		return
+	}
+	taken := map[string]bool{}
+	for _, key := range s.keysOf(hidden) {
+		taken[key] = key != ""
+	}
+	if slices.ContainsFunc(s.keysOf(written), func(key string) bool { return taken[key] }) {
+		m.refuse(keyTaken)
+	}
+}
+
+// placed is a merged item, with its position in the old view or unpaired.
+type placed struct {
+	item     any
+	position int
+}
+
+func (m *merger) mergeList(base, next, view []any, s *shape) any {
+	derived, _ := s.cutItems(base)
+	fresh, _ := s.cutItems(next)
+	if equal(withoutAbsent(derived), view) {
+		return withoutAbsent(fresh)
+	}
+	positions := s.locate(derived, view)
+	inView := func(i int) any {
+		if positions[i] == unpaired {
+			return absent
+		}
+		return view[positions[i]]
+	}
+	a := alignment{
+		old: s.identify(base, next...), next: s.identify(next, base...),
+		alike:     func(i, k int) bool { return equal(inView(i), inView(k)) },
+		closeness: func(i, j int) int { return closeness(base[i], next[j]) },
+	}
+	a.run()
+	if slices.ContainsFunc(a.inDoubt(), func(i int) bool { return s.items.holdsHidden(inView(i), derived[i]) }) {
+		m.refuse(itemsInDoubt)
+	}
+	var merged []placed
+	for j, i := range a.oldOf {
+		p := placed{fresh[j], unpaired}
+		if p.item != absent && i != unpaired && positions[i] != unpaired {
+			p = placed{m.mergeChild(Segment{Items: EachItem}, base[i], next[j], inView(i), s.items), positions[i]}
+		}
+		if p.item != absent {
+			merged = append(merged, p)
+		}
+	}
+	if !inOrder(positions) && inOrder(a.oldOf) {
+		// The view has an order of its own, which the writer has not touched. New items go last.
+		slices.SortStableFunc(merged, func(p, q placed) int { return cmp.Compare(uint(p.position), uint(q.position)) })
+	}
+	return m.withHiddenItems(merged, view, positions, s)
+}
+
+func inOrder(positions []int) bool {
+	return slices.IsSorted(slices.DeleteFunc(slices.Clone(positions), func(p int) bool { return p == unpaired }))
+}
+
+// withHiddenItems puts each item that the writer could not see after the item that it followed.
+func (m *merger) withHiddenItems(merged []placed, view []any, seen []int, s *shape) []any {
+	visible, stays := map[int]bool{}, map[int]bool{}
+	for _, position := range seen {
+		visible[position] = true
+	}
+	var added, hidden []any
+	for _, p := range merged {
+		if stays[p.position] = true; p.position == unpaired {
+			added = append(added, p.item)
+		}
+	}
+	const start = -2
+	followers, leader := map[int][]any{}, start
+	for position, item := range view {
+		if stays[position] {
+			leader = position
+		} else if !visible[position] {
+			followers[leader], hidden = append(followers[leader], item), append(hidden, item)
+		}
+	}
+	m.checkKeys(added, hidden, s)
+	items := append(make([]any, 0, len(merged)+len(hidden)), followers[start]...)
+	for _, p := range merged {
+		items = append(append(items, p.item), followers[p.position]...)
+	}
+	return items
+}

@@ -1,0 +1,206 @@
+package convert
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// compileRules checks a step's rules, and adds them to its two edges.
+func (c *compiler) compileRules(e *edge, rules []Rule) {
+	namedFrom, namedTo := map[string]int{}, map[string]int{}
+	var sound []*Rule
+	for i := range rules {
+		rule, before := &rules[i], len(c.mistakes)
+		c.checkPath(rule.lineOf("from"), e.from, rule.From, namedFrom)
+		c.checkPath(rule.lineOf("to"), e.to, rule.To, namedTo)
+		if len(c.mistakes) == before {
+			sound = append(sound, rule)
+		}
+	}
+	for _, rule := range sound {
+		switch {
+		case rule.To == nil:
+			c.addOneSided(e.back, rule, rule.From)
+		case rule.From == nil:
+			c.addOneSided(e, rule, rule.To)
+		default:
+			c.addMove(e, rule, rules)
+		}
+	}
+}
+
+// checkPath checks one side of a rule. named holds the line of each path so far on that side.
+func (c *compiler) checkPath(line int, v *version, path Path, named map[string]int) {
+	if path == nil {
+		return
+	}
+	if slices.Contains(envelopeFields, path[0].Name) {
+		c.fail(line, v, path, "%s: no rule may touch %s, which is the same at every version", path, path[0].Name)
+		return
+	}
+	if v.shape.at(path) == nil {
+		if nearest := v.shape.nearestPath(path); len(nearest) > 0 {
+			c.fail(line, v, path, "%s has no field %s; did you mean %s?", v.name, path, nearest)
+		} else {
+			c.fail(line, v, path, "%s has no field %s", v.name, path)
+		}
+		return
+	}
+	if first, ok := named[path.String()]; ok {
+		c.fail(line, v, path, "two rules name %s at %s, here and on line %d; make them one", path, v.name, first)
+		return
+	}
+	named[path.String()] = line
+}
+
+// nearestPath mends each segment of a path that the shape lacks.
+func (s *shape) nearestPath(path Path) (nearest Path) {
+	for _, segment := range path {
+		if segment.Items == NoItems && s.typ == "array" {
+			nearest, s = append(nearest, Segment{Items: EachItem}), s.items
+		}
+		if s.child(segment) == nil {
+			if segment.Items != NoItems || len(s.fields) == 0 {
+				continue
+			}
+			segment.Name = Nearest(segment.Name, slices.Collect(maps.Keys(s.fields)))
+		}
+		if nearest, s = append(nearest, segment), s.child(segment); s == nil {
+			break
+		}
+	}
+	return nearest
+}
+
+// addOneSided adds a rule for a field that only the edge's target has.
+func (c *compiler) addOneSided(e *edge, rule *Rule, path Path) {
+	if path[len(path)-1].Items != NoItems {
+		c.fail(rule.Line, e.to, path, "%s: a rule with one side alone names a field, not items; did you mean %s?", path, path[:len(path)-1])
+		return
+	}
+	e.back.sources.add(path)
+	claim := e.targets.add(path)[len(path)-1]
+	if rule.Default == nil {
+		return
+	}
+	s := e.to.shape.at(path)
+	value := s.spelledAsType(rule.Default)
+	if claim.arrival, _ = s.admit(value); !equal(s.conform(value), claim.arrival) || !s.covers(claim.arrival, value, true) {
+		c.fail(rule.lineOf("default"), e.to, path, "the default %s does not fit %s at %s, which is %s%s", spell(value), path, e.to.name, s.describe(), s.suggestValue(value))
+	} else if problem := validateDefault(claim.arrival, schemaAt(e.to.schema, path)); problem != "" {
+		c.fail(rule.lineOf("default"), e.to, path, "the default %s is not valid for %s at %s: %s", spell(value), path, e.to.name, problem)
+	}
+}
+
+func (c *compiler) addMove(e *edge, rule *Rule, all []Rule) {
+	from, to := rule.From, rule.To
+	if from.inStatus() != to.inStatus() || from.inStatus() && (len(from) == 1) != (len(to) == 1) {
+		c.fail(rule.Line, e.from, from, "%s cannot become %s: no rule may cross into or out of status", from, to)
+		return
+	}
+	if from.count(EachItem) != to.count(EachItem) {
+		c.fail(rule.Line, e.from, from, "%s and %s must have as many [*] as each other, since items are paired in order; [0] names the first item alone", from, to)
+		return
+	}
+	forward, backward := e.addMove(from, to), e.back.addMove(to, from)
+	switch {
+	case rule.Values != nil:
+		c.compileValues(e, rule, forward, backward)
+	case rule.Convert != "":
+		c.compileBuiltin(e, rule, forward, backward)
+	case rule.Forward != "":
+		c.compileExpression(e, rule, "forward", rule.Forward, forward)
+		c.compileExpression(e.back, rule, "backward", rule.Backward, backward)
+	case !typesFit(forward.source, backward.source, from, to, all):
+		c.fail(rule.Line, e.from, from, "the types do not fit: %s is %s at %s, and %s is %s at %s; %s",
+			from, forward.source.describe(), e.from.name, to, backward.source.describe(), e.to.name, suggestConversion(forward.source, backward.source))
+	}
+	if rule.Keys != nil {
+		c.addKeys(e, rule, forward.source)
+	}
+}
+
+func (e *edge) addMove(from, to Path) *move {
+	sources, targets := e.sources.add(from), e.targets.add(to)
+	m := &move{from: from, to: to, source: e.from.shape.at(from), sources: sources[len(from)-1], targets: targets[len(to)-1]}
+	m.sources.move, m.targets.move = m, m
+	// Parents that the two paths share are neither emptied nor made, and nor are items.
+	for i := 1; i < len(from); i++ {
+		if !to.HasPrefix(from[:i]) && from[i-1].Items == NoItems {
+			sources[i].leaves = true
+		}
+	}
+	for i := 1; i < len(to); i++ {
+		if len(from) == i || !from.HasPrefix(to[:i]) {
+			targets[i-1].arrives = true
+		}
+	}
+	e.moves = append(e.moves, m)
+	return m
+}
+
+// typesFit reports whether a value can move from one shape to the other as it is.
+// Fields inside it that do not fit are hidden, like any others.
+func typesFit(a, b *shape, from, to Path, rules []Rule) bool {
+	if a.typ == "array" && b.typ == "array" {
+		from, to = append(slices.Clone(from), Segment{Items: EachItem}), append(slices.Clone(to), Segment{Items: EachItem})
+		hasOwnRule := slices.ContainsFunc(rules, func(r Rule) bool { return slices.Equal(r.From, from) || slices.Equal(r.To, to) })
+		return hasOwnRule || typesFit(a.items, b.items, from, to, rules)
+	}
+	return a.accepts(b.typ) || b.accepts(a.typ)
+}
+
+// accepts reports whether every value of a type fits the shape's type.
+func (s *shape) accepts(typ string) bool {
+	return s.is(typ) || s.typ == intOrString && (typ == "integer" || typ == "string") || s.typ == "number" && typ == "integer"
+}
+
+func (s *shape) describe() string {
+	switch s.typ {
+	case "":
+		return "of any type"
+	case "array":
+		if s.items.typ == "" || s.items.typ == intOrString {
+			return "a list"
+		}
+		return "a list of " + s.items.typ + "s"
+	case "object", "integer", intOrString:
+		if len(s.fields) == 0 && s.others != nil && s.others != anything {
+			return "a map"
+		}
+		return "an " + s.typ
+	}
+	return "a " + s.typ
+}
+
+func suggestConversion(from, to *shape) string {
+	switch {
+	case from.typ == "string" && to.typ == "integer":
+		return "add convert: DurationToSeconds or StringToInteger"
+	case from.typ == "integer" && to.typ == "string":
+		return "add convert: SecondsToDuration or IntegerToString"
+	case from.typ == "array" && from.items.typ == to.typ && to.others == nil, to.typ == "array" && to.items.typ == from.typ && from.others == nil:
+		return "add [0] to the list's path"
+	case from.typ == "object" && to.typ == "array":
+		return "add convert: MapToList, or forward and backward"
+	case from.typ == "array" && to.typ == "object":
+		return "add convert: ListToMap, or forward and backward"
+	}
+	return "add values, or forward and backward"
+}
+
+func (c *compiler) addKeys(e *edge, rule *Rule, s *shape) {
+	line := rule.lineOf("keys")
+	if s.typ != "array" || !s.items.is("object") {
+		c.fail(line, e.from, rule.From, "keys is for a list of objects, and %s is %s at %s", rule.From, s.describe(), e.from.name)
+		return
+	}
+	for _, key := range rule.Keys {
+		if s.items.field(key) == nil {
+			c.fail(line, e.from, rule.From, "the items of %s at %s have no field %q for keys%s",
+				rule.From, e.from.name, key, didYouMean(strings.TrimPrefix(key, "."), slices.Collect(maps.Keys(s.items.fields))))
+		}
+	}
+	c.keyed = append(c.keyed, keyedList{e.from, rule.From, rule.Keys})
+}

@@ -1,0 +1,289 @@
+package convert
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/strata/strata/internal/carrier"
+)
+
+// Whole is one object as every version shows it. It is immutable and safe for
+// concurrent use. Its methods panic on a version that the Converter lacks.
+type Whole struct {
+	converter *Converter
+	// origin is the version at which it was opened or last written, and content that view as given.
+	origin  *version
+	content Content
+	meta    *metav1.ObjectMeta
+	kept    []carrier.Section
+
+	// views and failures are set when a Whole is made, unless all follows from
+	// content. Then derived computes them on first use.
+	views    []Content
+	failures []string
+	derived  struct {
+		sync.Once
+		views    []Content
+		failures []string
+	}
+	carriers []atomic.Pointer[Carriers]
+}
+
+func (c *Converter) newWhole(origin *version, content Content, meta *metav1.ObjectMeta) *Whole {
+	if content == nil {
+		content = Content{}
+	}
+	w := &Whole{converter: c, origin: origin, content: content, carriers: make([]atomic.Pointer[Carriers], len(c.versions))}
+	if c.readsMeta {
+		// The caller goes on filling in its metadata, and views must not depend on when they are computed.
+		if w.meta = new(metav1.ObjectMeta); meta != nil {
+			*w.meta = *meta
+			w.meta.ManagedFields = nil
+		}
+	}
+	return w
+}
+
+// with returns a Whole like w that has the given views and kept sections.
+func (w *Whole) with(views []Content, kept []carrier.Section) *Whole {
+	other := w.converter.newWhole(w.origin, views[w.origin.index], w.meta)
+	other.views, other.kept, other.failures = views, kept, w.Failures()
+	return other
+}
+
+func (w *Whole) allViews() []Content {
+	if w.views != nil {
+		return w.views
+	}
+	w.derived.Do(func() {
+		views := make([]Content, len(w.converter.versions))
+		views[w.origin.index] = w.content
+		walk := newWalk(views, w.meta)
+		for _, e := range w.origin.outward {
+			draft, failures := walk.draft(e)
+			views[e.to.index] = e.plan.conform(draft).(Content)
+			w.derived.failures = append(w.derived.failures, failures...)
+			walk.arrive(e, draft)
+		}
+		w.derived.views = views
+	})
+	return w.derived.views
+}
+
+// walk hands drafts along the edges that lead away from one version.
+type walk struct {
+	views []Content
+	meta  *metav1.ObjectMeta
+	// arrivals holds the edge and the draft by which each version was reached.
+	arrivals []arrival
+}
+
+type arrival struct {
+	edge  *edge
+	draft any
+}
+
+func newWalk(views []Content, meta *metav1.ObjectMeta) walk {
+	return walk{views: views, meta: meta, arrivals: make([]arrival, len(views))}
+}
+
+func (w walk) draft(e *edge) (draft any, failures []string) {
+	view := w.views[e.from.index]
+	var source any = view
+	if a := w.arrivals[e.from.index]; a.edge != nil && e.function == nil {
+		source, _ = a.edge.plan.board(view, a.draft)
+	}
+	return e.run(view, source, w.meta)
+}
+
+func (w walk) arrive(e *edge, draft any) { w.arrivals[e.to.index] = arrival{e, draft} }
+
+// At returns the object as a version shows it.
+func (w *Whole) At(version string) Content {
+	v := w.converter.version(version)
+	if w.views == nil && v == w.origin {
+		return w.content
+	}
+	return w.allViews()[v.index]
+}
+
+// Carriers returns what must go with the view at a version for Open to give this object back.
+func (w *Whole) Carriers(version string) Carriers {
+	v := w.converter.version(version)
+	if w.views == nil && v == w.origin {
+		return Carriers{}
+	}
+	if known := w.carriers[v.index].Load(); known != nil {
+		return *known
+	}
+	var spec, status carrier.Derived
+	views := w.allViews()
+	walk := newWalk(views, w.meta)
+	for _, e := range v.outward {
+		draft, _ := walk.draft(e)
+		walk.arrive(e, draft)
+		drafts, _ := fieldsOf(draft)
+		if e.plan.same && isPlain(draft) && equalFields(drafts, views[e.to.index]) {
+			continue
+		}
+		if p := e.plan.diffFields(drafts, views[e.to.index]); p != nil {
+			addVersion(&status, e.to.name, withField(nil, statusField, p.Fields[statusField]))
+			if delete(p.Fields, statusField); len(p.Fields) > 0 {
+				addVersion(&spec, e.to.name, p)
+			}
+		}
+	}
+	spec.Kept, status.Kept = w.keptIn(false), w.keptIn(true)
+	carriers := Carriers{Spec: spec.Encode(), Status: status.Encode()}
+	w.carriers[v.index].Store(&carriers)
+	return carriers
+}
+
+func addVersion(d *carrier.Derived, version string, p *carrier.Patch) {
+	if p == nil {
+		return
+	}
+	if d.Versions == nil {
+		d.Versions = map[string]*carrier.Patch{}
+	}
+	d.Versions[version] = p
+}
+
+func (w *Whole) keptIn(status bool) []carrier.Section {
+	return slices.DeleteFunc(slices.Clone(w.kept), func(s carrier.Section) bool { return (s.Patch.Fields[statusField] != nil) != status })
+}
+
+// WithStatusOf returns the object with the status of other at every version. If
+// other is nil the status is absent, or its default.
+func (w *Whole) WithStatusOf(other *Whole) *Whole {
+	if other == nil {
+		bare := withStatus(w.At(w.origin.name), w.origin.shape.fields[statusField].fallback())
+		if other = w.converter.newWhole(w.origin, bare, w.meta); w.views == nil {
+			return other
+		}
+	}
+	views := slices.Clone(w.allViews())
+	for i, view := range other.allViews() {
+		views[i] = withStatus(views[i], get(view, statusField))
+	}
+	joined := w.with(views, append(w.keptIn(false), other.keptIn(true)...))
+	joined.failures = slices.Concat(
+		slices.DeleteFunc(slices.Clone(w.Failures()), failsInStatus),
+		slices.DeleteFunc(slices.Clone(other.Failures()), func(failure string) bool { return !failsInStatus(failure) }))
+	return joined
+}
+
+func failsInStatus(failure string) bool {
+	return strings.HasPrefix(failure, statusField+".") || strings.HasPrefix(failure, statusField+" ")
+}
+
+func withStatus(view Content, status any) Content {
+	if equal(get(view, statusField), status) {
+		return view
+	}
+	edited := edit{fields: view}
+	edited.set(statusField, status)
+	return edited.fields
+}
+
+// SameSpec reports whether all but the status is the same at every version.
+func (w *Whole) SameSpec(other *Whole) bool {
+	return w.sameKept(other, false) && slices.EqualFunc(w.allViews(), other.allViews(), func(a, b Content) bool {
+		for name, value := range a {
+			if name != statusField && !equal(value, get(b, name)) {
+				return false
+			}
+		}
+		for name := range b {
+			if _, ok := a[name]; !ok && name != statusField {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// SameStatus reports whether the status is the same at every version.
+func (w *Whole) SameStatus(other *Whole) bool {
+	return w.sameKept(other, true) && slices.EqualFunc(w.allViews(), other.allViews(), func(a, b Content) bool {
+		return equal(get(a, statusField), get(b, statusField))
+	})
+}
+
+func (w *Whole) sameKept(other *Whole, status bool) bool {
+	return carrier.Derived{Kept: w.keptIn(status)}.Encode() == carrier.Derived{Kept: other.keptIn(status)}.Encode()
+}
+
+// Failures describes the conversions that fail on the way from the version
+// opened. After Replace, it has those that the write caused.
+func (w *Whole) Failures() []string {
+	if w.views != nil || !w.converter.canFail {
+		return w.failures
+	}
+	w.allViews()
+	return w.derived.failures
+}
+
+// Unknown names the carried fields for which no version has a place, such as spec.steps[*].tty.
+func (w *Whole) Unknown() []string { return carrier.HiddenFields(w.kept...) }
+
+// WithoutUnknown returns the object without those fields, and without the spellings of removed versions.
+func (w *Whole) WithoutUnknown() *Whole {
+	if len(w.kept) == 0 {
+		return w
+	}
+	return w.with(w.views, nil)
+}
+
+// Carried is what an object's carriers have set at one version.
+type Carried struct {
+	Version string
+	// Paths are spelled as in field errors, such as spec.steps[0].tty.
+	Paths []string
+	// Without is the view as it would be with no carriers.
+	Without Content
+}
+
+// Carried returns the versions whose views owe something to the carriers given to Open or Import.
+func (w *Whole) Carried() []Carried {
+	if w.views == nil {
+		return nil
+	}
+	var carried []Carried
+	for i, without := range w.converter.newWhole(w.origin, w.content, w.meta).allViews() {
+		if paths := changedPaths(without, w.views[i], "", nil); len(paths) > 0 {
+			carried = append(carried, Carried{Version: w.converter.versions[i].name, Paths: paths, Without: without})
+		}
+	}
+	return carried
+}
+
+func changedPaths(a, b any, path string, found []string) []string {
+	if equal(a, b) {
+		return found
+	}
+	if these, ok := a.(map[string]any); ok {
+		if those, ok := b.(map[string]any); ok {
+			names := slices.AppendSeq(slices.Collect(maps.Keys(these)), maps.Keys(those))
+			slices.Sort(names)
+			for _, name := range slices.Compact(names) {
+				found = changedPaths(get(these, name), get(those, name), path+"."+name, found)
+			}
+			return found
+		}
+	}
+	these, _ := a.([]any)
+	if those, _ := b.([]any); len(these) == len(those) && len(these) > 0 {
+		for i := range these {
+			found = changedPaths(these[i], those[i], path+"["+strconv.Itoa(i)+"]", found)
+		}
+		return found
+	}
+	return append(found, strings.TrimPrefix(path, "."))
+}
