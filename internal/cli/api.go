@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -43,10 +41,12 @@ func (f *apiFlag) catalog() (*kind.Catalog, error) {
 	if !f.given() {
 		return f.builtIn, nil
 	}
-	if _, err := f.read(); err != nil {
+	set, readErr := f.read()
+	kinds, err := set.Kinds()
+	if err := crdfiles.Join(readErr, err); err != nil {
 		return nil, err
 	}
-	return nil, errors.New("this build can check CRD files, but makes no kinds of them: leave out --api")
+	return kind.Collect(f.builtIn.Name, kinds), nil
 }
 
 // complete offers a shell the choices of the catalog that the flags so far name.

@@ -22,6 +22,9 @@ that cluster.`,
 			# Stand alone, with all state in ./.{name}
 			{name} serve
 
+			# Serve the kinds of your own CRD files
+			{name} serve --api config/crd/
+
 			# Use an external etcd, and write objects at another version
 			{name} serve --etcd-servers http://127.0.0.1:2379 --storage-version {plural}={oldest}
 

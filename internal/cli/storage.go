@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/definitions"
 	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/layout"
@@ -26,7 +28,8 @@ func newStorageCommand(catalog *kind.Catalog) *cobra.Command {
 
 These commands go straight to etcd: to that of a data folder, whether its server
 runs or not, or to --etcd-servers. They take the defaults of their etcd and
-encryption flags from the environment, such as STRATA_ETCD_SERVERS.`,
+encryption flags from the environment, such as STRATA_ETCD_SERVERS. Servers
+record their CRD files in etcd, so --api is needed only to try other files.`,
 		Example: examples(catalog, `
 			# Count the stored versions, and learn what to do next
 			{name} storage status
@@ -44,8 +47,10 @@ encryption flags from the environment, such as STRATA_ETCD_SERVERS.`,
 
 // storageFlags say where a storage command finds the data.
 type storageFlags struct {
-	cmd     *cobra.Command
-	catalog *kind.Catalog
+	cmd *cobra.Command
+	api *apiFlag
+	// fromFiles is nil without --api.
+	fromFiles *kind.Catalog
 
 	dataDir, snapshot string
 	etcd              storagebackend.TransportConfig
@@ -61,7 +66,7 @@ func variableOf(flag string) string {
 }
 
 func addStorageFlags(cmd *cobra.Command, catalog *kind.Catalog) *storageFlags {
-	f := &storageFlags{cmd: cmd, catalog: catalog}
+	f := &storageFlags{cmd: cmd, api: addAPIFlag(cmd, catalog)}
 	fs := cmd.Flags()
 	fs.StringVar(&f.dataDir, "data-dir", "."+catalog.Name, "The data folder of a standalone server, running or stopped.")
 	fs.StringSliceVar(&f.etcd.ServerList, "etcd-servers", nil, "The URLs of an external etcd cluster, separated by commas.")
@@ -117,9 +122,9 @@ func (f *storageFlags) complete() error {
 	return nil
 }
 
-// withLive runs use on the running etcd that the flags name.
-func (f *storageFlags) withLive(use func(context.Context, storage.Live) error) error {
-	return f.withKeys(func(ctx context.Context, keys encryption.Config) error {
+// withEtcd runs use on the running etcd that the flags name, for a command that needs no kinds.
+func (f *storageFlags) withEtcd(use func(context.Context, *clientv3.Client) error) error {
+	return f.withFlags(func(ctx context.Context) error {
 		if !f.given("etcd-servers") {
 			endpoint, detach, err := embedded.Attach(ctx, f.dataDir)
 			if err != nil {
@@ -133,7 +138,18 @@ func (f *storageFlags) withLive(use func(context.Context, storage.Live) error) e
 			return err
 		}
 		defer func() { _ = client.Close() }()
-		return use(ctx, storage.NewLive(client, f.catalog, layout.Prefix(f.prefix), keys))
+		return use(ctx, client)
+	})
+}
+
+// withLive runs use on the store in that etcd. Look for kinds in its catalog.
+func (f *storageFlags) withLive(use func(context.Context, storage.Live) error) error {
+	return f.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
+		store, err := f.open(ctx, storage.EtcdSource(client))
+		if err != nil {
+			return err
+		}
+		return use(ctx, storage.NewLive(client, store.Catalog, store.Prefix, store.Encryption))
 	})
 }
 
@@ -142,27 +158,46 @@ func (f *storageFlags) withStore(use func(context.Context, storage.Store, *lives
 	if !f.given("snapshot") {
 		return f.withLive(func(ctx context.Context, live storage.Live) error { return use(ctx, live.Store, live.Servers) })
 	}
-	return f.withKeys(func(ctx context.Context, keys encryption.Config) error {
+	return f.withFlags(func(ctx context.Context) error {
 		file, err := snapshot.Open(f.snapshot)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		return use(ctx, storage.Store{Source: file, Catalog: f.catalog, Prefix: layout.Prefix(f.prefix), Encryption: keys}, nil)
+		store, err := f.open(ctx, file)
+		if err != nil {
+			return err
+		}
+		return use(ctx, store, nil)
 	})
 }
 
-func (f *storageFlags) withKeys(use func(context.Context, encryption.Config) error) error {
+// withFlags checks the flags and reads the files of --api, before any etcd is started or dialled.
+func (f *storageFlags) withFlags(use func(context.Context) error) (err error) {
 	if err := f.complete(); err != nil {
 		return err
 	}
+	if f.api.given() {
+		if f.fromFiles, err = f.api.catalog(); err != nil {
+			return err
+		}
+	}
 	ctx, cancel := context.WithCancel(f.cmd.Context())
 	defer cancel()
-	keys, err := encryption.Load(ctx, f.encryption, f.catalog)
-	if err != nil {
-		return err
+	return use(ctx)
+}
+
+// open returns a source as a store. Its kinds are those of --api, or else those
+// that it records. Connections to KMS plugins last until ctx is done.
+func (f *storageFlags) open(ctx context.Context, source storage.Source) (store storage.Store, err error) {
+	store = storage.Store{Source: source, Prefix: layout.Prefix(f.prefix), Catalog: f.fromFiles}
+	if store.Catalog == nil {
+		if store.Catalog, err = definitions.Catalog(ctx, source, store.Prefix, f.api.builtIn); err != nil {
+			return store, err
+		}
 	}
-	return use(ctx, keys)
+	store.Encryption, err = encryption.Load(ctx, f.encryption, store.Catalog)
+	return store, err
 }
 
 // completeResources offers the plurals as a command's first argument.

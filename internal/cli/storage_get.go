@@ -44,17 +44,17 @@ on standard error and make it exit 1.`,
 	c.Flags().StringVarP(&c.namespace, "namespace", "n", "", "The namespace to read from.")
 	c.Flags().StringVar(&c.version, "as-version", "", "Convert to this version, served or not.")
 	c.RunE = func(_ *cobra.Command, args []string) error {
-		k, err := catalog.Find(args[0])
-		if err != nil {
-			return usageError{err}
-		}
-		if err := checkVersionFlag("as-version", c.version, k); err != nil {
-			return err
-		}
-		if k.ClusterScoped && c.namespace != "" {
-			return usageErrorf("%s have no namespace: leave out -n", k.Plural)
-		}
 		return flags.withStore(func(ctx context.Context, store storage.Store, _ *liveservers.Registry) error {
+			k, err := store.Catalog.Find(args[0])
+			if err != nil {
+				return usageError{err}
+			}
+			if err := checkVersionFlag("as-version", c.version, k); err != nil {
+				return err
+			}
+			if k.ClusterScoped && c.namespace != "" {
+				return usageErrorf("%s have no namespace: leave out -n", k.Plural)
+			}
 			if len(args) == 2 {
 				return c.printOne(ctx, store.Resource(k), args[1])
 			}

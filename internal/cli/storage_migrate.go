@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/liveservers"
 	"github.com/strata/strata/internal/storage/migrate"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -36,7 +38,11 @@ if nothing is left.`,
 			{name} storage migrate
 
 			# With no server running, and only to see what would happen
-			{name} storage migrate {plural} --to {newest} --dry-run`),
+			{name} storage migrate {plural} --to {newest} --dry-run
+
+			# Name and count the fields that a changed schema has left behind, then remove them
+			{name} storage migrate --drop-unknown-fields --dry-run
+			{name} storage migrate --drop-unknown-fields`),
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeResources(catalog),
 	}}
@@ -44,25 +50,31 @@ if nothing is left.`,
 	c.format = addOutputFlag(c.Command, "text", "json")
 	c.Flags().StringVar(&c.options.To, "to", "", "The version to write. It is needed only when no server is running.")
 	c.Flags().BoolVar(&c.options.DryRun, "dry-run", false, "Convert and count, but write nothing.")
+	c.Flags().BoolVar(&c.options.DropUnknown, "drop-unknown-fields", false, "Also remove, for good, the stored fields that the definitions no longer have.")
 	c.Flags().Float64Var(&c.options.Rate, "rate", 0, "The most objects to write in a second. 0 is no limit.")
 	c.RunE = func(_ *cobra.Command, args []string) error {
-		kinds, err := c.check(catalog, args)
-		if err != nil {
+		if err := checkRateFlag(c.options.Rate); err != nil {
 			return err
 		}
-		return flags.withLive(func(ctx context.Context, live storage.Live) error { return c.run(ctx, live, kinds) })
+		return flags.withLive(func(ctx context.Context, live storage.Live) error {
+			kinds, err := c.choose(ctx, live, args)
+			if err != nil {
+				return err
+			}
+			return c.run(ctx, live, kinds)
+		})
 	}
 	return c.Command
 }
 
-// check returns the kinds to migrate.
-func (c *migrateCommand) check(catalog *kind.Catalog, args []string) ([]*kind.Kind, error) {
-	if err := checkRateFlag(c.options.Rate); err != nil {
-		return nil, err
+// choose returns the kinds to migrate.
+func (c *migrateCommand) choose(ctx context.Context, live storage.Live, args []string) ([]*kind.Kind, error) {
+	kinds := live.Catalog.Kinds
+	if len(args) == 0 && c.options.To == "" {
+		return c.served(ctx, live)
 	}
-	kinds := catalog.Kinds
 	if len(args) == 1 {
-		k, err := catalog.Find(args[0])
+		k, err := live.Catalog.Find(args[0])
 		if err != nil {
 			return nil, usageError{err}
 		}
@@ -83,6 +95,27 @@ func checkRateFlag(rate float64) error {
 		return usageErrorf("--rate %v is out of range: give a number of objects per second, or 0 for no limit", rate)
 	}
 	return nil
+}
+
+// served leaves out the kinds that the running servers no longer have, unless that is all of them.
+func (c *migrateCommand) served(ctx context.Context, live storage.Live) ([]*kind.Kind, error) {
+	servers, _, err := live.Servers.List(ctx)
+	var served []*kind.Kind
+	var others []string
+	for _, k := range live.Catalog.Kinds {
+		if resource := k.GroupResource().String(); len(liveservers.Having(servers, resource)) > 0 {
+			served = append(served, k)
+		} else {
+			others = append(others, resource)
+		}
+	}
+	if len(served) == 0 {
+		return live.Catalog.Kinds, err
+	}
+	for _, resource := range others {
+		note(c.Command, "%s is left as it is, as no live server has it. To migrate it, name it and give --to.", resource)
+	}
+	return served, nil
 }
 
 func (c *migrateCommand) run(ctx context.Context, live storage.Live, kinds []*kind.Kind) error {
@@ -127,5 +160,11 @@ func printMigration(w io.Writer, r migrate.Result) {
 		verb, count, left = "would migrate", r.Pending, len(r.Skipped)
 	}
 	_, _ = fmt.Fprintf(w, "%s: %s %d of %s to %s, key %s; %d left\n", r.Resource, verb, count, storage.Count(r.Objects, "object"), r.Version, r.EncryptionKey, left)
+	if verb = "dropped"; r.DryRun {
+		verb = "would drop"
+	}
+	for _, field := range slices.Sorted(maps.Keys(r.DroppedFields)) {
+		_, _ = fmt.Fprintf(w, "  %s %s from %s\n", verb, printable.String(field), storage.Count(r.DroppedFields[field], "object"))
+	}
 	storage.PrintList(w, r.Skipped)
 }

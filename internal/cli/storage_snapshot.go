@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/snapshot"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -31,12 +31,12 @@ standard output. It holds neither the data folder's CA nor any encryption key.`,
 		if path == "-" && isTerminal(out) {
 			return usageErrorf("a snapshot is binary, and standard output is a terminal: redirect it to a file, and run kubectl exec without -t")
 		}
-		return flags.withLive(func(ctx context.Context, live storage.Live) error {
+		return flags.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
 			if path == "-" {
-				_, err := snapshot.Stream(ctx, live.Client, out)
+				_, err := snapshot.Stream(ctx, client, out)
 				return err
 			}
-			size, err := snapshot.Save(ctx, live.Client, path)
+			size, err := snapshot.Save(ctx, client, path)
 			if err == nil {
 				_, err = fmt.Fprintf(out, "Saved %d bytes to %s\n", size, printable.Word(path))
 			}

@@ -17,11 +17,17 @@ func newStatusCommand(catalog *kind.Catalog) *cobra.Command {
 		Short: "Count what etcd holds, and say which versions can be retired",
 		Long: `Read every stored object, and count them by version, field manager and
 encryption key. List the live servers, and say which versions can be retired or
-what to run next. Exits 1 if any value is unreadable.`,
+what to run next. Exits 1 if any value is unreadable.
+
+With --api it reads the objects with those files in place of the servers' own,
+and also exits 1 if the new files lack a field that is stored.`,
 		Example: examples(catalog, `
 			{name} storage status
 			{name} storage status --etcd-servers http://127.0.0.1:2379 -o json
-			{name} storage status --snapshot backup.db`),
+			{name} storage status --snapshot backup.db
+
+			# Before a rollout: what could these files not read whole?
+			{name} storage status --api config/crd/`),
 		Args: cobra.NoArgs,
 	}
 	flags := addStorageFlags(cmd, catalog).withSnapshot()
@@ -32,12 +38,18 @@ what to run next. Exits 1 if any value is unreadable.`,
 			if err != nil {
 				return err
 			}
+			losesFields := false
+			if flags.api.given() {
+				if losesFields, err = report.CompareWithRecorded(ctx); err != nil {
+					return err
+				}
+			}
 			if format.String() == "json" {
 				err = printJSON(cmd.OutOrStdout(), report)
 			} else {
 				err = report.Print(cmd.OutOrStdout())
 			}
-			if err == nil && report.Unreadable() {
+			if err == nil && (report.Unreadable() || losesFields) {
 				return errFinding
 			}
 			return err

@@ -42,10 +42,14 @@ func (f DeclareFunc) declare(types GoTypes) (*Kind, []string) { return f(types) 
 
 func (k *Kind) declare(GoTypes) (*Kind, []string) { return k, nil }
 
+func emptyCatalog(name string) *Catalog {
+	return &Catalog{Name: name, Scheme: &Scheme{Scheme: runtime.NewScheme(), kinds: map[schema.GroupKind]*Kind{}}, OpenAPI: apiextensionsopenapi.GetOpenAPIDefinitions}
+}
+
 // NewCatalog checks a declaration and reports all its mistakes together. Only
 // kinds with Go types need addToScheme and openAPI.
 func NewCatalog(name string, addToScheme func(*runtime.Scheme) error, openAPI common.GetOpenAPIDefinitions, declarations []Declaration) (*Catalog, error) {
-	c := &Catalog{Name: name, Scheme: &Scheme{Scheme: runtime.NewScheme(), kinds: map[schema.GroupKind]*Kind{}}, OpenAPI: openAPI}
+	c := emptyCatalog(name)
 	var mistakes []string
 	if len(validation.IsDNS1035Label(name)) > 0 {
 		mistakes = append(mistakes, fmt.Sprintf("Name is %q: give the name of the binary, in lower-case letters, digits and '-'", name))
@@ -54,8 +58,8 @@ func NewCatalog(name string, addToScheme func(*runtime.Scheme) error, openAPI co
 		mistakes = append(mistakes, "Resources is empty: declare at least one kind")
 	}
 	types := GoTypes{OpenAPI: openAPI}
-	if openAPI == nil {
-		c.OpenAPI = apiextensionsopenapi.GetOpenAPIDefinitions
+	if openAPI != nil {
+		c.OpenAPI = openAPI
 	}
 	if addToScheme != nil {
 		types.Scheme = c.Scheme.Scheme

@@ -48,6 +48,8 @@ type Kind struct {
 	// CRD is the definition that the kind was read from, if any, for those who
 	// ship, record or compare it. Serving never looks at it.
 	CRD *apiextensionsv1.CustomResourceDefinition
+	// Source is nil for a kind that is built into the binary.
+	Source Source
 }
 
 // Version describes one version of a Kind.

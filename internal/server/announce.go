@@ -24,7 +24,7 @@ func (s *instance) announce() {
 func (o *Options) servedVersions(k *kind.Kind) []string {
 	var served []string
 	for _, version := range k.VersionNames() {
-		if o.runtimeConfig.serves(k.GroupVersion(version)) {
+		if o.runtimeConfig.serves(k, version) {
 			served = append(served, version)
 		}
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/strata/strata/internal/endpoints"
 	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/endpoints/limits"
-	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/support/buildinfo"
 )
 
@@ -44,7 +43,7 @@ func (s *instance) configure(context.Context) error {
 	caching := encoding.NewSerializer(codecs, s.catalog, int64(s.encodingCache))
 	s.endpoints = endpoints.Config{
 		Catalog:             s.catalog,
-		Served:              func(k *kind.Kind, version string) bool { return s.runtimeConfig.serves(k.GroupVersion(version)) },
+		Served:              s.runtimeConfig.serves,
 		Serializer:          caching,
 		EncodeRows:          caching.EncodeRows,
 		MaxRequestBodyBytes: limits.MaxBodyBytes,

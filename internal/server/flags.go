@@ -11,8 +11,8 @@ import (
 func (o *Options) addFlags() {
 	fs := o.flags.FlagSet("API")
 	fs.Var(&o.storageVersions, "storage-version", "The version in which a resource is written to etcd. Repeatable. Objects at other versions stay readable.")
-	fs.Var(&o.runtimeConfig, "runtime-config", "Whether to serve a version; all are served by default. Repeatable. "+
-		"In place of GROUP/VERSION, api/all, api/ga, api/beta and api/alpha name several.")
+	fs.Var(&o.runtimeConfig, "runtime-config", "Whether to serve a version; by default, all but those that their CRD does not serve. Repeatable. "+
+		"In place of GROUP/VERSION, api/all, api/ga, api/beta and api/alpha name several, and GROUP/VERSION/PLURAL names one kind.")
 	fs.BoolVar(&o.autoMigrate, "auto-migrate", false, "Rewrite stored objects in the background once all live servers agree on the storage version and the encryption key.")
 
 	fs = o.flags.FlagSet("standalone")

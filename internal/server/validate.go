@@ -77,8 +77,8 @@ func (o *Options) checkPrerequisites() error {
 func (o *Options) checkValues() error {
 	etcd := o.etcd.StorageConfig
 	switch {
-	case !o.runtimeConfig.servesAny():
-		return errors.New("--runtime-config switches off every version: leave at least one on")
+	case !slices.ContainsFunc(o.catalog.Kinds, func(k *kind.Kind) bool { return len(o.servedVersions(k)) > 0 }):
+		return errors.New("every version is switched off, by --runtime-config or by its CRD: leave at least one on")
 	case o.dataDir == "":
 		return errors.New("--data-dir is empty: name a folder")
 	case o.quota < embedded.MinQuota || o.quota > embedded.MaxQuota:

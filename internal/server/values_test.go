@@ -64,7 +64,7 @@ func FuzzRuntimeConfig(f *testing.F) {
 			}
 			for _, s := range r.settings {
 				on, _ := strconv.ParseBool(cmp.Or(s.value, "true"))
-				if gv, err := schema.ParseGroupVersion(s.name); err == nil && gv.Group != "api" && r.serves(gv) != on {
+				if gv, err := schema.ParseGroupVersion(s.name); err == nil && gv.Group != "api" && r.serves(catalog.Kinds[0], gv.Version) != on {
 					return false
 				}
 			}

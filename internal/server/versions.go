@@ -67,10 +67,21 @@ func (r *runtimeConfig) resolve(catalog *kind.Catalog) (err error) {
 	for _, gv := range versions.PrioritizedVersionsAllGroups() {
 		known = append(known, gv.String())
 	}
+	defaults := serverstorage.NewResourceConfig()
+	defaults.EnableVersions(versions.PrioritizedVersionsAllGroups()...)
+	names := slices.Concat(known, versionClasses)
+	for _, k := range catalog.Kinds {
+		for _, v := range k.Versions {
+			names = append(names, k.GroupVersion(v.Name).String()+"/"+k.Plural)
+			if v.Unserved {
+				defaults.DisableResources(k.GroupVersion(v.Name).WithResource(k.Plural))
+			}
+		}
+	}
 	overrides := cliflag.ConfigurationMap{}
 	for _, given := range r.settings {
-		if !slices.Contains(known, given.name) && !slices.Contains(versionClasses, given.name) {
-			return fmt.Errorf("unknown version %q: use one of %s", given.name, strings.Join(known, ", "))
+		if !slices.Contains(names, given.name) {
+			return fmt.Errorf("unknown version %q: use one of %s, with or without /PLURAL", given.name, strings.Join(known, ", "))
 		}
 		on, err := strconv.ParseBool(cmp.Or(given.value, "true"))
 		if err != nil {
@@ -80,21 +91,12 @@ func (r *runtimeConfig) resolve(catalog *kind.Catalog) (err error) {
 			return err
 		}
 	}
-	defaults := serverstorage.NewResourceConfig()
-	defaults.EnableVersions(versions.PrioritizedVersionsAllGroups()...)
 	r.enabled, err = resourceconfig.MergeAPIResourceConfigs(defaults, overrides, versions)
 	return err
 }
 
-func (r *runtimeConfig) serves(gv schema.GroupVersion) bool { return r.enabled.GroupVersionConfigs[gv] }
-
-func (r *runtimeConfig) servesAny() bool {
-	for _, on := range r.enabled.GroupVersionConfigs {
-		if on {
-			return true
-		}
-	}
-	return false
+func (r *runtimeConfig) serves(k *kind.Kind, version string) bool {
+	return r.enabled.ResourceEnabled(k.GroupVersion(version).WithResource(k.Plural))
 }
 
 // catalogVersions is a catalog as a resourceconfig.GroupVersionRegistry.

@@ -77,6 +77,9 @@ func (l Live) refuseReadable(ctx context.Context, r Resource, v Value) error {
 	if v.Err == nil {
 		return fmt.Errorf("%s is readable: %w", printable.Word(v.Key), ErrReadable)
 	}
+	if v.Unconvertible() {
+		return fmt.Errorf("%s is intact, and needs a build that can convert it (%v): %w", printable.Word(v.Key), v.Err, ErrReadable)
+	}
 	reader, err := l.ReaderOf(ctx, r, v)
 	if reader != "" {
 		return fmt.Errorf("%s is unreadable here (%v), but the server %s has what it takes to read it: %w",

@@ -5,6 +5,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 
@@ -48,6 +49,9 @@ type Live struct {
 	Servers *liveservers.Registry
 }
 
+// EtcdSource returns a running etcd as a Source.
+func EtcdSource(client *clientv3.Client) Source { return etcdSource{client} }
+
 // NewLive returns a catalog's part of an etcd.
 func NewLive(client *clientv3.Client, catalog *kind.Catalog, prefix layout.Prefix, keys encryption.Config) Live {
 	return Live{
@@ -90,6 +94,12 @@ type Value struct {
 	stored.Object
 	// Err says why the value is unreadable, in words that are safe to print.
 	Err error
+}
+
+// Unconvertible reports whether Err is the fault of a converter, and not of the value.
+func (v Value) Unconvertible() bool {
+	_, is := errors.AsType[*stored.ConversionError](v.Err)
+	return is
 }
 
 // Peek decrypts a value and finds its version, which the build may lack. It is

@@ -96,7 +96,7 @@ func TestServerThatLosesItsLease(t *testing.T) {
 		return nil
 	})
 	server.Stop()
-	records, err := s.etcd.Get(t.Context(), "/registry/_strata/", clientv3.WithPrefix(), clientv3.WithCountOnly())
+	records, err := s.etcd.Get(t.Context(), "/registry/_strata/"+group+"/servers/", clientv3.WithPrefix(), clientv3.WithCountOnly())
 	check(t, err)
 	same(t, "records after a shutdown", records.Count, 0)
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/strata/strata/internal/cli"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/typed"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
 	"github.com/strata/strata/internal/storage/status"
@@ -49,9 +50,13 @@ func storing(version string) string { return "--storage-version=workerpools=" + 
 // withoutV1alpha1 returns a later build, from which that version is gone.
 func withoutV1alpha1() apiserver.API {
 	api := pooltest.API()
-	k := api.Resources[0].(kind.Kind)
-	k.Versions = slices.DeleteFunc(k.Versions, func(v kind.Version) bool { return v.Name == v1alpha1 })
-	api.Resources = []registry.Resource{k}
+	catalog, err := kind.NewCatalog(api.Name, api.AddToScheme, api.OpenAPI, []kind.Declaration{api.Resources[0]})
+	if err != nil {
+		panic(err)
+	}
+	declared := typed.DeclarationOf(catalog.Kinds[0])
+	declared.Versions = slices.DeleteFunc(declared.Versions, func(v typed.VersionDeclaration) bool { return v.Name == v1alpha1 })
+	api.Resources = []registry.Resource{kind.DeclareFunc(declared.Declare)}
 	api.AddToScheme = func(s *runtime.Scheme) error {
 		return errors.Join(workloads.AddToScheme(s), workloadsv1.AddToScheme(s), workloadsv1beta1.AddToScheme(s))
 	}

@@ -9,8 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/servertest/pooltest"
 	"github.com/strata/strata/internal/storage"
@@ -34,7 +32,7 @@ func (s site) live() storage.Live {
 // record adds a live server that writes a version, and lets adjust change its record.
 func (s site) record(id, version string, adjust func(*liveservers.Resource)) (leave func()) {
 	live := s.live()
-	server := liveservers.Describe(id, live.Catalog, func(*kind.Kind) string { return version }, func(schema.GroupVersion) bool { return true })
+	server := liveservers.Describe(id, live.Catalog, func(*kind.Kind) string { return version }, func(*kind.Kind, string) bool { return true })
 	if entry := server.Resources[resource]; adjust != nil {
 		adjust(&entry)
 		server.Resources[resource] = entry

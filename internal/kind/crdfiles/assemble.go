@@ -2,7 +2,6 @@ package crdfiles
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -118,9 +117,7 @@ func (a *assembly) readCRDs(crds []object, readCRD crdReader) []Definition {
 			definitions[first].Webhook = definitions[first].Webhook || r.Webhook
 		}
 	}
-	slices.SortFunc(definitions, func(a, b Definition) int {
-		return cmp.Or(cmp.Compare(a.CRD.Spec.Group, b.CRD.Spec.Group), cmp.Compare(a.CRD.Name, b.CRD.Name))
-	})
+	(&Set{Definitions: definitions}).Sort()
 	return definitions
 }
 

@@ -3,6 +3,7 @@
 package crdfiles
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -96,6 +97,13 @@ func inParallel[T, R any](items []T, f func(T) R) []R {
 	results := make([]R, len(items))
 	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(items), func(i int) { results[i] = f(items[i]) })
 	return results
+}
+
+// Sort puts the definitions in order.
+func (s *Set) Sort() {
+	slices.SortFunc(s.Definitions, func(a, b Definition) int {
+		return cmp.Or(cmp.Compare(a.CRD.Spec.Group, b.CRD.Spec.Group), cmp.Compare(a.CRD.Name, b.CRD.Name))
+	})
 }
 
 // DescribeSkipped counts the skipped documents in one line. It is empty if there are none.

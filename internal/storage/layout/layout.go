@@ -48,3 +48,6 @@ func (p Prefix) Callers(resource schema.GroupResource) string {
 
 // Identity is the key of the record that tells a group's store from any other.
 func (p Prefix) Identity(group string) string { return p.Records() + group + "/store" }
+
+// Definitions is where the definitions of kinds from files lie, as PLURAL.GROUP. No group has such a name.
+func (p Prefix) Definitions() string { return p.Records() + "_definitions/" }

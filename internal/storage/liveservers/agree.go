@@ -49,6 +49,11 @@ func Agreed(servers []Server, resource string) (*Target, error) {
 	if slices.ContainsFunc(servers, func(s Server) bool { return s.Resources[resource].Target() != target }) {
 		return nil, fmt.Errorf("the live servers disagree on how to store %s: %s", resource, Writers(servers, resource))
 	}
+	for _, s := range servers {
+		if s.Resources[resource].Definition != servers[0].Resources[resource].Definition {
+			return nil, fmt.Errorf("the live servers %s and %s have different definitions of %s", printable.String(servers[0].ID), printable.String(s.ID), resource)
+		}
+	}
 	return &target, nil
 }
 

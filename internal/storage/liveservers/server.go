@@ -31,15 +31,29 @@ type Resource struct {
 	DecodableVersions []string         `json:"decodableVersions"`
 	WriteKey          encryption.Key   `json:"writeKey"`
 	ReadKeys          []encryption.Key `json:"readKeys"`
+
+	// Older builds leave out the rest.
+	Kind  string `json:"kind,omitempty"`
+	Scope string `json:"scope,omitempty"`
+	// Definition and Fields are the kind's SourceDigest and FieldsDigest.
+	Definition string `json:"definition,omitempty"`
+	Fields     string `json:"fields,omitempty"`
 }
 
 // Describe returns the record of a server that starts now and encrypts nothing.
-func Describe(id string, catalog *kind.Catalog, storageVersion func(*kind.Kind) string, served func(schema.GroupVersion) bool) Server {
+func Describe(id string, catalog *kind.Catalog, storageVersion func(*kind.Kind) string, served func(k *kind.Kind, version string) bool) Server {
 	server := Server{ID: id, Started: time.Now().UTC().Truncate(time.Second), Resources: map[string]Resource{}}
 	for _, k := range catalog.Kinds {
+		scope := "Namespaced"
+		if k.ClusterScoped {
+			scope = "Cluster"
+		}
 		server.Resources[k.GroupResource().String()] = Resource{
+			Kind:              k.Name,
+			Scope:             scope,
+			Definition:        k.SourceDigest(),
 			StorageVersion:    storageVersion(k),
-			ServedVersions:    slices.DeleteFunc(k.VersionNames(), func(v string) bool { return !served(k.GroupVersion(v)) }),
+			ServedVersions:    slices.DeleteFunc(k.VersionNames(), func(v string) bool { return !served(k, v) }),
 			DecodableVersions: k.VersionNames(),
 			WriteKey:          encryption.Identity,
 			ReadKeys:          []encryption.Key{encryption.Identity},

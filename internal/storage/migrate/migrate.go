@@ -27,6 +27,8 @@ type Options struct {
 	DryRun bool
 	// Rate limits the objects written per second. Zero is no limit.
 	Rate float64
+	// DropUnknown removes the fields that the definitions do not have.
+	DropUnknown bool
 	// Edit, if set, may change each object before it is written, and reports
 	// whether it did. It runs on many at once, and an error skips the object.
 	Edit func(hub kind.Object) (bool, error)
@@ -54,6 +56,8 @@ type Result struct {
 	// Pending objects could be migrated, and have not been.
 	Pending int               `json:"pending"`
 	Skipped []storage.Finding `json:"skipped"`
+	// DroppedFields counts the objects that lost each field, or in a dry run would.
+	DroppedFields map[string]int `json:"droppedFields"`
 }
 
 // Err says what is left, if anything. In a dry run, pending objects are no failure.
@@ -81,7 +85,14 @@ type Migration struct {
 
 // Prepare finds the form to write, and refuses unless every live server writes the same.
 func Prepare(ctx context.Context, live storage.Live, k *kind.Kind, options Options) (*Migration, error) {
-	writer, err := rewrite.NewWriter(ctx, live, k, options.To, options.Rate)
+	definitions := rewrite.SameSource
+	if options.DryRun {
+		// It may be asked with the files of a coming rollout.
+		definitions = rewrite.AnyDefinition
+	} else if options.DropUnknown {
+		definitions = rewrite.SameFields
+	}
+	writer, err := rewrite.NewWriterFor(ctx, live, k, options.To, options.Rate, definitions)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +106,7 @@ func Prepare(ctx context.Context, live storage.Live, k *kind.Kind, options Optio
 // Run passes over the objects until a pass finds none that it can migrate. With
 // an error, only the result's Migrated is meaningful.
 func (m *Migration) Run(ctx context.Context) (Result, error) {
-	result := Result{Resource: m.Name(), Version: m.Target.Version, EncryptionKey: m.Target.Key.Name, DryRun: m.options.DryRun}
+	result := Result{Resource: m.Name(), Version: m.Target.Version, EncryptionKey: m.Target.Key.Name, DryRun: m.options.DryRun, DroppedFields: map[string]int{}}
 	for pass := 1; ; pass++ {
 		write := !m.options.DryRun && pass < maxPasses
 		if err := m.pass(ctx, pass, write, &result); err != nil {
@@ -119,12 +130,17 @@ func (m *Migration) pass(ctx context.Context, number int, write bool, result *Re
 			return err
 		}
 		var rewrites []*rewrite.Change
+		dropped := map[string][]string{}
 		for _, plan := range plans {
 			switch {
 			case plan.skipped != "":
 				result.Skipped = append(result.Skipped, storage.NewFinding(plan.Key, plan.skipped))
 			case plan.Value != "":
 				rewrites = append(rewrites, &plan.Change)
+				dropped[plan.Key] = plan.dropped
+				if m.options.DryRun {
+					result.countDropped(plan.dropped)
+				}
 			}
 		}
 		result.Objects += len(plans)
@@ -143,6 +159,7 @@ func (m *Migration) pass(ctx context.Context, number int, write bool, result *Re
 			for _, change := range batch {
 				if change.WrittenAt > 0 {
 					result.Migrated++
+					result.countDropped(dropped[change.Key])
 					m.wrote.Insert(change.WrittenAt)
 				} else if change.Refused != "" {
 					m.refused[change.Key] = change.Refused

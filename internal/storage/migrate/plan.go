@@ -13,6 +13,8 @@ import (
 type plan struct {
 	rewrite.Change
 	skipped string
+	// dropped names the fields that Value no longer has.
+	dropped []string
 }
 
 func (m *Migration) plan(ctx context.Context, kv *mvccpb.KeyValue) plan {
@@ -27,9 +29,13 @@ func (m *Migration) plan(ctx context.Context, kv *mvccpb.KeyValue) plan {
 	}
 	var edited bool
 	var err error
-	if m.options.Edit != nil {
+	if m.options.DropUnknown {
+		p.dropped, err = m.dropUnknown(&v)
+	}
+	if err == nil && m.options.Edit != nil {
 		edited, err = m.options.Edit(v.Hub)
 	}
+	edited = edited || len(p.dropped) > 0
 	outdated := !m.options.OnlyEdited && (v.Version != m.Target.Version || v.OldKey)
 	if err == nil && (edited || outdated) {
 		if p.skipped = m.refused[v.Key]; p.skipped == "" {

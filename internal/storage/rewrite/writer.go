@@ -29,6 +29,7 @@ type Writer struct {
 	live    storage.Live
 	limiter *rate.Limiter
 	room    room
+	match   Match
 	// agreedAt is the revision at which every server was last seen to agree,
 	// and watched is whether there were any.
 	agreedAt int64
@@ -38,7 +39,12 @@ type Writer struct {
 // NewWriter refuses unless every live server writes the same version and key.
 // The version defaults to theirs, and a rate of zero is no limit.
 func NewWriter(ctx context.Context, live storage.Live, k *kind.Kind, version string, perSecond float64) (*Writer, error) {
-	w := &Writer{Resource: live.Resource(k), live: live, limiter: rate.NewLimiter(rate.Inf, maxBatchLen), room: room{client: live.Client}}
+	return NewWriterFor(ctx, live, k, version, perSecond, SameSource)
+}
+
+// NewWriterFor is NewWriter with another demand on the servers' definitions.
+func NewWriterFor(ctx context.Context, live storage.Live, k *kind.Kind, version string, perSecond float64, match Match) (*Writer, error) {
+	w := &Writer{match: match, Resource: live.Resource(k), live: live, limiter: rate.NewLimiter(rate.Inf, maxBatchLen), room: room{client: live.Client}}
 	w.Target = liveservers.Target{Version: version, Key: w.Keyring.WriteKey()}
 	if perSecond > 0 {
 		w.limiter = rate.NewLimiter(rate.Limit(perSecond), int(max(1, min(perSecond/10, maxBatchLen))))
@@ -72,6 +78,9 @@ func (w *Writer) Agree(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; finish the rollout first (a server that was killed counts for up to %s)", err, liveservers.TTL)
 	}
+	if err := w.checkDefinitions(servers); err != nil {
+		return err
+	}
 	if theirs != nil {
 		if w.Target.Version == "" {
 			w.Target.Version = theirs.Version
@@ -79,7 +88,7 @@ func (w *Writer) Agree(ctx context.Context) error {
 		if w.Target != *theirs {
 			remedy := "give this command the servers' --encryption-provider-config"
 			if w.Target.Version != theirs.Version {
-				remedy = fmt.Sprintf("restart the servers with --storage-version %s=%s first, or give --to their version", w.Kind.Plural, w.Target.Version)
+				remedy = fmt.Sprintf("restart the servers with --storage-version %s=%s first, or give --to their version", w.live.Catalog.ShortestName(w.Kind), w.Target.Version)
 			}
 			return fmt.Errorf("this command writes %s at %s, but %s: %s", w.Name(), w.Target, liveservers.Writers(servers, w.Name()), remedy)
 		}
@@ -109,7 +118,7 @@ func (w *Writer) Encode(ctx context.Context, v storage.Value, edited bool) (stri
 
 func (w *Writer) convert(v storage.Value, version string) ([]byte, error) {
 	if len(v.UnknownFields) > 0 {
-		return nil, fmt.Errorf("it has %s; use the build that wrote them", v.DescribeUnknown())
+		return nil, fmt.Errorf("it has %s; use a build or files that have them, or migrate with --drop-unknown-fields", v.DescribeUnknown())
 	}
 	view, err := w.Kind.View(v.Hub, version)
 	if err != nil {

@@ -77,6 +77,9 @@ func (r *Resource) explainDamage(ctx context.Context, key string, err error) err
 	if getErr != nil || v == nil || v.Err == nil {
 		return err
 	}
+	if v.Unconvertible() {
+		return readError("this object is stored intact, and cannot be served: " + v.Err.Error())
+	}
 	return readError(fmt.Sprintf("etcd holds an unreadable value for this object (%s): run '%s storage status' to see how to repair it",
 		storage.NewFinding(v.Key, v.Err.Error()), r.live.Catalog.Name))
 }
@@ -112,7 +115,7 @@ func (r *Resource) findDamage(ctx context.Context) (found *storage.Finding, err 
 }
 
 func (r *Resource) listError(unreadable storage.Finding) error {
-	err := readError(fmt.Sprintf("%s cannot be listed or watched while etcd holds an unreadable value (%s): run '%s storage status' to see every such value and how to repair it",
+	err := readError(fmt.Sprintf("%s cannot be listed or watched while it has a value that this server cannot read (%s): run '%s storage status' to see every such value and how to repair it",
 		r.Name(), unreadable, r.live.Catalog.Name))
 	err.ErrStatus.Details = &metav1.StatusDetails{Group: r.Kind.Group, Kind: r.Kind.Plural, Causes: []metav1.StatusCause{
 		{Type: metav1.CauseTypeUnexpectedServerResponse, Field: unreadable.Key, Message: unreadable.Reason},

@@ -71,5 +71,6 @@ func (r *Resource) checkFields(ctx context.Context, key, name string, revision u
 	}
 	// Not a conflict, which clients would retry in silence.
 	return apierrors.NewForbidden(r.Kind.GroupResource(), name,
-		fmt.Errorf("it is stored with %s; this write would erase them, so make it through the newer build that wrote them", current.DescribeUnknown()))
+		fmt.Errorf("it is stored with %s; this write would erase them, so make it through a server whose build or files have them, or remove them with '%s storage migrate --drop-unknown-fields'",
+			current.DescribeUnknown(), r.live.Catalog.Name))
 }

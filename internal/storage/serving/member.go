@@ -9,8 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/callers"
@@ -22,7 +20,7 @@ type Settings struct {
 	// ID is as in liveservers.Server.
 	ID             string
 	StorageVersion func(*kind.Kind) string
-	Served         func(schema.GroupVersion) bool
+	Served         func(k *kind.Kind, version string) bool
 	AutoMigrate    bool
 	Log            *slog.Logger
 }
@@ -74,6 +72,10 @@ func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, e
 		r.Calls = callers.NewRecorder(live.Client, r.Callers)
 		r.own = record.Resources[r.Name()]
 		r.own.WriteKey, r.own.ReadKeys = r.Keyring.WriteKey(), r.Keyring.Keys
+		var err error
+		if r.own.Fields, err = k.FieldsDigest(); err != nil {
+			return nil, err
+		}
 		record.Resources[r.Name()], m.resources[k] = r.own, r
 	}
 
@@ -96,10 +98,14 @@ func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, e
 		leave()
 		return nil, err
 	}
+	if err := m.recordDefinitions(ctx); err != nil {
+		leave()
+		return nil, err
+	}
 
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var tasks sync.WaitGroup
-	tasks.Go(func() { live.Servers.Watch(ctx, m.observe) })
+	tasks.Go(func() { live.Servers.Watch(ctx, func(servers []liveservers.Server) { m.observe(ctx, servers) }) })
 	for _, r := range m.resources {
 		tasks.Go(func() { r.report(ctx) })
 		tasks.Go(func() { r.Calls.Run(ctx) })
@@ -120,7 +126,7 @@ func (m *Member) Resource(k *kind.Kind) *Resource { return m.resources[k] }
 
 // observe catches what the checks at start cannot: a server that joined while
 // this one's record had lapsed.
-func (m *Member) observe(servers []liveservers.Server) {
+func (m *Member) observe(ctx context.Context, servers []liveservers.Server) {
 	for _, r := range m.resources {
 		if reason := r.unreadReason(servers); reason == "" {
 			r.unreadBy.Store(nil)
@@ -131,5 +137,8 @@ func (m *Member) observe(servers []liveservers.Server) {
 		case r.serversChanged <- struct{}{}:
 		default:
 		}
+	}
+	for _, r := range m.resources {
+		r.keepDefinition(ctx, servers)
 	}
 }

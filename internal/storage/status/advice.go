@@ -28,6 +28,9 @@ func (a advisor) command(args string) string {
 	return "'" + a.report.store.Catalog.Name + " storage " + args + "'"
 }
 
+// name is the resource as commands and flags take it.
+func (a advisor) name() string { return a.report.store.Catalog.ShortestName(a.resource.Kind) }
+
 func (a advisor) advise() {
 	if a.report.empty() {
 		a.say("No objects were found under %s: etcd is empty, or the prefix is wrong. Check --etcd-prefix; this count supports no decision.", printable.String(a.resource.Objects))
@@ -37,6 +40,13 @@ func (a advisor) advise() {
 		a.say("Repair first: %s cannot be read, and a server that cannot read one fails every list. Give the missing key or build, or run %s.",
 			storage.Count(n, "value"), a.command("quarantine KEY"))
 	}
+	if n := len(a.count.Unconvertible); n > 0 {
+		a.say("A converter fails on %s. The values are intact: correct the converter, or go back to the build that wrote them.", storage.Count(n, "object"))
+	}
+	if n := len(a.count.UnknownFields); n > 0 {
+		a.say("The unknown fields of %s are kept, and a write that would erase one is refused. Put them back in the definition, or remove them with %s.",
+			storage.Count(n, "object"), a.command("migrate "+a.name()+" --drop-unknown-fields"))
+	}
 	if a.report.full {
 		a.say("etcd is full, so running servers may be missing here, and this count supports no decision. Delete objects or raise its quota first.")
 		return
@@ -45,7 +55,7 @@ func (a advisor) advise() {
 		a.say("No callers are shown: %v.", callers.ErrDamaged)
 	}
 	a.adviseMigration()
-	if len(a.count.Unreadable) == 0 {
+	if len(a.count.Unreadable)+len(a.count.Unconvertible) == 0 {
 		a.adviseVersions()
 		a.adviseKeys()
 	}
@@ -53,10 +63,7 @@ func (a advisor) advise() {
 
 func (a advisor) adviseMigration() {
 	k := a.resource.Kind
-	name := k.Plural
-	if _, err := a.report.store.Catalog.Find(name); err != nil {
-		name = a.count.Resource
-	}
+	name := a.name()
 	target, err := liveservers.Agreed(a.servers, a.count.Resource)
 	switch {
 	case err != nil:
@@ -66,6 +73,8 @@ func (a advisor) adviseMigration() {
 			a.say("No server is running. To rewrite %s to %s, the default storage version, run %s.",
 				storage.Count(n, "object"), k.StorageVersion, a.command("migrate "+name+" --to "+k.StorageVersion))
 		}
+	case a.servers[0].Resources[a.count.Resource].Definition != k.SourceDigest():
+		a.say("The live servers have another definition of %s, so this count shows what would hold after a rollout.", a.count.Resource)
 	case target.Key != a.resource.Keyring.WriteKey():
 		a.say("The servers write %s, which is not this command's key: give it their --encryption-provider-config.", target)
 	case a.count.Pending(target.Version) > 0:
@@ -101,7 +110,7 @@ func (a advisor) uses(version string) []string {
 		}
 	}
 	note(a.countServers(func(r liveservers.Resource) bool { return r.StorageVersion == version }),
-		"live server", "written by %s (restart with --storage-version %s=%s)", k.Plural, k.StorageVersion)
+		"live server", "written by %s (restart with --storage-version %s=%s)", a.name(), k.StorageVersion)
 	note(a.count.StoredVersions[version], "object", "the stored version of %s")
 	note(a.count.ManagerVersions[version], "object", "used by field managers of %s (move or remove their managedFields entries)")
 	if served > 0 {

@@ -28,8 +28,12 @@ type Resource struct {
 	EncryptionKeys map[string]int    `json:"encryptionKeys"`
 	Unreadable     []storage.Finding `json:"unreadable"`
 	UnknownFields  []storage.Finding `json:"unknownFields"`
-	Quarantined    []Quarantined     `json:"quarantined"`
-	Callers        []callers.Caller  `json:"callers"`
+	// UnknownFieldCounts counts the objects of UnknownFields that have each field.
+	UnknownFieldCounts map[string]int `json:"unknownFieldCounts"`
+	// Unconvertible objects are intact, and count in StoredVersions.
+	Unconvertible []storage.Finding `json:"unconvertible"`
+	Quarantined   []Quarantined     `json:"quarantined"`
+	Callers       []callers.Caller  `json:"callers"`
 
 	// Retirable lists the versions that can leave the build.
 	Retirable []string `json:"retirable"`
@@ -69,11 +73,12 @@ func Count(ctx context.Context, r storage.Resource) (*Resource, error) {
 		Resource:       r.Name(),
 		StoredVersions: map[string]int{}, ManagerVersions: map[string]int{}, Managers: map[string]map[string]int{}, EncryptionKeys: map[string]int{},
 		Unreadable: []storage.Finding{}, UnknownFields: []storage.Finding{}, Quarantined: []Quarantined{},
+		UnknownFieldCounts: map[string]int{}, Unconvertible: []storage.Finding{},
 		Retirable: []string{}, Advice: []string{},
 		current: map[string]int{},
 	}
 	err := r.Each(ctx, r.Objects, r.Read, func(v storage.Value) error {
-		c.add(v, r.Kind.Group)
+		c.add(v, r)
 		return nil
 	})
 	if err != nil {
@@ -92,12 +97,12 @@ func Count(ctx context.Context, r storage.Resource) (*Resource, error) {
 	})
 }
 
-func (c *Resource) add(v storage.Value, group string) {
+func (c *Resource) add(v storage.Value, r storage.Resource) {
 	c.Objects++
 	if v.KeyName != "" {
 		c.EncryptionKeys[v.KeyName]++
 	}
-	if v.Err != nil {
+	if v.Err != nil && !v.Unconvertible() {
 		c.Unreadable = append(c.Unreadable, storage.NewFinding(v.Key, v.Err.Error()))
 		return
 	}
@@ -105,12 +110,14 @@ func (c *Resource) add(v storage.Value, group string) {
 	if !v.OldKey {
 		c.current[v.Version]++
 	}
-	if len(v.UnknownFields) > 0 {
-		c.UnknownFields = append(c.UnknownFields, storage.NewFinding(v.Key, "it has "+v.DescribeUnknown()))
+	if v.Err != nil {
+		c.Unconvertible = append(c.Unconvertible, storage.NewFinding(v.Key, v.Err.Error()))
+		return
 	}
+	c.addUndefined(v, r)
 	entries := v.Hub.GetManagedFields()
 	for i, entry := range entries {
-		version := strings.TrimPrefix(entry.APIVersion, group+"/")
+		version := strings.TrimPrefix(entry.APIVersion, r.Kind.Group+"/")
 		sameVersion := func(e metav1.ManagedFieldsEntry) bool { return e.APIVersion == entry.APIVersion }
 		sameManager := func(e metav1.ManagedFieldsEntry) bool { return sameVersion(e) && e.Manager == entry.Manager }
 		if !slices.ContainsFunc(entries[:i], sameVersion) {
@@ -122,6 +129,21 @@ func (c *Resource) add(v storage.Value, group string) {
 			}
 			c.Managers[version][entry.Manager]++
 		}
+	}
+}
+
+func (c *Resource) addUndefined(v storage.Value, r storage.Resource) {
+	fields, _, err := r.Format.Undefined(v.Object)
+	switch {
+	case err != nil:
+		c.Unconvertible = append(c.Unconvertible, storage.NewFinding(v.Key, printable.String(err.Error())))
+	case len(v.UnknownFields) > 0:
+		c.UnknownFields = append(c.UnknownFields, storage.NewFinding(v.Key, "it has "+v.DescribeUnknown()))
+	case len(fields) > 0:
+		c.UnknownFields = append(c.UnknownFields, storage.NewFinding(v.Key, "it carries fields that no version has any more: "+printable.String(strings.Join(fields, ", "))))
+	}
+	for _, field := range fields {
+		c.UnknownFieldCounts[field]++
 	}
 }
 

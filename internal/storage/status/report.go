@@ -14,6 +14,8 @@ import (
 type Report struct {
 	Resources []*Resource `json:"resources"`
 	Servers   []Server    `json:"servers"`
+	// LeftOut names the resources that have objects and are not in the files of --api.
+	LeftOut []string `json:"leftOut"`
 
 	store storage.Store
 	live  []liveservers.Server
@@ -30,11 +32,13 @@ type Server struct {
 	DecodableVersions map[string][]string         `json:"decodableVersions"`
 	WriteKeys         map[string]encryption.Key   `json:"writeKeys"`
 	ReadKeys          map[string][]encryption.Key `json:"readKeys"`
+	// Definitions has a digest for each resource that comes from files.
+	Definitions map[string]string `json:"definitions"`
 }
 
 // Read counts a whole store. A snapshot has a nil registry.
 func Read(ctx context.Context, store storage.Store, registry *liveservers.Registry) (*Report, error) {
-	report := &Report{Servers: []Server{}, store: store}
+	report := &Report{Servers: []Server{}, LeftOut: []string{}, store: store}
 	// A server that stops during the count may have written behind it, and one
 	// that starts may write after it, so both are reported.
 	if err := report.addServers(ctx, registry); err != nil {
@@ -71,20 +75,23 @@ func (r *Report) addServers(ctx context.Context, registry *liveservers.Registry)
 		server := Server{
 			ID: s.ID, Started: s.Started,
 			StorageVersions: map[string]string{}, ServedVersions: map[string][]string{}, DecodableVersions: map[string][]string{},
-			WriteKeys: map[string]encryption.Key{}, ReadKeys: map[string][]encryption.Key{},
+			WriteKeys: map[string]encryption.Key{}, ReadKeys: map[string][]encryption.Key{}, Definitions: map[string]string{},
 		}
 		for name, resource := range s.Resources {
 			server.StorageVersions[name], server.ServedVersions[name], server.DecodableVersions[name] = resource.StorageVersion, resource.ServedVersions, resource.DecodableVersions
 			server.WriteKeys[name], server.ReadKeys[name] = resource.WriteKey, resource.ReadKeys
+			if resource.Definition != "" {
+				server.Definitions[name] = resource.Definition
+			}
 		}
 		r.live, r.Servers = append(r.live, s), append(r.Servers, server)
 	}
 	return err
 }
 
-// Unreadable reports whether any value is.
+// Unreadable reports whether any value is, or cannot be converted.
 func (r *Report) Unreadable() bool {
-	return slices.ContainsFunc(r.Resources, func(c *Resource) bool { return len(c.Unreadable) > 0 })
+	return slices.ContainsFunc(r.Resources, func(c *Resource) bool { return len(c.Unreadable)+len(c.Unconvertible) > 0 })
 }
 
 // empty reports whether the prefix may simply be the wrong one.

@@ -41,9 +41,16 @@ func (r *Report) Print(w io.Writer) error {
 			table(&out, rows)
 		}
 		section(&out, "Unreadable", c.Unreadable)
-		section(&out, "Written by a newer build", c.UnknownFields)
+		section(&out, "Not convertible", c.Unconvertible)
+		if len(c.UnknownFields) > 0 {
+			table(&out, c.unknownFieldRows())
+		}
+		section(&out, "With unknown fields", c.UnknownFields)
 		section(&out, "Quarantined", c.Quarantined)
 		out.WriteString(strings.Join(c.Advice, "\n") + "\n\n")
+	}
+	for _, resource := range r.LeftOut {
+		out.WriteString(describeLeftOut(resource))
 	}
 	out.WriteString("This report cannot see the webhooks, policies, owner references or Helm releases in a cluster that name a version.\n")
 	_, err := out.WriteTo(w)
@@ -86,6 +93,14 @@ func (c *Resource) keyRows() [][]string {
 	rows := [][]string{{"ENCRYPTION KEY", "OBJECTS"}}
 	for _, name := range slices.Sorted(maps.Keys(c.EncryptionKeys)) {
 		rows = append(rows, []string{name, strconv.Itoa(c.EncryptionKeys[name])})
+	}
+	return rows
+}
+
+func (c *Resource) unknownFieldRows() [][]string {
+	rows := [][]string{{"UNKNOWN FIELD", "OBJECTS"}}
+	for _, field := range slices.Sorted(maps.Keys(c.UnknownFieldCounts)) {
+		rows = append(rows, []string{field, strconv.Itoa(c.UnknownFieldCounts[field])})
 	}
 	return rows
 }

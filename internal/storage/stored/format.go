@@ -39,13 +39,6 @@ type Object struct {
 	UnknownFields []string
 }
 
-// UnknownVersionError reports a value at a version that the build lacks.
-type UnknownVersionError struct{ Version string }
-
-func (e *UnknownVersionError) Error() string {
-	return "unknown version: it is stored at " + printable.String(e.Version) + ", which this build cannot decode"
-}
-
 // Version returns the version that a value claims, known to the build or not,
 // without checking the rest of it.
 func (f Format) Version(data []byte) (string, error) {
@@ -61,7 +54,7 @@ func (f Format) Version(data []byte) (string, error) {
 	}
 	group, version, _ := strings.Cut(claimed.APIVersion, "/")
 	if group != f.kind.Group || claimed.Kind != f.kind.Name || version == "" {
-		return "", fmt.Errorf("not a %s: its apiVersion is %.100q and its kind is %.100q", f.kind.Name, claimed.APIVersion, claimed.Kind)
+		return "", &OtherKindError{TypeMeta: claimed, SameGroup: group == f.kind.Group && claimed.Kind != "" && version != "", wanted: f.kind.Name}
 	}
 	return version, nil
 }
@@ -83,13 +76,16 @@ func (f Format) Decode(data []byte) (Object, error) {
 	if view.GetName() == "" || (view.GetNamespace() == "" && !f.kind.ClusterScoped) {
 		return Object{}, errors.New("incomplete: its metadata lacks a name or a namespace")
 	}
+	if view.GetNamespace() != "" && f.kind.ClusterScoped {
+		return Object{}, errors.New("of another scope: it has a namespace, and its kind is cluster-scoped")
+	}
 	f.kind.Default(view)
 	hub, err := f.kind.Hub(view)
 	if err == nil {
 		hub, err = f.kind.Pack(hub)
 	}
 	if err != nil {
-		return Object{}, fmt.Errorf("not convertible from %s: %s", version, printable.String(err.Error()))
+		return Object{}, conversionError(version, err)
 	}
 	object := Object{Hub: hub, Version: version}
 	for _, field := range unknown {

@@ -21,6 +21,16 @@ type Plain struct {
 	OldKey bool
 }
 
+// DecryptionError reports a value that the key of its name does not open.
+type DecryptionError struct {
+	KeyName string
+	Err     error
+}
+
+func (e *DecryptionError) Error() string {
+	return fmt.Sprintf("undecryptable: the key %s does not open it, so it is damaged or that name had another secret (%s)", e.KeyName, printable.String(e.Err.Error()))
+}
+
 // Decrypt opens the value of an etcd key, which some providers authenticate.
 func Decrypt(ctx context.Context, keyring encryption.Keyring, key string, stored []byte) (Plain, error) {
 	plain := Plain{KeyName: keyring.KeyName(stored)}
@@ -36,8 +46,7 @@ func Decrypt(ctx context.Context, keyring encryption.Keyring, key string, stored
 	var err error
 	plain.JSON, plain.OldKey, err = keyring.TransformFromStorage(ctx, stored, value.DefaultContext(key))
 	if err != nil {
-		return plain, fmt.Errorf("undecryptable: the key %s does not open it, so it is damaged or that name had another secret (%s)",
-			plain.KeyName, printable.String(err.Error()))
+		return plain, &DecryptionError{KeyName: plain.KeyName, Err: err}
 	}
 	return plain, nil
 }

@@ -1,0 +1,113 @@
+// Package definitions keeps in etcd the CRD and the Conversion of each kind that
+// is served from files, so that the objects can be read without those files.
+package definitions
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/crdfiles"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/layout"
+)
+
+// Record makes etcd hold a kind's definition. For a built-in kind it holds
+// none: only the binary that has it can read it.
+func Record(ctx context.Context, live storage.Live, k *kind.Kind) error {
+	key := live.Prefix.Definitions() + k.GroupResource().String()
+	current, err := storage.Lookup(ctx, live.Source, key)
+	if err != nil {
+		return err
+	}
+	var op clientv3.Op
+	switch {
+	case k.Source == nil && current == nil:
+		return nil
+	case k.Source == nil:
+		op = clientv3.OpDelete(key)
+	default:
+		packed := k.Source.Pack()
+		if current != nil && bytes.Equal(current.Value, packed) {
+			return nil
+		}
+		op = clientv3.OpPut(key, string(packed))
+	}
+	_, err = storage.Retry(ctx, func(ctx context.Context) (clientv3.OpResponse, error) { return live.Client.Do(ctx, op) })
+	return err
+}
+
+// Read returns the recorded definitions. Its error is crdfiles.Mistakes if some
+// cannot be read; the set then has the others.
+func Read(ctx context.Context, source storage.Source, prefix layout.Prefix) (*crdfiles.Set, error) {
+	set := &crdfiles.Set{}
+	var unreadable []error
+	start := prefix.Definitions()
+	err := source.Scan(ctx, start, clientv3.GetPrefixRangeEnd(start), func(page storage.Page) error {
+		for _, kv := range page.KVs {
+			if d, err := crdfiles.Unpack(string(kv.Key), kv.Value); err != nil {
+				unreadable = append(unreadable, err)
+			} else {
+				set.Definitions = append(set.Definitions, d)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return set, err
+	}
+	set.Sort()
+	return set, crdfiles.Join(unreadable...)
+}
+
+// Catalog returns the kinds that a store is for: the recorded ones, with those
+// built-in ones of which it has any trace. With no record, that is builtIn.
+func Catalog(ctx context.Context, source storage.Source, prefix layout.Prefix, builtIn *kind.Catalog) (*kind.Catalog, error) {
+	set, err := Read(ctx, source, prefix)
+	if err != nil && !errors.As(err, &crdfiles.Mistakes{}) {
+		return nil, err
+	}
+	kinds, kindsErr := set.Kinds()
+	if err := crdfiles.Join(err, kindsErr); err != nil {
+		return nil, fmt.Errorf("this build cannot use the definitions that the servers recorded, so use theirs, or give the files with --api: %w", err)
+	}
+	if len(kinds) == 0 {
+		return builtIn, nil
+	}
+	for _, k := range builtIn.Kinds {
+		resource := k.GroupResource()
+		if slices.ContainsFunc(kinds, func(recorded *kind.Kind) bool { return recorded.GroupResource() == resource }) {
+			continue
+		}
+		if held, err := HasKeys(ctx, source, prefix.Objects(resource), prefix.Quarantine(resource), prefix.Servers(k.Group)); err != nil {
+			return nil, err
+		} else if held {
+			kinds = append(kinds, k)
+		}
+	}
+	return kind.Collect(builtIn.Name, kinds), nil
+}
+
+// HasKeys reports whether any key has one of the prefixes.
+func HasKeys(ctx context.Context, source storage.Source, prefixes ...string) (bool, error) {
+	found := errors.New("found")
+	for _, prefix := range prefixes {
+		err := source.Scan(ctx, prefix, clientv3.GetPrefixRangeEnd(prefix), func(page storage.Page) error {
+			if len(page.KVs) > 0 {
+				return found
+			}
+			return nil
+		})
+		if errors.Is(err, found) {
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,106 @@
+package serving
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/stored"
+	"github.com/strata/strata/internal/support/printable"
+)
+
+// tally counts values of some sort, and keeps the key of one.
+type tally struct {
+	count   int
+	example string
+}
+
+func (t *tally) add(key string) { t.count, t.example = t.count+1, key }
+
+// contents is what a quick look at every stored value finds.
+type contents struct {
+	readable        int
+	damaged         []storage.Finding
+	unknownVersions map[string]int
+	unknownVersion  tally
+	// otherKind and otherScope were stored under another definition, unless they are strays.
+	otherKind, otherScope tally
+	kindName              string
+	// opened and unopened count by the name of an encryption key that this server has.
+	opened, unopened map[string]int
+}
+
+func (c *contents) add(r storage.Resource, v storage.Value) {
+	if v.Encrypted() && r.Keyring.Has(v.KeyName) {
+		if _, failed := errors.AsType[*stored.DecryptionError](v.Err); failed {
+			c.unopened[v.KeyName]++
+		} else if v.Err == nil {
+			c.opened[v.KeyName]++
+		}
+	}
+	other, isOtherKind := errors.AsType[*stored.OtherKindError](v.Err)
+	switch hasNamespace := strings.Contains(v.Key[len(r.Objects):], "/"); {
+	case isOtherKind && other.SameGroup:
+		c.kindName = other.Kind
+		c.otherKind.add(v.Key)
+	case v.Err == nil && hasNamespace == r.Kind.ClusterScoped:
+		c.otherScope.add(v.Key)
+	case v.Err == nil && r.Kind.Version(v.Version) == nil:
+		c.unknownVersions[printable.String(v.Version)]++
+		c.unknownVersion.add(v.Key)
+	case v.Err == nil:
+		c.readable++
+	}
+	if v.Err != nil {
+		c.damaged = append(c.damaged, storage.NewFinding(v.Key, v.Err.Error()))
+	}
+}
+
+// checkStored refuses objects that were stored under another definition. Damage
+// only gets a warning, because a pod must be running to be repaired from.
+func (r *Resource) checkStored(ctx context.Context) error {
+	c := contents{unknownVersions: map[string]int{}, opened: map[string]int{}, unopened: map[string]int{}}
+	err := r.Each(ctx, r.Objects, r.Peek, func(v storage.Value) error {
+		c.add(r.Resource, v)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	catalog := r.live.Catalog
+	const remedy = "change it back, or delete the objects under the old definition first"
+	switch {
+	case c.otherKind.count > 0 && c.readable == 0:
+		return fmt.Errorf("the kind of %s is now %s, but etcd holds %s of the kind %s, such as %s: %s",
+			r.Name(), r.Kind.Name, storage.Count(c.otherKind.count, "object"), printable.String(c.kindName), printable.Word(c.otherKind.example), remedy)
+	case c.otherScope.count > 0 && c.readable == 0:
+		return fmt.Errorf("the scope of %s is now %s, but etcd holds %s of the other scope, such as %s: %s",
+			r.Name(), r.own.Scope, storage.Count(c.otherScope.count, "object"), printable.Word(c.otherScope.example), remedy)
+	case c.unknownVersion.count > 0:
+		var counts []string
+		for _, version := range slices.Sorted(maps.Keys(c.unknownVersions)) {
+			counts = append(counts, storage.Count(c.unknownVersions[version], "object")+" at "+version)
+		}
+		lacks, has := "this build cannot decode", "a build that can"
+		if r.Kind.Source != nil {
+			lacks, has = "its CRD no longer has", "files that have both versions"
+		}
+		return fmt.Errorf("etcd holds %s in a version that %s (%s, such as %s): with %s, run '%s storage migrate %s --to %s'",
+			r.Name(), lacks, strings.Join(counts, ", "), printable.Word(c.unknownVersion.example), has, catalog.Name, catalog.ShortestName(r.Kind), r.own.StorageVersion)
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.unopened)) {
+		if c.opened[key] == 0 {
+			r.log.Warn("The encryption key "+key+" opens none of the values that were written under its name, so it must have had another secret. "+
+				"Put that secret back in --encryption-provider-config, and give the new one a name of its own", "values", c.unopened[key])
+		}
+	}
+	if len(c.damaged) > 0 {
+		r.damage.seen.Store(true)
+		r.log.Warn("Lists will fail until unreadable values are repaired: run '"+catalog.Name+" storage status'", "count", len(c.damaged), "first", c.damaged[0].String())
+	}
+	return nil
+}
