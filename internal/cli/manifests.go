@@ -13,6 +13,7 @@ import (
 
 func newManifestsCommand(catalog *kind.Catalog) *cobra.Command {
 	var o manifests.Options
+	var api *apiFlag
 	cmd := &cobra.Command{
 		Use:   "manifests --image IMAGE",
 		Short: "Print everything that a cluster needs to run this server",
@@ -24,6 +25,9 @@ it includes a single-member etcd on a persistent volume.`,
 			# Install or upgrade
 			{name} manifests --image example.com/{name}:v1 | kubectl apply -f -
 
+			# Serve your own CRD files, which it ships in ConfigMaps
+			{name} manifests --image example.com/{name}:v1 --api config/crd/ | kubectl apply -f -
+
 			# Use your own etcd, and stop serving a version
 			{name} manifests --image example.com/{name}:v1 --etcd-servers https://etcd.example.com:2379 --etcd-tls-secret etcd-client --serve-arg=--runtime-config={group}/{oldest}=false
 
@@ -34,12 +38,20 @@ it includes a single-member etcd on a persistent volume.`,
 			if err := o.Validate(); err != nil {
 				return usageError{err}
 			}
+			catalog, err := api.catalog()
+			if err != nil {
+				return err
+			}
 			if err := checkServeArgs(catalog, o); err != nil {
 				return usageErrorf("--serve-arg would keep the server from starting: %w", err)
+			}
+			for _, resource := range manifests.TooLargeToApply(catalog) {
+				note(cmd, "The definition of %s is too large for the annotation of kubectl apply: add --server-side to it.", resource)
 			}
 			return manifests.Write(cmd.OutOrStdout(), catalog, o)
 		},
 	}
+	api = addAPIFlag(cmd, catalog)
 	fs := cmd.Flags()
 	fs.StringVar(&o.Image, "image", "", "The image that has this binary on its PATH. Required.")
 	fs.StringVarP(&o.Namespace, "namespace", "n", catalog.Name+"-system", "The namespace to create and run in.")

@@ -40,6 +40,8 @@ type plan struct {
 	Args                    []string
 	// Env tells the storage commands in the pod what Args tells the server.
 	Env []variable
+	// Definitions holds the files of --api, for which the server gets flags beside Args.
+	Definitions []configMap
 }
 
 type variable struct{ Name, Value string }
@@ -78,6 +80,7 @@ func newPlan(catalog *kind.Catalog, o Options) plan {
 		},
 	}
 	p.ServingRules = []rbacv1.PolicyRule{certsecret.Rule(p.ServingSecret)}
+	p.Definitions = definitionMaps(catalog)
 	p.ReadRules, p.WriteRules = userRules(catalog)
 
 	if p.BundlesEtcd {

@@ -33,6 +33,7 @@ var setByManifests = map[string]string{
 	"etcd-certfile":              "use --etcd-tls-secret",
 	"etcd-keyfile":               "use --etcd-tls-secret",
 	"encryption-provider-config": "use --encryption-secret",
+	"api":                        "use --api",
 	"service":                    "use --namespace",
 	"in-cluster":                 "leave it out",
 	"kubeconfig":                 "leave it out",

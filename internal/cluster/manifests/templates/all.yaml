@@ -12,4 +12,5 @@ metadata:
 {{end -}}
 {{template "rbac.yaml" .}}
 {{- if .BundlesEtcd}}{{template "etcd.yaml" .}}{{end}}
+{{- template "definitions.yaml" .}}
 {{- template "server.yaml" . -}}

@@ -60,6 +60,9 @@ spec:
         {{- range .Args}}
         - {{literal .}}
         {{- end}}
+        {{- range .Definitions}}
+        - "--api={{.MountPath}}"
+        {{- end}}
         env:
         {{- range .Env}}
         - {name: {{.Name}}, value: {{literal .Value}}}
@@ -91,6 +94,9 @@ spec:
         {{- if .EncryptionSecret}}
         - {name: encryption, mountPath: /etc/{{.Name}}/encryption, readOnly: true}
         {{- end}}
+        {{- range .Definitions}}
+        - {name: {{.Volume}}, mountPath: {{.MountPath}}, readOnly: true}
+        {{- end}}
       volumes:
       - {name: tmp, emptyDir: {}}
       {{- with .EtcdTLSSecret}}
@@ -110,4 +116,7 @@ spec:
           defaultMode: 288 # 0440
           items:
           - {key: config.yaml, path: config.yaml}
+      {{- end}}
+      {{- range .Definitions}}
+      - {name: {{.Volume}}, configMap: {name: {{.Name}}}}
       {{- end}}

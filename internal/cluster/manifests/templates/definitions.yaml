@@ -1,0 +1,15 @@
+{{range .Definitions -}}
+# Each value is a CRD and its Conversion, compressed with gzip.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{.Name}}
+  {{template "namespaced" $}}
+    app.kubernetes.io/component: definitions
+immutable: true
+binaryData:
+{{- range .Files}}
+  {{quote .Name}}: {{.Base64}}
+{{- end}}
+---
+{{end -}}
