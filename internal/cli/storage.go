@@ -188,11 +188,11 @@ func (f *storageFlags) withFlags(use func(context.Context) error) (err error) {
 }
 
 // open returns a source as a store. Its kinds are those of --api, or else those
-// that it records. Connections to KMS plugins last until ctx is done.
-func (f *storageFlags) open(ctx context.Context, source storage.Source) (store storage.Store, err error) {
+// that it and the others record. Connections to KMS plugins last until ctx is done.
+func (f *storageFlags) open(ctx context.Context, source storage.Source, others ...storage.Source) (store storage.Store, err error) {
 	store = storage.Store{Source: source, Prefix: layout.Prefix(f.prefix), Catalog: f.fromFiles}
 	if store.Catalog == nil {
-		if store.Catalog, err = definitions.Catalog(ctx, source, store.Prefix, f.api.builtIn); err != nil {
+		if store.Catalog, err = definitions.Catalog(ctx, store.Prefix, f.api.builtIn, append([]storage.Source{source}, others...)...); err != nil {
 			return store, err
 		}
 	}

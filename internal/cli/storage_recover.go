@@ -8,9 +8,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/definitions"
 	"github.com/strata/strata/internal/storage/identity"
 	"github.com/strata/strata/internal/storage/recovery"
 	"github.com/strata/strata/internal/storage/snapshot"
@@ -61,11 +63,21 @@ stopped at any moment and run again. With NAME the namespace defaults to "defaul
 		if err := c.check(args); err != nil {
 			return err
 		}
-		return flags.withLive(func(ctx context.Context, live storage.Live) error {
-			if err := c.choose(live.Catalog, args); err != nil {
+		return flags.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
+			file, err := c.openSnapshot()
+			if err != nil {
 				return err
 			}
-			return c.run(ctx, live)
+			defer file.Close()
+			// An etcd that is new has no definitions yet.
+			store, err := flags.open(ctx, storage.EtcdSource(client), file)
+			if err != nil {
+				return err
+			}
+			if err := c.choose(store.Catalog, args); err != nil {
+				return err
+			}
+			return c.run(ctx, storage.NewLive(client, store.Catalog, store.Prefix, store.Encryption), file)
 		})
 	}
 	return c.Command
@@ -108,23 +120,21 @@ func (c *recoverCommand) choose(catalog *kind.Catalog, args []string) error {
 	return nil
 }
 
-func (c *recoverCommand) run(ctx context.Context, live storage.Live) error {
-	var file *snapshot.File
-	var err error
+func (c *recoverCommand) openSnapshot() (*snapshot.File, error) {
 	if c.from == "-" {
-		file, err = snapshot.OpenStream(readStdin(c.Command))
-	} else {
-		file, err = snapshot.Open(c.from)
+		return snapshot.OpenStream(readStdin(c.Command))
 	}
-	if err != nil {
-		return err
-	}
-	defer file.Close()
+	return snapshot.Open(c.from)
+}
 
+func (c *recoverCommand) run(ctx context.Context, live storage.Live, file *snapshot.File) error {
 	progress := newProgress(c.ErrOrStderr())
 	c.options.Progress = progress.step
 	report, err := recovery.Run(ctx, live, file, c.options)
 	progress.end()
+	if err == nil && !c.options.DryRun {
+		err = definitions.RecordMissing(ctx, live, c.options.Kinds)
+	}
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,24 @@ func Record(ctx context.Context, live storage.Live, k *kind.Kind) error {
 	return err
 }
 
+// RecordMissing records the definitions that etcd lacks, for a command that has
+// written objects where no server may have run.
+func RecordMissing(ctx context.Context, live storage.Live, kinds []*kind.Kind) error {
+	for _, k := range kinds {
+		if k.Source == nil {
+			continue
+		}
+		current, err := storage.Lookup(ctx, live.Source, live.Prefix.Definitions()+k.GroupResource().String())
+		if err == nil && current == nil {
+			err = Record(ctx, live, k)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Read returns the recorded definitions. Its error is crdfiles.Mistakes if some
 // cannot be read; the set then has the others.
 func Read(ctx context.Context, source storage.Source, prefix layout.Prefix) (*crdfiles.Set, error) {
@@ -61,19 +79,30 @@ func Read(ctx context.Context, source storage.Source, prefix layout.Prefix) (*cr
 	if err != nil {
 		return set, err
 	}
-	set.Sort()
 	return set, crdfiles.Join(unreadable...)
 }
 
-// Catalog returns the kinds that a store is for: the recorded ones, with those
-// built-in ones of which it has any trace. With no record, that is builtIn.
-func Catalog(ctx context.Context, source storage.Source, prefix layout.Prefix, builtIn *kind.Catalog) (*kind.Catalog, error) {
-	set, err := Read(ctx, source, prefix)
-	if err != nil && !errors.As(err, &crdfiles.Mistakes{}) {
-		return nil, err
+// Catalog returns the kinds that some stores are for: the recorded ones, with
+// those built-in ones of which they have any trace. Of two records of a kind, the
+// first store's counts. With no record, it is builtIn.
+func Catalog(ctx context.Context, prefix layout.Prefix, builtIn *kind.Catalog, sources ...storage.Source) (*kind.Catalog, error) {
+	all := &crdfiles.Set{}
+	var mistakes error
+	for _, source := range sources {
+		set, err := Read(ctx, source, prefix)
+		if err != nil && !errors.As(err, &crdfiles.Mistakes{}) {
+			return nil, err
+		}
+		mistakes = crdfiles.Join(mistakes, err)
+		for _, d := range set.Definitions {
+			if !slices.ContainsFunc(all.Definitions, func(other crdfiles.Definition) bool { return other.CRD.Name == d.CRD.Name }) {
+				all.Definitions = append(all.Definitions, d)
+			}
+		}
 	}
-	kinds, kindsErr := set.Kinds()
-	if err := crdfiles.Join(err, kindsErr); err != nil {
+	all.Sort()
+	kinds, err := all.Kinds()
+	if err := crdfiles.Join(mistakes, err); err != nil {
 		return nil, fmt.Errorf("this build cannot use the definitions that the servers recorded, so use theirs, or give the files with --api: %w", err)
 	}
 	if len(kinds) == 0 {
@@ -81,13 +110,14 @@ func Catalog(ctx context.Context, source storage.Source, prefix layout.Prefix, b
 	}
 	for _, k := range builtIn.Kinds {
 		resource := k.GroupResource()
-		if slices.ContainsFunc(kinds, func(recorded *kind.Kind) bool { return recorded.GroupResource() == resource }) {
-			continue
-		}
-		if held, err := HasKeys(ctx, source, prefix.Objects(resource), prefix.Quarantine(resource), prefix.Servers(k.Group)); err != nil {
-			return nil, err
-		} else if held {
-			kinds = append(kinds, k)
+		for _, source := range sources {
+			held, err := HasKeys(ctx, source, prefix.Objects(resource), prefix.Quarantine(resource), prefix.Servers(k.Group))
+			if err != nil {
+				return nil, err
+			}
+			if held && !slices.ContainsFunc(kinds, func(other *kind.Kind) bool { return other.GroupResource() == resource }) {
+				kinds = append(kinds, k)
+			}
 		}
 	}
 	return kind.Collect(builtIn.Name, kinds), nil
