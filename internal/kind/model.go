@@ -58,6 +58,9 @@ type Conversions interface {
 	// Hub converts a view, honouring its carriers. One that the version has no use
 	// for, or that the build cannot keep whole, is left among the result's annotations.
 	Hub(view Object) (Object, error)
+	// Import is Hub for a view from a client, whose carriers may be stale or forged.
+	// One that cannot be honoured whole is a *carrier.Error.
+	Import(view Object) (Object, error)
 	// Replace converts a view, ignoring its carriers: what the version cannot show
 	// comes from old. Its error holds a *field.Error for each field to blame.
 	Replace(view Object, version string, old *Views) (Object, error)
@@ -80,8 +83,9 @@ type Change struct {
 	Version, Subresource string
 	// Old has no hub object on create.
 	Old, New *Views
-	// AlsoEdited lists the other versions at which admission changed the object.
-	AlsoEdited []string
+	// AlsoEdited has the other versions at which admission changed the object,
+	// each with the object as it was before that.
+	AlsoEdited map[string]*Views
 	// Served tells the versions that an error may recommend.
 	Served func(version string) bool
 }

@@ -37,6 +37,9 @@ func (s *instance) configure(context.Context) error {
 	namer := openapi.NewDefinitionNamer(s.catalog.Scheme.Scheme)
 	config.OpenAPIConfig = genericapiserver.DefaultOpenAPIConfig(s.catalog.OpenAPI, namer)
 	config.OpenAPIV3Config = genericapiserver.DefaultOpenAPIV3Config(s.catalog.OpenAPI, namer)
+	own := endpoints.SelfDocumented(s.catalog)
+	config.OpenAPIConfig.IgnorePrefixes = append(config.OpenAPIConfig.IgnorePrefixes, own...)
+	config.OpenAPIV3Config.IgnorePrefixes = append(config.OpenAPIV3Config.IgnorePrefixes, own...)
 	config.OpenAPIConfig.Info.Title, config.OpenAPIConfig.Info.Version = s.catalog.Name, build.Version
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = s.catalog.Name, build.Version
 

@@ -124,6 +124,7 @@ func (s *instance) build(context.Context) (err error) {
 
 func (s *instance) serve(ctx context.Context) error {
 	prepared := s.server.PrepareRun()
+	endpoints.PublishDocuments(s.server, s.endpoints)
 	s.background(func(context.Context) {
 		if s.awaitReady(ctx) == nil {
 			s.announce()

@@ -48,8 +48,8 @@ func (m *Mutation) Edit(view kind.Object, version, by string) (err error) {
 	for i := range m.outcome.warnings {
 		m.outcome.warnings[i] += fmt.Sprintf(" (%s made it)", by)
 	}
-	if version != a.Version && !slices.Contains(a.alsoEdited, version) {
-		a.alsoEdited = append(a.alsoEdited, version)
+	if version != a.Version && a.alsoEdited[version] == nil {
+		a.alsoEdited[version] = m.last.before
 	}
 	a.new = m.outcome.Views
 	return nil
@@ -77,6 +77,7 @@ func (a *attempt) mutate(ctx context.Context) error {
 	if a.Mutate == nil {
 		return nil
 	}
+	a.alsoEdited = map[string]*kind.Views{}
 	sent, m := a.new, &Mutation{attempt: a}
 	if err := a.Mutate(ctx, m); err != nil || a.new == sent {
 		return err

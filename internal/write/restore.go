@@ -37,7 +37,7 @@ func (a *attempt) restore(e edit) (r restored, err error) {
 	}
 	var hub kind.Object
 	if e.before.Hub == nil {
-		hub, err = a.hubFromCarriers(e.view)
+		hub, err = a.kind.Import(e.view)
 	} else {
 		hub, err = a.kind.Replace(e.view, e.version, e.base())
 	}
@@ -60,29 +60,13 @@ func (a *attempt) restore(e edit) (r restored, err error) {
 	return r, err
 }
 
-const carrierRemedy = "remove the annotation, or export the object again"
-
-// hubFromCarriers restores on create, where no stored object holds the hidden fields.
-func (a *attempt) hubFromCarriers(view kind.Object) (kind.Object, error) {
-	hub, err := a.kind.Hub(view)
-	if err != nil {
-		return nil, err
-	}
-	for _, key := range carrier.Keys(a.kind.Group) {
-		if _, left := hub.GetAnnotations()[key]; left {
-			return nil, apierrors.NewBadRequest(fmt.Sprintf("annotation %s holds something other than what %s hides; %s", key, a.Version, carrierRemedy))
-		}
-	}
-	return hub, nil
-}
-
 // conversionError makes a 422 of a value that the kind's conversion refuses.
 func (a *attempt) conversionError(err error) error {
 	if _, worded := errors.AsType[*apierrors.StatusError](err); worded {
 		return err
 	}
 	if malformed, ok := errors.AsType[*carrier.Error](err); ok {
-		return apierrors.NewBadRequest(fmt.Sprintf("%v; %s", malformed, carrierRemedy))
+		return apierrors.NewBadRequest(malformed.Error() + "; remove the annotation, or export the object again")
 	}
 	all := []error{err}
 	if several, ok := errors.AsType[utilerrors.Aggregate](err); ok {

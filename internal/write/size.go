@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,10 +48,16 @@ func (a *attempt) refuseBulk(context.Context) error {
 	return nil
 }
 
+// CheckSize returns the error that a write of a hub object gets if it is past the limits.
+func CheckSize(k *kind.Kind, hub kind.Object) error {
+	_, excess, err := measure(k, k.Views(hub))
+	return cmp.Or(err, excess)
+}
+
 // checkSize refuses an object that a client could not write back at some
 // version. One that is too large already may shrink or go.
 func (a *attempt) checkSize() error {
-	size, excess, err := a.measure(a.new)
+	size, excess, err := measure(a.kind, a.new)
 	if err != nil {
 		return err
 	}
@@ -61,9 +68,9 @@ func (a *attempt) checkSize() error {
 }
 
 // measure returns an object's size at its largest version, and the limit that it is past.
-func (a *attempt) measure(state *kind.Views) (size int, excess, err error) {
+func measure(k *kind.Kind, state *kind.Views) (size int, excess, err error) {
 	var largest string
-	for _, version := range a.kind.VersionNames() {
+	for _, version := range k.VersionNames() {
 		view, err := state.At(version)
 		if err != nil {
 			return 0, nil, err
@@ -83,7 +90,7 @@ func (a *attempt) measure(state *kind.Views) (size int, excess, err error) {
 	if size > maxObjectBytes {
 		excess = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
 			"%s %q would be %d bytes at %s, counting managedFields and annotation %s, and the limit is 1 MiB (%d bytes); make it smaller",
-			a.kind.Name, state.Hub.GetName(), size, largest, carrier.SpecKey(a.kind.Group), maxObjectBytes))
+			k.Name, state.Hub.GetName(), size, largest, carrier.SpecKey(k.Group), maxObjectBytes))
 	}
 	return size, excess, nil
 }
@@ -98,6 +105,6 @@ func (a *attempt) onlyShrinksOrFinalizes(size int) bool {
 	if old.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) < len(old.GetFinalizers()) && a.kind.SameSpec(obj, old) {
 		return true
 	}
-	before, excess, err := a.measure(a.old)
+	before, excess, err := measure(a.kind, a.old)
 	return err == nil && excess != nil && size <= before
 }

@@ -35,9 +35,9 @@ func (a *attempt) proveStorable(context.Context) error {
 	if err != nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("the object could not be read back once stored (%v): correct that value; a time must lie in the years 0 to 9999, in UTC", err))
 	}
-	a.result.Stored, a.result.ReadBack = value.Bytes(), back.Hub
-	if a.kind.SameContent(a.new.Hub, back.Hub) {
-		return nil
+	a.result.Stored = value.Bytes()
+	if a.result.ReadBack, err = a.kind.Pack(back.Hub); err != nil || a.kind.SameContent(a.new.Hub, back.Hub) {
+		return err
 	}
 	return a.refuseLoss(a.kind.Views(back.Hub))
 }

@@ -85,8 +85,8 @@ type attempt struct {
 	// old has no hub on create. Each view of old and new is computed once.
 	old, new *kind.Views
 	edit     edit
-	// alsoEdited lists the other versions at which admission has changed new.
-	alsoEdited []string
+	// alsoEdited has the other versions at which admission has changed new.
+	alsoEdited map[string]*kind.Views
 
 	// refusals are what restoring had against the edit. They wait for validation,
 	// as admission may yet mend them.

@@ -1,6 +1,7 @@
 package typed
 
 import (
+	"fmt"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -89,6 +90,19 @@ func (m *Model) Hub(view kind.Object) (kind.Object, error) {
 	}
 	hub := m.New()
 	return hub, m.scheme.Convert(view, hub, nil)
+}
+
+func (m *Model) Import(view kind.Object) (kind.Object, error) {
+	hub, err := m.Hub(view)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range carrier.Keys(m.kind.Group) {
+		if _, left := hub.GetAnnotations()[key]; left {
+			return nil, &carrier.Error{Key: key, Err: fmt.Errorf("it holds something other than what %s hides", view.GetObjectKind().GroupVersionKind().Version)}
+		}
+	}
+	return hub, nil
 }
 
 func (m *Model) Replace(view kind.Object, version string, old *kind.Views) (kind.Object, error) {

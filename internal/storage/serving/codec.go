@@ -91,5 +91,9 @@ func (c codec) decode(data []byte) (stored.Object, error) {
 	if reason, ok := bytes.CutPrefix(data, []byte(undecrypted)); ok {
 		return stored.Object{}, errors.New(printable.String(string(reason)))
 	}
-	return c.Format.Decode(data)
+	object, err := c.Format.Decode(data)
+	if err == nil {
+		object.Hub, err = c.Kind.Pack(object.Hub)
+	}
+	return object, err
 }

@@ -81,9 +81,6 @@ func (f Format) Decode(data []byte) (Object, error) {
 	}
 	f.kind.Default(view)
 	hub, err := f.kind.Hub(view)
-	if err == nil {
-		hub, err = f.kind.Pack(hub)
-	}
 	if err != nil {
 		return Object{}, conversionError(version, err)
 	}

@@ -1,0 +1,76 @@
+package structural
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/registry/customresource/tableconvertor"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/jsonpath"
+
+	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/kind"
+)
+
+// ageColumn is what a version without printer columns gets.
+var ageColumn = apiextensionsv1.CustomResourceColumnDefinition{
+	Name: "Age", Type: "date", Description: metav1.ObjectMeta{}.SwaggerDoc()["creationTimestamp"], JSONPath: ".metadata.creationTimestamp",
+}
+
+func (v *version) table() (kind.Table, error) {
+	columns, needsContent := v.definition.AdditionalPrinterColumns, true
+	if len(columns) == 0 {
+		columns, needsContent = []apiextensionsv1.CustomResourceColumnDefinition{ageColumn}, false
+	}
+	// Like kube-apiserver, this shows the columns before one whose path does not parse.
+	convertor, _ := tableconvertor.New(columns)
+	headers, err := convertor.ConvertToTable(context.Background(), &unstructured.UnstructuredList{}, nil)
+	if err != nil {
+		return kind.Table{}, err
+	}
+	return kind.Table{Columns: headers.ColumnDefinitions, Cells: func(hub kind.Object) (cells []any, err error) {
+		var content convert.Content
+		if needsContent {
+			if content, err = v.content(hub); err != nil {
+				return nil, err
+			}
+		}
+		object, err := v.unstructured(content, hub.(*Hub).ObjectMeta)
+		if err != nil {
+			return nil, err
+		}
+		table, err := convertor.ConvertToTable(context.Background(), &unstructured.Unstructured{Object: object}, nil)
+		if err != nil {
+			return nil, err
+		}
+		return table.Rows[0].Cells, nil
+	}}, nil
+}
+
+func (v *version) selectableFields() (names []string, values func(kind.Object) ([]string, error), err error) {
+	var paths []*jsonpath.JSONPath
+	for _, selectable := range v.definition.SelectableFields {
+		path := jsonpath.New(selectable.JSONPath).AllowMissingKeys(true)
+		if err := path.Parse("{" + selectable.JSONPath + "}"); err != nil {
+			return nil, nil, fmt.Errorf("the selectable field %q: %w", selectable.JSONPath, err)
+		}
+		names, paths = append(names, strings.TrimPrefix(selectable.JSONPath, ".")), append(paths, path)
+	}
+	return names, func(hub kind.Object) ([]string, error) {
+		content, err := v.content(hub)
+		if err != nil {
+			return nil, err
+		}
+		values := make([]string, len(paths))
+		for i, path := range paths {
+			// A value of another type than the schema now has selects as an absent one.
+			if found, err := path.FindResults(content); err == nil && len(found) > 0 && len(found[0]) > 0 && found[0][0].Interface() != nil {
+				values[i] = fmt.Sprint(found[0][0].Interface())
+			}
+		}
+		return values, nil
+	}, nil
+}

@@ -1,0 +1,73 @@
+package structural
+
+import (
+	"maps"
+
+	"k8s.io/apiextensions-apiserver/pkg/controller/openapi/builder"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/kube-openapi/pkg/spec3"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"sigs.k8s.io/structured-merge-diff/v6/typed"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/kind"
+)
+
+// Prepare leaves all to the first request: the CRD has been checked, and a server may have hundreds.
+func (m *Model) Prepare() error { return nil }
+
+func (m *Model) Schema(version, path string) *spec.Schema {
+	return kind.SchemaAt(*m.versions[version].openAPI(), path, nil)
+}
+
+func (m *Model) Empty(version string) (*typed.TypedValue, error) { return m.versions[version].empty() }
+
+func (v *version) newEmpty() (*typed.TypedValue, error) {
+	document, err := builder.BuildOpenAPIV3(v.model.kind.CRD, v.gvk.Version, builder.Options{})
+	if err != nil {
+		return nil, err
+	}
+	types, err := managedfields.NewTypeConverter(document.Components.Schemas, false)
+	if err != nil {
+		return nil, err
+	}
+	empty := &unstructured.Unstructured{}
+	empty.SetGroupVersionKind(v.gvk)
+	return types.ObjectToTyped(empty)
+}
+
+func (m *Model) Value(obj kind.Object) (value.Value, error) {
+	view := obj.(*View)
+	content, err := view.Body.fields()
+	if err != nil {
+		return nil, err
+	}
+	object, err := view.Body.version.unstructured(content, view.ObjectMeta)
+	return value.NewValueInterface(object), err
+}
+
+// unstructured joins content and metadata, without the managedFields.
+func (v *version) unstructured(content convert.Content, meta metav1.ObjectMeta) (object map[string]any, err error) {
+	object = make(map[string]any, len(content)+3)
+	maps.Copy(object, content)
+	meta.ManagedFields = nil
+	object["apiVersion"], object["kind"] = v.gvk.GroupVersion().String(), v.gvk.Kind
+	object["metadata"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&meta)
+	return object, err
+}
+
+func (m *Model) Documents() kind.Documents { return documents{m.kind} }
+
+type documents struct{ kind *kind.Kind }
+
+func (d documents) V2(version string) (*spec.Swagger, error) {
+	return builder.BuildOpenAPIV2(d.kind.CRD, version, builder.Options{V2: true, IncludeSelectableFields: true})
+}
+
+func (d documents) V3(version string) (*spec3.OpenAPI, error) {
+	return builder.BuildOpenAPIV3(d.kind.CRD, version, builder.Options{IncludeSelectableFields: true})
+}
