@@ -34,6 +34,9 @@ func (d Derived) Encode() string {
 		}
 		out = appendCanonical(append(out, `,"kept":`...), kept)
 	}
+	if d.Settled {
+		out = append(out, `,"settled":true`...)
+	}
 	return string(append(out, '}'))
 }
 
@@ -91,6 +94,7 @@ func decodeDerived(value string) (Derived, error) {
 		Format   int              `json:"format"`
 		Versions map[string]any   `json:"versions"`
 		Kept     []map[string]any `json:"kept"`
+		Settled  bool             `json:"settled"`
 	}
 	strict, err := kjson.UnmarshalStrict([]byte(value), &envelope)
 	switch {
@@ -101,7 +105,7 @@ func decodeDerived(value string) (Derived, error) {
 	case len(strict) > 0:
 		return Derived{}, strict[0]
 	}
-	derived := Derived{Versions: make(map[string]*Patch, len(envelope.Versions))}
+	derived := Derived{Versions: make(map[string]*Patch, len(envelope.Versions)), Settled: envelope.Settled}
 	for i, versions := range append([]map[string]any{envelope.Versions}, envelope.Kept...) {
 		for _, version := range slices.Sorted(maps.Keys(versions)) {
 			patch, err := decodePatch(versions[version], 0)

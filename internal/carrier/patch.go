@@ -13,6 +13,9 @@ type Derived struct {
 	Versions map[string]*Patch
 	// Kept holds what some server could not place, and so passed on as it was.
 	Kept []Section
+	// Settled means that the writer's definitions could have shown a hidden value
+	// at another version, and yet did not. So no reader is to.
+	Settled bool
 }
 
 // Section is a patch of one version's view.

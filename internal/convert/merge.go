@@ -98,7 +98,7 @@ func (m *merger) mergeObject(base, next any, view map[string]any, s *shape) any 
 			mergeField(name)
 		}
 	}
-	if isImplicit(next) && s.conform(next) == absent {
+	if isImplicit(next) && s.conform(next) == absent && s.conform(base) != absent {
 		if defaults, _, _ := s.cutFields(nil); equalFields(merged, defaults) {
 			return absent
 		}

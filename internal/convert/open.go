@@ -53,7 +53,8 @@ type entry struct {
 	carrier.Section
 	key string
 	// live is false for a section that an earlier write has only passed on.
-	live bool
+	live    bool
+	settled bool
 }
 
 // opener fills a Whole's views from its carriers.
@@ -74,7 +75,7 @@ func (o *opener) decode(key, value string, status bool) error {
 				return &carrier.Error{Key: key, Err: fmt.Errorf("it may not hold %.40q", name)}
 			}
 		}
-		e := entry{Section: section, key: key, live: i < len(derived.Versions) && section.Version != o.origin.name}
+		e := entry{Section: section, key: key, settled: derived.Settled && !o.imported, live: i < len(derived.Versions) && section.Version != o.origin.name}
 		if !o.imported || e.live && o.converter.byName[e.Version] != nil {
 			o.entries = append(o.entries, e)
 		} else if names := carrier.HiddenFields(section); len(names) > 0 {
@@ -120,32 +121,17 @@ func (o *opener) place(e *edge, draft any) error {
 	if err != nil {
 		return err
 	}
-	if linked != nil {
-		// Had a client written the entries at their version, would the source have changed?
-		withhold := couldBePromoted
-		if o.imported {
-			withhold = func(_ *carrier.Patch, s *shape) bool { return !s.alone }
-		}
-		without, _, _ := o.restoreView(e, draft, before, withhold)
-		base, _ := e.back.run(without, without, o.meta)
-		next, _ := e.back.run(view, view, o.meta)
+	switch {
+	case linked != nil && o.imported:
 		source := o.views[e.from.index]
-		if promoted := new(merger).merge(base, next, source, e.back.plan).(Content); !equalFields(promoted, source) {
-			if o.imported {
-				return linked.refusal("what it holds for %s contradicts %s at %s", e.to.name, changedPaths(source, promoted, "", nil)[0], e.from.name)
-			}
-			views, _, _ := o.converter.spread(o.views, o.meta, e.from, promoted, o.meta)
-			copy(o.views, views)
+		if implied := o.impliedSource(e, draft, view, before, isLinked); !equalFields(implied, source) {
+			return linked.refusal("what it holds for %s contradicts %s at %s", e.to.name, changedPaths(source, implied, "", nil)[0], e.from.name)
 		}
+	case linked != nil:
+		o.promote(e.from, o.impliedSource(e, draft, view, before, couldBePromoted))
 	}
 	o.views[e.to.index] = view
 	return nil
-}
-
-// couldBePromoted reports whether an entry holds a value that its source may have
-// learned to show since, by a new rule, field or enum value.
-func couldBePromoted(p *carrier.Patch, s *shape) bool {
-	return !s.alone && !s.inner && (p.IsList() || p.Op == carrier.Hidden) && (!s.converted || p.Op == carrier.Hidden && p.Was == "")
 }
 
 // restoreView also returns an entry that set something which the edge's source has a say in, if any did.
@@ -158,12 +144,15 @@ func (o *opener) restoreView(e *edge, draft any, entries []entry, withhold func(
 			if entry.Patch == nil || !foreign && entry.Version != e.to.name || foreign && !o.inherits(e.to, entry) {
 				continue
 			}
-			r := &restorer{together: entry.live && !o.imported, foreign: foreign, withhold: withhold}
+			r := &restorer{together: entry.live && !o.imported, foreign: foreign}
+			if !entry.settled {
+				r.withhold = withhold
+			}
 			for name := range entry.Patch.Fields {
 				r.onView, patched[name] = r.onView || patched[name], true
 			}
 			view, entries[i].Patch = r.restoreRoot(view, drafts, entry.Patch, e.plan)
-			if r.linked {
+			if r.linked && !entry.settled {
 				linked = &entry
 			}
 			if o.imported && r.unknown != nil {

@@ -71,6 +71,10 @@ func (r *restorer) restoreValue(draft any, p *carrier.Patch, s *shape) (view any
 	if p.Displaced || r.foreign && !s.fits(p.Value) {
 		return s.show(draft), ifHidden(p)
 	}
+	if r.together && p.Op != carrier.Absent && s.guard(draft) == "" && (p.Was != "" || !s.made) {
+		// If a rule gave the value, it has gone, and the entry is all that is left.
+		p = &carrier.Patch{Op: carrier.Hidden, Value: p.Value}
+	}
 	if !r.holds(draft, p, s) {
 		if view = s.show(draft); p.Op != carrier.Hidden || equal(view, p.Value) {
 			return view, nil
@@ -103,13 +107,14 @@ func (r *restorer) admit(value any, s *shape) (view any, pruned *carrier.Patch) 
 
 // holds reports whether what comes back is still what the entry was made for.
 func (r *restorer) holds(draft any, p *carrier.Patch, s *shape) bool {
-	guard := s.guard(draft)
 	switch {
-	case guard == p.Was:
+	case p.Op == carrier.Spelled && isScalar(p.Value) && !s.converted:
+		// With no rule to convert it, a value has one spelling.
+		return false
+	case s.guard(draft) == p.Was:
 		return true
 	case p.Was != "":
-		// The rule that gave the value has gone, and the entry is all that is left of it.
-		return r.together && guard == ""
+		return false
 	case r.onView:
 		return equal(draft, s.fallback())
 	}
@@ -121,6 +126,10 @@ func (r *restorer) restoreFields(draft any, p *carrier.Patch, s *shape) (view an
 	drafts, ok := fieldsOf(draft)
 	if !ok && (draft != absent || !s.made && !r.together) {
 		return s.show(draft), ifHidden(p)
+	}
+	// A parent that no longer comes back is now hidden itself.
+	if !ok && !s.made && r.leavesOut(&carrier.Patch{Op: carrier.Hidden}, s) {
+		return s.show(draft), nil
 	}
 	derived, _, _ := s.cutFields(drafts)
 	edited, placed := edit{fields: derived}, false
