@@ -23,7 +23,13 @@ const maxManagersShown = 8
 // Print writes the report for people.
 func (r *Report) Print(w io.Writer) error {
 	var out bytes.Buffer
+	var idle []string
 	for i, c := range r.Resources {
+		// Of dozens of kinds, most have nothing to decide. An empty store still gets its warning.
+		if c.Objects+len(c.Quarantined) == 0 && len(r.store.Catalog.Kinds[i].Versions) == 1 && (i > 0 || !r.empty()) {
+			idle = append(idle, c.Resource)
+			continue
+		}
 		servers := liveservers.Having(r.live, c.Resource)
 		_, _ = fmt.Fprintf(&out, "%s: %s\n\n", c.Resource, storage.Count(c.Objects, "object"))
 		if c.Objects > 0 {
@@ -48,6 +54,9 @@ func (r *Report) Print(w io.Writer) error {
 		section(&out, "With unknown fields", c.UnknownFields)
 		section(&out, "Quarantined", c.Quarantined)
 		out.WriteString(strings.Join(c.Advice, "\n") + "\n\n")
+	}
+	if len(idle) > 0 {
+		out.WriteString("These have one version and no objects:\n  " + strings.Join(idle, "\n  ") + "\n\n")
 	}
 	for _, resource := range r.LeftOut {
 		out.WriteString(describeLeftOut(resource))
