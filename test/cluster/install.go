@@ -29,6 +29,8 @@ type InstallOptions struct {
 	EtcdURL string
 	// EtcdPrefix is by default "/" and the name of the API's Deployment.
 	EtcdPrefix string
+	// ManifestArgs are more flags for the manifests command.
+	ManifestArgs []string
 	// Replicated puts a balancer behind the Service, so that several servers
 	// can run at once. Without it, one server listens on the Service's port.
 	Replicated bool
@@ -67,7 +69,7 @@ func (h *Host) Install(ctx context.Context, o InstallOptions) (*Installation, er
 	}
 	in := &Installation{InstallOptions: o, host: h}
 	var err error
-	if in.Manifests, err = Run(ctx, "", o.Binary, "manifests", "--image=unused", "--etcd-servers="+o.EtcdURL); err != nil {
+	if in.Manifests, err = Run(ctx, "", o.Binary, append([]string{"manifests", "--image=unused", "--etcd-servers=" + o.EtcdURL}, o.ManifestArgs...)...); err != nil {
 		return nil, err
 	}
 	service, err := h.Kubectl().WithStdin(in.Manifests).Run(ctx, "apply", "--filename=-",

@@ -38,6 +38,10 @@ func (c *testCluster) onEveryReplica(t *testing.T, condition func(context.Contex
 
 // addWebhook serves a "Mutating" or "Validating" webhook for writes in k's namespace.
 func addWebhook(k kubectl, kind, version, resource string, review func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse) {
+	addGroupWebhook(k, kind, group, version, resource, review)
+}
+
+func addGroupWebhook(k kubectl, kind, group, version, resource string, review func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body admissionv1.AdmissionReview
 		if err := json.NewDecoder(r.Body).Decode(&body); err != nil {
