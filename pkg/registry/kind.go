@@ -48,6 +48,11 @@ type Kind[T Object] struct {
 	// Scale, if set, serves /scale.
 	Scale *Scale[T]
 
+	// EnforceSchema makes the server refuse what a version's published schema does
+	// not allow: its +required, +enum, +listType and +k8s:validation markers, CEL
+	// rules included. As with a CRD, a write is judged by its own version's schema.
+	// Without it the markers are only published.
+	EnforceSchema bool
 	// ValidateName returns what is wrong with a name, or with a generateName if
 	// prefix is set. By default a name is a DNS subdomain.
 	ValidateName func(name string, prefix bool) []string

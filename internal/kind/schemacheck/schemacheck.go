@@ -5,6 +5,7 @@ package schemacheck
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,6 +40,7 @@ type Validator struct {
 	schema         Schema
 	create         rest.RESTCreateStrategy
 	update, status rest.RESTUpdateStrategy
+	hasRules       bool
 	rules          func() *cel.Validator
 }
 
@@ -55,8 +57,11 @@ func New(s Schema) (*Validator, error) {
 		}
 	}
 	strategy := customresource.NewStrategy(nil, false, s.Kind, whole, status, s.Structural, nil, s.Scale, nil)
+	hasRules := false
+	eachWithRules(s.Structural, func(*structuralschema.Structural) { hasRules = true })
 	return &Validator{
-		schema: Schema{Kind: s.Kind, Structural: s.Structural}, create: strategy, update: strategy, status: customresource.NewStatusStrategy(strategy),
+		hasRules: hasRules,
+		schema:   Schema{Kind: s.Kind, Structural: s.Structural}, create: strategy, update: strategy, status: customresource.NewStatusStrategy(strategy),
 		rules: sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s.Structural, true, celconfig.PerCallLimit) }),
 	}, nil
 }
@@ -74,9 +79,7 @@ func (v *Validator) Object(content map[string]any, meta kind.Object) Object {
 		metadata["generateName"] = prefix
 	}
 	obj := make(map[string]any, len(content)+3)
-	for name, value := range content {
-		obj[name] = value
-	}
+	maps.Copy(obj, content)
 	obj["apiVersion"], obj["kind"], obj["metadata"] = v.schema.Kind.GroupVersion().String(), v.schema.Kind.Kind, metadata
 	return &unstructured.Unstructured{Object: obj}
 }
@@ -93,12 +96,11 @@ func (v *Validator) Validate(ctx context.Context, obj, old Object, subresource s
 	}
 }
 
-// ValidateBeyond is Validate without the faults that excused has as well.
-// Ratcheting alone would not excuse a missing field in an edited parent, nor
+// beyond returns errs without the faults that excused has as well, if it is not
+// nil. Ratcheting alone would not excuse a missing field in an edited parent, nor
 // anything in an edited list that has no keys.
-func (v *Validator) ValidateBeyond(ctx context.Context, obj, old, excused Object, subresource string) field.ErrorList {
-	errs := v.Validate(ctx, obj, old, subresource)
-	if len(errs) == 0 || excused == nil {
+func (v *Validator) beyond(ctx context.Context, errs field.ErrorList, obj, old, excused Object) field.ErrorList {
+	if excused == nil {
 		return errs
 	}
 	known := map[string]int{}

@@ -36,6 +36,7 @@ type Declaration struct {
 	HasStatus bool
 	Scale     *ScaleDeclaration
 
+	EnforceSchema  bool
 	ValidateName   func(name string, prefix bool) []string
 	Validate       func(obj kind.Object) field.ErrorList
 	ValidateUpdate func(obj, old kind.Object) field.ErrorList
@@ -99,7 +100,7 @@ func (d Declaration) Declare(types kind.GoTypes) (k *kind.Kind, found []string) 
 		m.kind.StorageVersion = cmp.Or(m.kind.StorageVersion, v.Name)
 		m.kind.Versions = append(m.kind.Versions, d.describe(v))
 	}
-	m.empty = sync.OnceValues(m.emptyValues)
+	m.empty, m.schemas = sync.OnceValues(m.emptyValues), sync.OnceValues(m.compileSchemas)
 	for _, mistake := range m.check() {
 		found = append(found, d.HubType.Name()+": "+mistake)
 	}

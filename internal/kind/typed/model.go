@@ -12,6 +12,7 @@ import (
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/quantity"
+	"github.com/strata/strata/internal/kind/schemacheck"
 )
 
 const statusField = "Status"
@@ -26,6 +27,7 @@ type Model struct {
 	openAPI common.GetOpenAPIDefinitions
 	models  map[string]common.OpenAPIDefinition
 	empty   func() (map[string]*smd.TypedValue, error)
+	schemas func() (schemacheck.Versions, error)
 }
 
 // DeclarationOf returns nil for a kind that has no Go types.

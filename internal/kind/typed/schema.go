@@ -18,7 +18,10 @@ import (
 func (m *Model) Documents() kind.Documents { return nil }
 
 func (m *Model) Prepare() error {
-	_, err := m.empty()
+	if _, err := m.empty(); err != nil {
+		return err
+	}
+	_, err := m.schemas()
 	return err
 }
 

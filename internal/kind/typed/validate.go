@@ -29,9 +29,15 @@ type judge struct {
 	declared *Declaration
 }
 
-// Validate checks the hub, so that no version is a way around another's limits,
+func (m *Model) Validate(ctx context.Context, c kind.Change) kind.Verdict {
+	verdict := m.validateHub(c)
+	verdict.Errors = append(verdict.Errors, m.schemaErrors(ctx, c, verdict.Errors)...)
+	return verdict
+}
+
+// validateHub runs the kind's own validation, which no version is a way around,
 // and words the errors in the write's version.
-func (m *Model) Validate(_ context.Context, c kind.Change) (verdict kind.Verdict) {
+func (m *Model) validateHub(c kind.Change) (verdict kind.Verdict) {
 	w := &judge{Change: c, kind: m.kind, declared: &m.Declared}
 	obj, old := c.New.Hub, c.Old.Hub
 	causes := w.hubErrors(obj, old)
