@@ -23,7 +23,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/quantity"
@@ -90,7 +89,7 @@ func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestI
 		if err := c.countProtobuf(body, info); err != nil {
 			return nil, err
 		}
-		return body, quantity.CheckProtobuf(body, c.reader(info, mediaType))
+		return body, quantity.CheckProtobuf(body, c.protobufReader(info))
 	}
 	if mediaType != "" && !strings.HasSuffix(mediaType, "json") && !strings.HasSuffix(mediaType, "yaml") {
 		return body, nil // the handler refuses it, and lists the types that it takes
@@ -116,16 +115,7 @@ func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestI
 	if mediaType == string(types.StrategicMergePatchType) {
 		shape = strategicShape
 	}
-	if err := shape.check(asJSON); err != nil {
-		return nil, err
-	}
-	// An escape can spell a number, in a patch or inside a carrier.
-	if bytes.Contains(asJSON, []byte(`\u00`)) {
-		if err := quantity.CheckJSON(unescaped(asJSON), c.reader(info, mediaType)); err != nil {
-			return nil, err
-		}
-	}
-	return body, quantity.CheckJSON(asJSON, c.reader(info, mediaType))
+	return body, shape.check(asJSON)
 }
 
 // kindOf returns nil for a path that is not served.
@@ -162,38 +152,13 @@ func (c bodyChecker) countProtobuf(body []byte, info *request.RequestInfo) error
 	return usualShape.checkProtobuf(envelope.Raw, reflect.TypeOf(target).Elem())
 }
 
-// reader returns a function that reads a body as the request's handler will:
-// into the type of its version and, if it may create an object, with its carriers.
-func (c bodyChecker) reader(info *request.RequestInfo, mediaType string) func([]byte) error {
+// protobufReader reads a body as the request's handler will. Text needs nothing
+// of the kind, as a Model checks the quantities in all that it decodes.
+func (c bodyChecker) protobufReader(info *request.RequestInfo) func([]byte) error {
 	return func(body []byte) (err error) {
-		k := c.kindOf(info)
-		if k == nil {
-			return nil
-		}
-		view := k.NewView(info.APIVersion)
-		if mediaType == runtime.ContentTypeProtobuf {
-			_, _, err = c.protobuf.Decode(body, nil, view)
-		} else {
-			err = kjson.UnmarshalCaseSensitivePreserveInts(body, view)
-		}
-		if err == nil && (info.Verb == "create" || mediaType == string(types.ApplyYAMLPatchType)) {
-			k.Default(view)
-			_, err = k.Hub(view)
+		if k := c.kindOf(info); k != nil {
+			_, _, err = c.protobuf.Decode(body, nil, k.NewView(info.APIVersion))
 		}
 		return err
 	}
-}
-
-// unescaped returns JSON with no more escapes than it needs, or malformed JSON
-// as it is, for the handler to report.
-func unescaped(data []byte) []byte {
-	var value any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	decodeErr := decoder.Decode(&value)
-	plain, err := json.Marshal(value)
-	if errors.Join(decodeErr, err) != nil {
-		return data
-	}
-	return plain
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"strconv"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -194,6 +195,18 @@ func TestBodies(t *testing.T) {
 			"spec":{"template":{"containers":[{"name":"worker","image":"image","resources":{"limits":{"cpu":"7777m"}}}]}}}`})
 		_, export := s.Do(servertest.Request{Method: http.MethodGet, Path: pools + "/limited"})
 		expect(t, "in a carrier", post(asJSON, strings.NewReplacer("7777m", "1e-999999999", "resourceVersion", "ignored").Replace(export)), 4, phrase)
+
+		// The handlers meet the fields in another order than the body has them.
+		const badTime = `"status":{"conditions":[{"type":"A","lastTransitionTime":"bad"}]},"spec":{"image":"a","cpu":"1e-999999999"}}`
+		expect(t, "after a bad time, applied", patch(asApply, `{"apiVersion":"workloads.strata.dev/v1alpha1","kind":"WorkerPool",`+badTime), 4, phrase)
+		expect(t, "after a bad time, merged", patch(asStrategic, "{"+badTime), 4, phrase)
+		lastApplied := strconv.Quote(object("annotated", `"cpu":"1e-999999999"`))
+		s.Do(servertest.Request{Method: http.MethodPost, Path: pools, Body: `{"metadata":{"name":"annotated",
+			"annotations":{"kubectl.kubernetes.io/last-applied-configuration":` + lastApplied + `}},"spec":{"image":"first"}}`})
+		if code, answer := s.Do(servertest.Request{Method: http.MethodPatch, Path: pools + "/annotated?fieldManager=kubectl", ContentType: asApply, Body: object("annotated", `"size":1`)}); code != http.StatusConflict {
+			t.Errorf("in the last-applied annotation: want a conflict, got %d %s", code, answer)
+		}
+		expect(t, "malformed, in a JSON patch", patch(asJSONPatch, `[{"op":"add","path":"/spec/cpu","value":"lots"}]`), 4, `"field":"spec.cpu"`)
 
 		// Past 2^63-1, a quantity may not read back as it was written.
 		expectEveryWay(t, "memory", `"7Ei"`, 2, `"7Ei"`)

@@ -37,18 +37,26 @@ func blame(data []byte, cause error, decode func([]byte) error) error {
 	var document any
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	if _, named := errors.AsType[*json.UnmarshalTypeError](cause); named || decoder.Decode(&document) != nil {
+	if !isUnnamed(cause) || decoder.Decode(&document) != nil {
 		return cause
 	}
 	path := firstFailing(document, nil, func(part any) bool {
 		text, _ := json.Marshal(part)
 		err := decode(text)
-		return err != nil && err.Error() == cause.Error()
+		if isUnnamed(err) {
+			cause = err
+		}
+		return isUnnamed(err)
 	})
 	if path == nil {
 		return cause
 	}
 	return &field.Error{Type: field.ErrorTypeInvalid, Field: path.String(), BadValue: field.OmitValueType{}, Detail: cause.Error()}
+}
+
+func isUnnamed(err error) bool {
+	_, named := errors.AsType[*json.UnmarshalTypeError](err)
+	return err != nil && !named
 }
 
 // firstFailing descends into the part of value that fails with nothing beside it.
