@@ -101,6 +101,10 @@ rules:
   resources: ["secrets"]
   resourceNames: ["strata-serving-cert"]
   verbs: ["get", "watch", "create", "patch", "update"]
+- apiGroups: [""]
+  resources: ["configmaps"]
+  resourceNames: ["strata-store"]
+  verbs: ["get", "create", "patch"]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -44,6 +44,7 @@ func (s *instance) configure(context.Context) error {
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = s.catalog.Name, build.Version
 
 	caching := encoding.NewSerializer(codecs, s.catalog, int64(s.encodingCache))
+	s.encodings = caching
 	s.endpoints = endpoints.Config{
 		Catalog:             s.catalog,
 		Served:              s.runtimeConfig.serves,
@@ -61,7 +62,7 @@ func (s *instance) configure(context.Context) error {
 func (s *instance) handlerChain(handler http.Handler, config *genericapiserver.Config) http.Handler {
 	handler = encoding.WithLargeAnswers(endpoints.WithRequestDetails(handler, s.catalog))
 	handler = limits.WithBodyLimits(s.stalledWatches.Filter(handler), s.catalog, config.Serializer)
-	handler = defaultChain(s.withCallers(handler), config)
+	handler = defaultChain(s.withUnreadyLog(s.withCallers(handler)), config)
 	return limits.WithNamedInFlightLimit(handler, config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight)
 }
 

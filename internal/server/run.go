@@ -15,9 +15,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/strata/strata/internal/endpoints"
+	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/endpoints/watches"
 	"github.com/strata/strata/internal/standalone"
 	"github.com/strata/strata/internal/storage/embedded"
+	"github.com/strata/strata/internal/storage/identity"
 	"github.com/strata/strata/internal/storage/serving"
 	"github.com/strata/strata/internal/support/logging"
 )
@@ -34,6 +36,8 @@ type instance struct {
 	folder     *embedded.Folder // nil unless usesDataDir
 	etcdClient *clientv3.Client
 	member     *serving.Member
+	identity   *identity.Guard // nil without --service
+	encodings  *encoding.Serializer
 	config     *genericapiserver.RecommendedConfig
 	endpoints  endpoints.Config
 	server     *genericapiserver.GenericAPIServer
@@ -66,8 +70,10 @@ func Run(ctx context.Context, o *Options, stdout, stderr io.Writer) error {
 		s.configure,
 		s.listen,
 		s.connectEtcd,
+		s.checkCompaction,
 		s.configureAccess,
 		s.join,
+		s.guardIdentity,
 		s.configureStorage,
 		s.build,
 		s.serve,

@@ -39,6 +39,9 @@ func (s *instance) configureStorage(context.Context) error {
 		resource := s.member.Resource(k)
 		resource.ApplyTo(options.StorageConfig)
 		options.Decorator = wrapStorage(options.Decorator, func(store storage.Interface) storage.Interface { return watches.Supervise(store, k.NewList) })
+		if s.identity != nil {
+			options.Decorator = s.identity.Wrap(options.Decorator)
+		}
 		options.Decorator = wrapStorage(options.Decorator, resource.Guard)
 		options.Decorator = wrapStorage(wrapStorage(options.Decorator, caches.add), s.reportOutages)
 		options.Decorator = wrapStorage(options.Decorator, encoding.MarkInitialEvents)

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/strata/strata/internal/cluster/certsecret"
+	"github.com/strata/strata/internal/cluster/storerecord"
 	"github.com/strata/strata/internal/kind"
 )
 
@@ -143,6 +144,7 @@ func (h *Host) checkPermissions(ctx context.Context, hasCertFile bool) error {
 	if a := o.Authentication; !a.SkipInClusterLookup && !a.TolerateInClusterLookupFailure && (a.ClientCert.ClientCA == "" || a.RequestHeader.ClientCAFile == "") {
 		needs = append(needs, need{partAuthentication, metav1.NamespaceSystem, rule("get list watch", "", "configmaps", "extension-apiserver-authentication")})
 	}
+	needs = append(needs, need{partRegistration, o.Service.Namespace, storerecord.Rule(h.catalog.Name)})
 	if !hasCertFile {
 		needs = append(needs, need{partRegistration, o.Service.Namespace, certsecret.Rule(ServingSecret(h.catalog))})
 	}

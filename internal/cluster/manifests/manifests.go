@@ -18,6 +18,7 @@ import (
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/cluster/certsecret"
+	"github.com/strata/strata/internal/cluster/storerecord"
 	"github.com/strata/strata/internal/kind"
 )
 
@@ -79,7 +80,7 @@ func newPlan(catalog *kind.Catalog, o Options) plan {
 			"--shutdown-delay-duration=5s",
 		},
 	}
-	p.ServingRules = []rbacv1.PolicyRule{certsecret.Rule(p.ServingSecret)}
+	p.ServingRules = []rbacv1.PolicyRule{certsecret.Rule(p.ServingSecret), storerecord.Rule(name)}
 	p.Definitions = definitionMaps(catalog)
 	p.ReadRules, p.WriteRules = userRules(catalog)
 

@@ -41,6 +41,7 @@ type Guard struct {
 
 	// These belong to Run.
 	stores   []*guardedStore
+	forget   func()
 	askedAt  time.Time
 	revision int64
 	// refusing is the verdict that the stores were opened under.
@@ -50,7 +51,7 @@ type Guard struct {
 // NewGuard compares the store with the cluster's record, and makes that record
 // if there is none. A wrong store is no error here.
 func NewGuard(ctx context.Context, live storage.Live, cluster Cluster, log *slog.Logger) (*Guard, error) {
-	g := &Guard{live: live, cluster: cluster, log: log}
+	g := &Guard{live: live, cluster: cluster, log: log, forget: func() {}}
 	recorded, err := cluster.Stores(ctx)
 	if err != nil {
 		return nil, err
@@ -93,8 +94,10 @@ func (g *Guard) verify(ctx context.Context, group string) error {
 	return g.Err()
 }
 
-// Run checks the store until ctx ends. Every store must have been opened.
-func (g *Guard) Run(ctx context.Context) {
+// Run checks the store until ctx ends. Every store must have been opened. forget
+// is called when all that is remembered by resourceVersion has become void.
+func (g *Guard) Run(ctx context.Context, forget func()) {
+	g.forget = forget
 	for failing := false; ; {
 		select {
 		case <-ctx.Done():
@@ -198,6 +201,7 @@ func (g *Guard) conclude(wrong bool, revision int64) error {
 				return err
 			}
 		}
+		g.forget()
 	}
 	switch {
 	case wrong && !g.refusing:

@@ -15,6 +15,7 @@ func Preferred(servers []Server, k *kind.Kind, except string) string {
 	servers = Having(servers, resource)
 	for _, name := range k.VersionNames() {
 		unserved := slices.ContainsFunc(servers, func(s Server) bool { return !slices.Contains(s.Resources[resource].ServedVersions, name) })
+		unserved = unserved || (len(servers) == 0 && k.Version(name).Unserved)
 		if name != except && !unserved && (preferred == "" || version.CompareKubeAwareVersionStrings(name, preferred) > 0) {
 			preferred = name
 		}

@@ -118,7 +118,8 @@ func (r *Registry) Watch(ctx context.Context, changed func([]Server)) {
 // awaitChange reports whether a record changed after revision, or else that the
 // watch broke.
 func (r *Registry) awaitChange(ctx context.Context, revision int64) bool {
-	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	// An etcd that has been replaced may never reach the revision.
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), time.Minute)
 	defer cancel()
 	response, ok := <-r.client.Watch(ctx, r.prefix.Records(), clientv3.WithPrefix(), clientv3.WithRev(revision+1))
 	return ok && response.Err() == nil

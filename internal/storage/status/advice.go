@@ -18,6 +18,8 @@ type advisor struct {
 	count    *Resource
 	resource storage.Resource
 	servers  []liveservers.Server
+	// refused means that this is not the store that the servers' cluster knows.
+	refused bool
 }
 
 func (a advisor) say(format string, args ...any) {
@@ -32,6 +34,11 @@ func (a advisor) command(args string) string {
 func (a advisor) name() string { return a.report.store.Catalog.ShortestName(a.resource.Kind) }
 
 func (a advisor) advise() {
+	if a.refused && len(a.servers) > 0 {
+		a.say("The servers refuse this store, as their cluster knows another. Give them the right etcd, or run %s, or %s to take it as it is.",
+			a.command("recover --from SNAPSHOT"), a.command("accept"))
+		return
+	}
 	if a.report.empty() {
 		a.say("No objects were found under %s: etcd is empty, or the prefix is wrong. Check --etcd-prefix; this count supports no decision.", printable.String(a.resource.Objects))
 		return

@@ -7,6 +7,7 @@ import (
 
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/encryption"
+	"github.com/strata/strata/internal/storage/identity"
 	"github.com/strata/strata/internal/storage/liveservers"
 )
 
@@ -56,7 +57,11 @@ func Read(ctx context.Context, store storage.Store, registry *liveservers.Regist
 	}
 	for i, k := range store.Catalog.Kinds {
 		count := report.Resources[i]
-		advisor{report: report, count: count, resource: store.Resource(k), servers: liveservers.Having(report.live, count.Resource)}.advise()
+		record, err := identity.Read(ctx, store, k.Group)
+		if err != nil {
+			return nil, err
+		}
+		advisor{refused: record.Refused(), report: report, count: count, resource: store.Resource(k), servers: liveservers.Having(report.live, count.Resource)}.advise()
 	}
 	return report, nil
 }

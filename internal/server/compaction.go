@@ -1,0 +1,27 @@
+package server
+
+import (
+	"context"
+	"errors"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+)
+
+// compactionKey is where the API servers that share an etcd take turns to compact it.
+const compactionKey = "compact_rev_key"
+
+// checkCompaction leaves compaction to others if etcd's user is confined to the
+// prefix. k8s.io/apiserver would be denied, and say so, twice a second.
+func (s *instance) checkCompaction(ctx context.Context) error {
+	if s.etcd.StorageConfig.CompactionInterval == 0 {
+		return nil
+	}
+	_, err := s.etcdClient.Get(ctx, compactionKey)
+	if !errors.Is(err, rpctypes.ErrPermissionDenied) {
+		return err
+	}
+	s.etcd.StorageConfig.CompactionInterval = 0
+	s.log.Warn("This server will not compact etcd, as its user may not read the key " + compactionKey +
+		": etcd fills up unless it runs with --auto-compaction-retention, or a kube-apiserver that shares it compacts it")
+	return nil
+}

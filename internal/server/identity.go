@@ -1,0 +1,37 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/healthz"
+
+	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/storerecord"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/encryption"
+	"github.com/strata/strata/internal/storage/identity"
+	"github.com/strata/strata/internal/storage/layout"
+)
+
+// guardIdentity keeps a server with --service from serving any store but its cluster's.
+func (s *instance) guardIdentity(ctx context.Context) error {
+	if !s.cluster.Registers() {
+		return nil
+	}
+	client, err := aggregation.NewClient(s.cluster.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	record := storerecord.ConfigMap{Client: client, Namespace: s.cluster.Service.Namespace, Program: s.catalog.Name}
+	live := storage.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), encryption.Config{})
+	if s.identity, err = identity.NewGuard(ctx, live, record, s.log); err != nil {
+		return err
+	}
+	s.config.AddReadyzChecks(healthz.NamedCheck("store-identity", func(*http.Request) error { return s.identity.Err() }))
+	return s.config.AddPostStartHook("guard-store-identity", func(ctx genericapiserver.PostStartHookContext) error {
+		go s.identity.Run(ctx, s.encodings.Forget)
+		return nil
+	})
+}

@@ -1,0 +1,65 @@
+package server
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/endpoints/request"
+)
+
+// startingTime is how long the server's own wait for readiness goes unlogged.
+const startingTime = 15 * time.Second
+
+var failedCheck = regexp.MustCompile(`(?m)^\[-\](\S+) failed`)
+
+// withUnreadyLog logs each check that starts to fail a readiness probe, and why.
+// The answer withholds the reason, and the kubelet shows not even the name.
+func (s *instance) withUnreadyLog(next http.Handler) http.Handler {
+	var failing sync.Map
+	started := time.Now()
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.URL.Path != "/readyz" || req.URL.Query().Has("exclude") {
+			next.ServeHTTP(w, req)
+			return
+		}
+		answer := &keptAnswer{header: w.Header(), code: http.StatusOK}
+		next.ServeHTTP(answer, req)
+		caller, _ := request.UserFrom(req.Context())
+		if answer.code == http.StatusOK {
+			failing.Clear()
+		} else if caller == nil || caller.GetName() != user.APIServerUser || time.Since(started) > startingTime {
+			for _, match := range failedCheck.FindAllStringSubmatch(answer.String(), -1) {
+				if _, logged := failing.LoadOrStore(match[1], nil); !logged && match[1] != "shutdown" {
+					s.log.Warn("Not ready", "check", match[1], "reason", reasonOf(next, req, match[1]))
+				}
+			}
+		}
+		w.WriteHeader(answer.code)
+		_, _ = io.Copy(w, answer)
+	})
+}
+
+// reasonOf asks one check, which then tells its reason.
+func reasonOf(handler http.Handler, probe *http.Request, check string) string {
+	req, answer := probe.Clone(probe.Context()), &keptAnswer{header: http.Header{}, code: http.StatusOK}
+	req.URL.Path += "/" + check
+	if handler.ServeHTTP(answer, req); answer.code == http.StatusOK {
+		return "it has passed since"
+	}
+	return strings.TrimPrefix(strings.TrimSpace(answer.String()), "internal server error: ")
+}
+
+type keptAnswer struct {
+	bytes.Buffer
+	header http.Header
+	code   int
+}
+
+func (a *keptAnswer) Header() http.Header  { return a.header }
+func (a *keptAnswer) WriteHeader(code int) { a.code = code }

@@ -1,0 +1,99 @@
+package storage
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"strings"
+	"testing"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/internal/storage/identity"
+)
+
+// clusterRecord stands in for the ConfigMap. test/e2e has the real one.
+type clusterRecord map[string]string
+
+func (c clusterRecord) Stores(context.Context) (map[string]string, error) { return maps.Clone(c), nil }
+
+func (c clusterRecord) Record(_ context.Context, group, id string) error {
+	c[group] = id
+	return nil
+}
+
+// knows expects the verdict of a server of a cluster that starts on a site.
+func (c clusterRecord) knows(s site, want bool, what string) {
+	s.t.Helper()
+	guard, err := identity.NewGuard(s.t.Context(), s.live(), c, slog.New(slog.DiscardHandler))
+	check(s.t, err)
+	same(s.t, "whether the cluster knows "+what, guard.Err() == nil, want)
+}
+
+func (s site) wipe() {
+	s.t.Helper()
+	_, err := s.etcd.Delete(s.t.Context(), "/", clientv3.WithPrefix())
+	check(s.t, err)
+}
+
+func TestWhichStoreIsTheSame(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.plant(2)
+	fromBeforeTheRecord := s.backUp()
+	other := clusterRecord{}
+	other.knows(s, true, "the store that it had before there was a record")
+	foreign := s.backUp()
+
+	s.wipe()
+	ours := clusterRecord{}
+	ours.knows(s, true, "its first store")
+	s.plant(3)
+	from := s.backUp()
+	s.put("broken", "junk")
+	withDamage := s.backUp()
+	s.run("recover", foreign).exits(1, "nothing was written", "another installation", "--force")
+	other.knows(s, false, "another's store")
+	ours.knows(s, true, "its store after a stranger has looked at it")
+
+	s.wipe()
+	ours.knows(s, false, "an empty store")
+	s.run("recover", foreign).exits(1, "another installation")
+	s.run("recover", from, "--dry-run").exits(0)
+	s.run("recover", from, "-n", "default").exits(0, "still refuse")
+	s.run("recover", withDamage).exits(1, "still refuse")
+	ours.knows(s, false, "a store that is recovered in part")
+	s.run("recover", from).exits(0).lacks("still refuse")
+	ours.knows(s, true, "a recovered store")
+
+	s.wipe()
+	s.run("recover", from).exits(0)
+	ours.knows(s, true, "a store that was recovered while no server ran")
+
+	restored := servertest.New(t, s.api)
+	local(t).run("restore", strings.TrimPrefix(from, "--from="), "--data-dir", restored.DataDir).exits(0)
+	restored.Restart()
+	ours.knows(site{t: t, etcd: restored.Etcd()}, true, "a restored store")
+
+	for _, takeOver := range [][]string{{"accept"}, {"recover", fromBeforeTheRecord}, {"recover", foreign, "--force"}} {
+		s.wipe()
+		ours.knows(s, false, "an empty store")
+		s.run(takeOver...).exits(0)
+		ours.knows(s, true, "its store after "+strings.Join(takeOver, " "))
+		other.knows(s, false, "a store that another has taken")
+		if takeOver[0] == "accept" {
+			ours.knows(site{t: t, etcd: restored.Etcd()}, false, "the store from before")
+			s.plant(1)
+			s.recovers([4]int{2, 0, 0, 0}, from)
+		}
+	}
+
+	// After the loss of a whole cluster, a new installation takes the old one's snapshot, in any number of runs.
+	s.wipe()
+	fresh := clusterRecord{}
+	fresh.knows(s, true, "its first store")
+	s.recovers([4]int{1, 0, 0, 0}, from, "wp", poolName(0))
+	s.recovers([4]int{2, 0, 0, 0}, from)
+	fresh.knows(s, true, "its store after a recovery")
+}
