@@ -38,7 +38,7 @@ record their CRD files in etcd, so --api is needed only to try other files.`,
 			{name} storage migrate`),
 	}
 	cmd.AddCommand(
-		newStatusCommand(catalog), newGetCommand(catalog), newMigrateCommand(catalog),
+		newStatusCommand(catalog), newGetCommand(catalog), newMigrateCommand(catalog), newRetireCommand(catalog),
 		newQuarantineCommand(catalog), newReleaseCommand(catalog), newDiscardCommand(catalog),
 		newSnapshotCommand(catalog), newRestoreCommand(catalog), newRecoverCommand(catalog), newAcceptCommand(catalog),
 	)

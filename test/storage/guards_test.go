@@ -42,7 +42,7 @@ func TestRetiringAVersion(t *testing.T) {
 	contains(t, apply(http.StatusConflict, "kept", "other", `{replicas: 5}`), "at-v1alpha1")
 	s.run("status").exits(0, "v1alpha1 is still in use: used by field managers of 3 objects")
 
-	// These are the runbook's two ways to clear a field manager.
+	// Clients have two ways of their own to clear a field manager.
 	apply(http.StatusOK, "moved", "at-v1alpha1", minimalSpec[v1])
 	server.patch(path(v1, "/cleared"), `{"metadata":{"managedFields":[{}]}}`)
 	same(t, "managers", s.count().Managers[v1alpha1], map[string]int{"at-v1alpha1": 1})

@@ -59,6 +59,7 @@ func TestEtcdWithLogins(t *testing.T) {
 	running.Stop()
 	running = confined.serve()
 	confined.run("migrate").exits(0)
+	confined.run("retire", "wp", v1alpha1, askNobody).exits(0)
 	want := running.view(v1)
 	confined.run("snapshot", "-").exits(1, "only to a user with the root role")
 	from := root.backUp()

@@ -107,12 +107,7 @@ func TestRecover(t *testing.T) {
 	s.put("minimal-v1", "junk")
 	s.run("recover", "wp", "b-child", from).exits(0, "created 1", "its owner "+keyOf+"c-parent is absent")
 	s.recovers([4]int{2, 1, 0, 0}, from, "-n", "default")
-	servertest.Eventually(t, func() error {
-		if code, body := server.Do(servertest.Request{Method: http.MethodGet, Path: path(v1, "")}); code != http.StatusOK {
-			return fmt.Errorf("lists fail: %s", body)
-		}
-		return nil
-	})
+	server.awaitLists()
 	same(t, "the pools", server.view(v1), want)
 	count := s.count()
 	same(t, "stored versions and keys", []map[string]int{count.StoredVersions, count.EncryptionKeys}, []map[string]int{{v1: n}, {"aesgcm:new": n}})

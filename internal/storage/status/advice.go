@@ -119,7 +119,7 @@ func (a advisor) uses(version string) []string {
 	note(a.countServers(func(r liveservers.Resource) bool { return r.StorageVersion == version }),
 		"live server", "written by %s (restart with --storage-version %s=%s)", a.name(), k.StorageVersion)
 	note(a.count.StoredVersions[version], "object", "the stored version of %s")
-	note(a.count.ManagerVersions[version], "object", "used by field managers of %s (move or remove their managedFields entries)")
+	note(a.count.ManagerVersions[version], "object", "used by field managers of %s (run %s)", a.command("retire "+a.report.store.Catalog.ShortestName(k)+" "+version))
 	if served > 0 {
 		note(len(callers.After(a.count.Callers, version, time.Now().Add(-24*time.Hour))), "client", "called by %s in the last 24 hours")
 	}

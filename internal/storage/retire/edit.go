@@ -1,0 +1,99 @@
+package retire
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/printable"
+	"github.com/strata/strata/internal/write/ownership"
+)
+
+// maxUnowned bounds the fields that a report names.
+const maxUnowned = 100
+
+// editor takes the version out of objects' metadata.
+type editor struct {
+	kind    *kind.Kind
+	tracker *ownership.Tracker
+	report  *Report
+
+	mu      sync.Mutex
+	unowned sets.Set[string]
+}
+
+func newEditor(k *kind.Kind, report *Report) (*editor, error) {
+	tracker, err := ownership.NewTracker(k)
+	return &editor{kind: k, tracker: tracker, report: report, unowned: sets.New[string]()}, err
+}
+
+func hasManagerAt(object metav1.Object, gv schema.GroupVersion) bool {
+	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.APIVersion == gv.String() })
+}
+
+func names(owner metav1.OwnerReference, gvk schema.GroupVersionKind) bool {
+	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind) == gvk
+}
+
+// editOwn edits an object of the kind whose version is retired.
+func (e *editor) editOwn(hub kind.Object) (bool, error) {
+	managed := hasManagerAt(hub, e.kind.GroupVersion(e.report.Version))
+	if managed {
+		if err := e.moveManagers(hub); err != nil {
+			return false, err
+		}
+	}
+	owned, err := e.moveOwnerReferences(hub)
+	return managed || owned, err
+}
+
+func (e *editor) moveManagers(hub kind.Object) error {
+	from, to := e.report.Version, e.report.StorageVersion
+	entries, unowned, err := e.tracker.MoveManagers(hub, from, to)
+	if err != nil {
+		return fmt.Errorf("its field managers cannot be moved to %s: %w", to, err)
+	}
+	// A field may lose its owner only if no other choice of storage version would keep it.
+	for _, other := range e.kind.VersionNames() {
+		if len(unowned) == 0 || other == from || other == to {
+			continue
+		}
+		_, there, err := e.tracker.MoveManagers(hub, from, other)
+		if err == nil && len(there) < len(unowned) && sets.New(unowned...).HasAll(there...) {
+			return fmt.Errorf("%s cannot show fields that its managers own (%s): make %s the storage version first", to, strings.Join(unowned, ", "), other)
+		}
+	}
+	hub.SetManagedFields(entries)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if len(e.unowned) < maxUnowned {
+		e.unowned.Insert(unowned...)
+	}
+	return nil
+}
+
+// moveOwnerReferences edits an object of any kind. It moves to a served
+// version, where the garbage collector can look the owner up.
+func (e *editor) moveOwnerReferences(hub kind.Object) (moved bool, _ error) {
+	owners := slices.Clone(hub.GetOwnerReferences())
+	for i, owner := range owners {
+		if names(owner, e.kind.GroupVersion(e.report.Version).WithKind(e.kind.Name)) {
+			owners[i].APIVersion, moved = e.kind.GroupVersion(e.report.PreferredVersion).String(), true
+		}
+	}
+	hub.SetOwnerReferences(owners)
+	return moved, nil
+}
+
+func (e *editor) reportUnowned() {
+	if fields := slices.Sorted(maps.Keys(e.unowned)); len(fields) > 0 {
+		e.report.note("%s cannot show these fields, which keep their values and lose their managers: %s.", e.report.StorageVersion, printable.String(strings.Join(fields, ", ")))
+	}
+}

@@ -1,0 +1,67 @@
+package retire
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/support/printable"
+)
+
+// uses is how one stored object names the version.
+type uses struct{ stored, managed, owned bool }
+
+// survey counts the objects that name the version, from their metadata alone.
+// It returns the other kinds that have an owner at it.
+func (r *retirement) survey(ctx context.Context) (dependentKinds []*kind.Kind, err error) {
+	total := 0
+	for _, k := range r.live.Catalog.Kinds {
+		resource, seen, ownedBefore := r.live.Resource(k), 0, r.report.Owned
+		err := resource.Scan(ctx, resource.Objects, func(page storage.Page) error {
+			found, err := storage.Map(ctx, page.KVs, func(ctx context.Context, kv *mvccpb.KeyValue) uses { return r.usesOf(k, resource.Peek(ctx, kv)) })
+			for _, u := range found {
+				r.report.count(u)
+			}
+			seen += len(found)
+			r.Progress("Reading "+k.Plural, seen, seen+int(page.Remaining))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if total += seen; k == r.kind {
+			r.report.Objects = seen
+		} else if r.report.Owned > ownedBefore {
+			dependentKinds = append(dependentKinds, k)
+		}
+	}
+	if total == 0 && len(r.servers) == 0 {
+		return nil, fmt.Errorf("no objects and no live servers were found under %s: etcd is empty, or --etcd-prefix is wrong", printable.Word(r.live.Prefix.Root()))
+	}
+	own := r.live.Resource(r.kind)
+	return dependentKinds, own.Each(ctx, own.Quarantine, own.PeekQuarantined, func(v storage.Value) error {
+		if v.Version == r.report.Version {
+			r.report.note("The quarantined value of %s stays at %s: release or discard it before the version leaves.", printable.Word(v.Key), v.Version)
+		}
+		return nil
+	})
+}
+
+func (r *retirement) usesOf(k *kind.Kind, v storage.Value) uses {
+	var object metav1.PartialObjectMetadata
+	if v.Err != nil || kjson.UnmarshalCaseSensitivePreserveInts(v.JSON, &object) != nil {
+		return uses{}
+	}
+	gvk := r.kind.GroupVersion(r.report.Version).WithKind(r.kind.Name)
+	return uses{
+		stored:  k == r.kind && v.Version == gvk.Version,
+		managed: k == r.kind && hasManagerAt(&object, gvk.GroupVersion()),
+		owned:   slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return names(owner, gvk) }),
+	}
+}
