@@ -59,6 +59,7 @@ func TestWhichStoreIsTheSame(t *testing.T) {
 
 	s.wipe()
 	ours.knows(s, false, "an empty store")
+	s.run("status").exits(0, "The servers refuse this store")
 	s.run("recover", foreign).exits(1, "another installation")
 	s.run("recover", from, "--dry-run").exits(0)
 	s.run("recover", from, "-n", "default").exits(0, "still refuse")

@@ -34,10 +34,9 @@ func (a advisor) command(args string) string {
 func (a advisor) name() string { return a.report.store.Catalog.ShortestName(a.resource.Kind) }
 
 func (a advisor) advise() {
-	if a.refused && len(a.servers) > 0 {
+	if a.refused {
 		a.say("The servers refuse this store, as their cluster knows another. Give them the right etcd, or run %s, or %s to take it as it is.",
 			a.command("recover --from SNAPSHOT"), a.command("accept"))
-		return
 	}
 	if a.report.empty() {
 		a.say("No objects were found under %s: etcd is empty, or the prefix is wrong. Check --etcd-prefix; this count supports no decision.", printable.String(a.resource.Objects))
