@@ -112,7 +112,7 @@ func TestFaultsAreNamed(t *testing.T) {
 			}
 		}), []string{"v1alpha1 → hub is not deterministic: spec.template.containers[0].env"}},
 		"a forgotten carrier": {broken(toBeta, func(in *workloads.WorkerPool, out *v1beta1.WorkerPool) { out.Annotations = in.Annotations }), []string{
-			"hub → v1beta1 → hub: spec.template.containers: was [",
+			"hub → v1beta1 → hub: spec.template.containers[1]: was {",
 			"hub → v1beta1 → hub: status.updatedReplicas: was ",
 		}},
 		"a panic": {broken(toBeta, func(in *workloads.WorkerPool, _ *v1beta1.WorkerPool) {
@@ -133,7 +133,7 @@ func TestFaultsAreNamed(t *testing.T) {
 				for i := range in.Items {
 					out.Items[i].Annotations = in.Items[i].Annotations
 				}
-			}), []string{"hub → v1beta1 differs in a list: metadata.annotations[workloads.strata.dev/carried-spec]"}},
+			}), []string{`hub → v1beta1 differs in a list: metadata.annotations["workloads.strata.dev/carried-spec"]`}},
 		"a stale schema": {withoutProperty(v1.Container{}.OpenAPIModelName(), "command"), []string{
 			"the schema of v1: spec.template.containers.command: is in the Go type and not in the schema",
 		}},

@@ -1,16 +1,19 @@
 package apitest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
-	"slices"
 	"strings"
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/strata/strata/internal/support/treediff"
 )
 
 const maxShownRunes = 100
@@ -22,70 +25,81 @@ type difference struct {
 }
 
 // compare returns the innermost fields at which two objects of one type differ in value.
-func compare(want, got runtime.Object) []difference {
-	return compareValues("", reflect.ValueOf(want), reflect.ValueOf(got))
-}
-
-func equal(a, b reflect.Value) bool { return equality.Semantic.DeepEqual(a.Interface(), b.Interface()) }
-
-func compareValues(path string, want, got reflect.Value) (differences []difference) {
-	if equal(want, got) {
+func compare(want, got runtime.Object) (differences []difference) {
+	if equality.Semantic.DeepEqual(want, got) {
 		return nil
 	}
-	_, opaque := reflect.New(want.Type()).Interface().(json.Marshaler)
-	switch kind := want.Kind(); {
-	case opaque:
-	case kind == reflect.Pointer && !want.IsNil() && !got.IsNil():
-		return compareValues(path, want.Elem(), got.Elem())
-	case kind == reflect.Struct:
-		for i := range want.NumField() {
-			if field := want.Type().Field(i); field.IsExported() && field.Type != reflect.TypeFor[metav1.TypeMeta]() {
-				differences = append(differences, compareValues(join(path, fieldName(field)), want.Field(i), got.Field(i))...)
-			}
-		}
-		return differences
-	case kind == reflect.Map && (got.Len() > 0 || strings.HasPrefix(path, "metadata.")):
-		return compareMaps(path, want, got)
-	case kind == reflect.Slice && want.Len() == got.Len():
-		if places := permutation(want, got); places != nil {
-			return []difference{{path: path, problem: fmt.Sprintf("was reordered: its items moved to the places %v", places)}}
-		}
-		for i := range want.Len() {
-			differences = append(differences, compareValues(fmt.Sprintf("%s[%d]", path, i), want.Index(i), got.Index(i))...)
-		}
-		return differences
-	}
-	filledIn := want.Kind() == reflect.Pointer && want.IsNil() && got.Elem().IsZero()
-	return []difference{{path, fmt.Sprintf("was %s, and is now %s", show(want), show(got)), filledIn}}
-}
-
-func compareMaps(path string, want, got reflect.Value) (differences []difference) {
-	keys := append(want.MapKeys(), got.MapKeys()...)
-	slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
-	for _, key := range slices.CompactFunc(keys, reflect.Value.Equal) {
-		entry, was, now := fmt.Sprintf("%s[%v]", path, key), want.MapIndex(key), got.MapIndex(key)
-		if was.IsValid() && now.IsValid() {
-			differences = append(differences, compareValues(entry, was, now)...)
-		} else {
-			differences = append(differences, difference{path: entry, problem: fmt.Sprintf("was %s, and is now %s", show(was), show(now))})
+	options := treediff.Options{SameItem: equality.Semantic.DeepEqual}
+	for _, d := range options.Compare("", tree(reflect.ValueOf(want)), tree(reflect.ValueOf(got))) {
+		_, isZero := d.After.(explicitZero)
+		switch {
+		case d.Change == treediff.Reordered:
+			differences = append(differences, difference{path: d.Path, problem: "was reordered"})
+		// A quantity or a time has several spellings.
+		case !equality.Semantic.DeepEqual(d.Before, d.After):
+			problem := fmt.Sprintf("was %s, and is now %s", show(d.Before), show(d.After))
+			differences = append(differences, difference{d.Path, problem, d.Change == treediff.Added && isZero})
 		}
 	}
 	return differences
 }
 
-// permutation returns the place in b of each item of a, or nil if one is missing.
-func permutation(a, b reflect.Value) (places []int) {
-next:
-	for i := range a.Len() {
-		for j := range b.Len() {
-			if !slices.Contains(places, j) && equal(a.Index(i), b.Index(j)) {
-				places = append(places, j)
-				continue next
-			}
-		}
+// explicitZero is a pointer to a zero value.
+type explicitZero struct{ Value any }
+
+func (z explicitZero) MarshalJSON() ([]byte, error) { return json.Marshal(z.Value) }
+
+// tree returns a Go value as maps and lists. It cannot go by way of JSON, which
+// would hide the very losses that are looked for. Nil and empty are both absent.
+func tree(value reflect.Value) any {
+	_, opaque := reflect.New(value.Type()).Interface().(json.Marshaler)
+	switch kind := value.Kind(); {
+	case (kind == reflect.Pointer || kind == reflect.Interface) && value.IsNil():
 		return nil
+	case kind == reflect.Pointer && value.Elem().IsZero():
+		return explicitZero{tree(value.Elem())}
+	case kind == reflect.Pointer || kind == reflect.Interface:
+		return tree(value.Elem())
+	case opaque:
+	case kind == reflect.Struct:
+		return structTree(value)
+	case (kind == reflect.Map || kind == reflect.Slice) && value.Len() == 0:
+		return nil
+	case kind == reflect.Map:
+		entries := map[string]any{}
+		for key, entry := range value.Seq2() {
+			entries[fmt.Sprint(key)] = tree(entry)
+		}
+		return entries
+	case kind == reflect.Slice && value.Type().Elem().Kind() != reflect.Uint8:
+		var items []any
+		for _, item := range value.Seq2() {
+			items = append(items, tree(item))
+		}
+		return items
 	}
-	return places
+	return value.Interface()
+}
+
+func structTree(value reflect.Value) map[string]any {
+	fields := map[string]any{}
+	if value.Type() == reflect.TypeFor[metav1.ObjectMeta]() {
+		// A carrier is named even if it is the only annotation.
+		fields["annotations"] = map[string]any{}
+	}
+	for i := range value.NumField() {
+		field := value.Type().Field(i)
+		if !field.IsExported() || field.Type == reflect.TypeFor[metav1.TypeMeta]() {
+			continue
+		}
+		content := tree(value.Field(i))
+		if inlined, ok := content.(map[string]any); ok && fieldName(field) == "" {
+			maps.Copy(fields, inlined)
+		} else if content != nil {
+			fields[cmp.Or(fieldName(field), field.Name)] = content
+		}
+	}
+	return fields
 }
 
 // fieldName returns a field's name in JSON. A hub type has no tags, so its
@@ -110,11 +124,8 @@ func fieldName(field reflect.StructField) string {
 
 func join(path, name string) string { return strings.Trim(path+"."+name, ".") }
 
-func show(value reflect.Value) string {
-	if !value.IsValid() {
-		return "unset"
-	}
-	text, err := json.Marshal(value.Interface())
+func show(value any) string {
+	text, err := json.Marshal(value)
 	switch runes := []rune(string(text)); {
 	case err != nil:
 		return fmt.Sprint(value)

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/strata/strata/internal/support/treediff"
 )
 
 // ownedLabel is a field that the author owns and that has one path at every version of any kind.
@@ -122,7 +124,7 @@ func (t *trial) conflicts(ctx context.Context, v *version, name string) error {
 	_, err := t.client(v).Apply(ctx, name, obj, metav1.ApplyOptions{FieldManager: visitor})
 	switch {
 	case err == nil:
-		return fmt.Errorf("another manager changed %s without a conflict", child("metadata.labels", ownedLabel))
+		return fmt.Errorf("another manager changed %s without a conflict", treediff.Child("metadata.labels", ownedLabel))
 	case apierrors.HasStatusCause(err, metav1.CauseTypeFieldManagerConflict):
 		return nil
 	default:

@@ -10,6 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/strata/strata/internal/support/treediff"
 )
 
 var errBusy = untestedf("something else kept changing the copy, so its changes could not be told from the check's")
@@ -79,9 +81,9 @@ func (t *trial) revision(ctx context.Context, name, resourceVersion string) (*un
 // losses returns what a write did to a copy, less the values that the server sets by itself.
 func (t *trial) losses(e effect) differences {
 	// A label or annotation that the sample lacks is the server's to change, if not to lose.
-	own := missing("", manifest(t.sample).Object["metadata"], map[string]any{"labels": map[string]any{}, "annotations": map[string]any{}}).paths(lost)
-	return slices.DeleteFunc(compareObjects(e.before, e.after), func(d difference) bool {
-		inMetadata, ok := strings.CutPrefix(d.path, "metadata.")
-		return d.what == changed && (slices.Contains(t.stamped, d.path) || ok && !slices.Contains(own, inMetadata))
+	own := missing("", manifest(t.sample).Object["metadata"], map[string]any{"labels": map[string]any{}, "annotations": map[string]any{}}).paths(treediff.Removed)
+	return slices.DeleteFunc(compareObjects(e.before, e.after), func(d treediff.Difference) bool {
+		inMetadata, ok := strings.CutPrefix(d.Path, "metadata.")
+		return d.Change == treediff.Changed && (slices.Contains(t.stamped, d.Path) || ok && !slices.Contains(own, inMetadata))
 	})
 }

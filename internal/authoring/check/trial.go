@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+
+	"github.com/strata/strata/internal/support/treediff"
 )
 
 // The author makes each copy at the sample's version. The visitor then writes to it at the version under test.
@@ -169,7 +171,7 @@ func (t *trial) checkCreate(ctx context.Context, _ *version) (string, error) {
 	// A server may spell a value its own way, or put a list in order.
 	dropped := missing("", sent.Object, created.Object)
 	if len(dropped) > 0 && len(t.versions) == 1 {
-		return "with only one version, no conversion is to blame, but the server did not keep " + strings.Join(dropped.paths(lost), ", "), nil
+		return "with only one version, no conversion is to blame, but the server did not keep " + strings.Join(dropped.paths(treediff.Removed), ", "), nil
 	}
 	return "", dropped.err()
 }

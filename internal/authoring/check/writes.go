@@ -9,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/strata/strata/internal/support/treediff"
 )
 
 // put returns the write that sends back what was read, after edit, if any.
@@ -39,9 +41,9 @@ func (t *trial) checkWriteBack(ctx context.Context, v *version) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	if stamped := losses.paths(changed); v == t.home && len(stamped) > 0 {
+	if stamped := losses.paths(treediff.Changed); v == t.home && len(stamped) > 0 {
 		t.stamped = stamped
-		losses = slices.DeleteFunc(losses, func(d difference) bool { return d.what == changed })
+		losses = slices.DeleteFunc(losses, func(d treediff.Difference) bool { return d.Change == treediff.Changed })
 		return "not counted, as the server changes them on any write: " + strings.Join(stamped, ", "), losses.err()
 	}
 	return "", losses.err()
@@ -121,7 +123,7 @@ func (t *trial) checkScale(ctx context.Context, v *version) (string, error) {
 	}
 	losses := t.losses(e)
 	// One field, whatever its name, was meant to change.
-	if i := slices.IndexFunc(losses, func(d difference) bool { return d.was == from && d.now == to }); i >= 0 {
+	if i := slices.IndexFunc(losses, func(d treediff.Difference) bool { return d.Before == from && d.After == to }); i >= 0 {
 		losses = slices.Delete(losses, i, i+1)
 	}
 	return "", losses.err()
