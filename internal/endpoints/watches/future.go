@@ -45,6 +45,20 @@ func (s supervisedStore) Watch(ctx context.Context, key string, options storage.
 	return events, err
 }
 
+// GetList drops the advice to retry a list from such a revision. That is a
+// reflector's next step, and it would try ten times before it starts afresh.
+func (s supervisedStore) GetList(ctx context.Context, key string, options storage.ListOptions, list runtime.Object) error {
+	err := s.Interface.GetList(ctx, key, options, list)
+	if !storage.IsTooLargeResourceVersion(err) {
+		return err
+	}
+	wanted, _ := s.Versioner().ParseResourceVersion(options.ResourceVersion)
+	if current, etcdErr := s.GetCurrentResourceVersion(ctx); etcdErr == nil && wanted > current {
+		return storage.NewTooLargeResourceVersionError(wanted, current, 0)
+	}
+	return err
+}
+
 // cachedRevision spares most watches a call to etcd, and so lets them resume
 // while it is away. It returns 0 if the cache cannot tell.
 func (s supervisedStore) cachedRevision(ctx context.Context, key string) uint64 {

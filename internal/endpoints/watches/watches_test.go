@@ -78,6 +78,10 @@ func TestAWatchFromTheFutureEnds(t *testing.T) {
 		}
 	}
 
+	if _, refusal := s.Do(servertest.Request{Method: http.MethodGet, Path: poolsAt("v1") + "?resourceVersion=" + future}); !strings.Contains(refusal, "ResourceVersionTooLarge") || strings.Contains(refusal, "retryAfter") {
+		t.Errorf("a list from the future: %s", refusal)
+	}
+
 	t.Run("but not one that is only ahead of the cache", func(t *testing.T) {
 		elsewhere, err := s.Etcd().Put(t.Context(), "/elsewhere", "")
 		if err != nil {
@@ -133,7 +137,7 @@ func (c freezingConn) Read(p []byte) (int, error) {
 }
 
 // stallWatchers opens a watch in each way that can stall, and writes until the cache has dropped them.
-func stallWatchers(t *testing.T, s *servertest.Server, version string) {
+func stallWatchers(t *testing.T, s *servertest.Server) {
 	createPool(t, s, "pool", strings.Repeat("x", 200<<10))
 	var frozen atomic.Bool
 	webSocket := http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Origin": {"https://localhost"},
@@ -156,20 +160,20 @@ func stallWatchers(t *testing.T, s *servertest.Server, version string) {
 			}
 			return conn, err
 		}
-		open(t, config, poolsAt(version)+"?watch=true", way.header)
+		open(t, config, poolsAt("v1")+"?watch=true", way.header)
 	}
 	frozen.Store(true)
-	for step := range 90 {
+	for step := range 70 {
 		send(t, s, http.MethodPatch, poolsAt("v1")+"/pool", "application/merge-patch+json", fmt.Sprintf(`{"metadata": {"labels": {"step": "%d"}}}`, step))
 	}
 }
 
-// The metrics are the whole process's, so each of these tests watches a version of its own.
+// These servers are processes, as metrics and the libraries' log are a whole process's.
 func TestStalledWatchersAreClosed(t *testing.T) {
 	t.Parallel()
-	s := servertest.Start(t, pooltest.API())
-	stallWatchers(t, s, "v1beta1")
-	none := regexp.MustCompile(`apiserver_longrunning_requests{.*verb="WATCH",version="v1beta1"} 0\n`)
+	s := servertest.StartProcess(t, servertest.Binary(t)).Server
+	stallWatchers(t, s)
+	none := regexp.MustCompile(`apiserver_longrunning_requests{.*verb="WATCH",version="v1"} 0\n`)
 	servertest.Eventually(t, func() error {
 		if !none.MatchString(send(t, s, http.MethodGet, "/metrics", "", "")) {
 			return fmt.Errorf("the metrics lack %v", none)
@@ -180,8 +184,8 @@ func TestStalledWatchersAreClosed(t *testing.T) {
 
 func TestStalledWatchersDoNotHoldUpAShutdown(t *testing.T) {
 	t.Parallel()
-	s := servertest.Start(t, pooltest.API())
-	stallWatchers(t, s, "v1alpha1")
+	s := servertest.StartProcess(t, servertest.Binary(t)).Server
+	stallWatchers(t, s)
 	if s.Stop(); strings.Contains(s.Log(), "Failed to shutdown") {
 		t.Error(s.Log())
 	}
