@@ -51,8 +51,11 @@ func Run(apis, out string, log io.Writer) (err error) {
 	defer func() { _ = os.RemoveAll(r.scratch) }()
 
 	for _, step := range []func() error{
+		func() error { return checkMarkers(r.files) },
 		func() error { return removeGenerated(apis, out) },
-		r.helpers, r.protobufCode, r.openAPI, r.clientCode,
+		r.helpers,
+		func() error { return checkConversions(r.versionDirs) },
+		r.protobufCode, r.openAPI, r.clientCode,
 	} {
 		if err := step(); err != nil {
 			return err
@@ -98,6 +101,12 @@ func (r *run) generate(generator string, packages []string, flags ...string) err
 		return fmt.Errorf("%s failed: %w", path.Base(generator), err)
 	}
 	return nil
+}
+
+// relative shortens a path in the module for a message.
+func relative(name string) string {
+	root, _ := os.Getwd()
+	return strings.TrimPrefix(name, root+string(filepath.Separator))
 }
 
 // goOutput runs the go command and returns what it printed.

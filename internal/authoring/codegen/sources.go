@@ -23,8 +23,11 @@ var (
 type sources struct {
 	module                           string
 	all, versions, clients, protobuf []string
-	// importedAPIs are the Kubernetes API packages whose types the versions use.
+	// importedAPIs are the Kubernetes API packages whose types the versions use,
+	// also by way of one another.
 	importedAPIs []string
+	// files are the Go files that the author wrote, and versionDirs the versions' folders.
+	files, versionDirs []string
 }
 
 type goPackage struct {
@@ -53,7 +56,21 @@ func findSources(apis string) (s sources, err error) {
 	if len(s.versions) == 0 {
 		return s, fmt.Errorf("%s holds no package such as GROUP/v1: run this in the module's root, and name the folder with --apis", apis)
 	}
-	return s, nil
+	s.importedAPIs, err = withTheirImports(s.importedAPIs)
+	return s, err
+}
+
+func needsModels(pkg string) bool {
+	return strings.HasPrefix(pkg, "k8s.io/api/") && !slices.Contains(sharedModels, pkg)
+}
+
+// withTheirImports adds the API packages that the given ones import, such as core/v1 for batch/v1.
+func withTheirImports(apis []string) ([]string, error) {
+	if len(apis) == 0 {
+		return nil, nil
+	}
+	listing, err := goOutput(append([]string{"list", "-deps"}, apis...)...)
+	return slices.DeleteFunc(strings.Fields(string(listing)), func(pkg string) bool { return !needsModels(pkg) }), err
 }
 
 func (s *sources) add(pkg goPackage) error {
@@ -64,6 +81,9 @@ func (s *sources) add(pkg goPackage) error {
 			return err
 		}
 		text = append(text, file...)
+		if !generatedMarker.Match(file) {
+			s.files = append(s.files, filepath.Join(pkg.Dir, name))
+		}
 	}
 	marked := func(tag string) bool { return bytes.Contains(text, []byte("// +"+tag)) }
 	s.module = pkg.Module.Path
@@ -73,7 +93,7 @@ func (s *sources) add(pkg goPackage) error {
 	if !versionName.MatchString(path.Base(pkg.ImportPath)) {
 		return nil
 	}
-	s.versions = append(s.versions, pkg.ImportPath)
+	s.versions, s.versionDirs = append(s.versions, pkg.ImportPath), append(s.versionDirs, pkg.Dir)
 	if marked("genclient") {
 		s.clients = append(s.clients, pkg.ImportPath)
 	}
@@ -81,7 +101,7 @@ func (s *sources) add(pkg goPackage) error {
 		s.protobuf = append(s.protobuf, pkg.ImportPath)
 	}
 	for _, imported := range pkg.Imports {
-		if strings.HasPrefix(imported, "k8s.io/api/") && !slices.Contains(slices.Concat(s.importedAPIs, sharedModels), imported) {
+		if needsModels(imported) && !slices.Contains(s.importedAPIs, imported) {
 			s.importedAPIs = append(s.importedAPIs, imported)
 		}
 	}
