@@ -232,7 +232,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "strata"
 spec:
-  # A second replica would be a second, separate database.
+  # Change this only with --etcd-replicas. Scaling does not make a pod a member.
   replicas: 1
   serviceName: strata-etcd
   # Lets a corrected spec replace a pod that never became ready.

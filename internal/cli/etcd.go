@@ -2,7 +2,6 @@ package cli
 
 import (
 	"net"
-	"strconv"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -33,12 +32,20 @@ func newEtcdCommand(catalog *kind.Catalog) *cobra.Command {
 	dataDir := fs.String("data-dir", "", "The folder that holds the database.")
 	address := fs.IP("bind-address", net.IPv4(127, 0, 0, 1), "The IP address to listen on.")
 	kubeconfig := fs.String("kubeconfig", "", "The cluster that holds the Secret, if not that of this pod.")
+	var members bundledetcd.Members
+	fs.StringSliceVar(&members.Hosts, "members", nil, "The host names of three members, in the same order for each. Without it there is one.")
+	fs.StringVar(&members.Self, "member", "", "Which of --members this is.")
+	fs.Uint16Var(&members.PeerPort, "peer-port", 2380, "The port on which members replicate.")
+	fs.Uint16Var(&members.StatePort, "state-port", 2381, "The port on which members ask each other what they hold and do.")
 	_ = cmd.MarkFlagRequired("service")
 	_ = cmd.MarkFlagRequired("data-dir")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if quota.CmpInt64(embedded.MinQuota) < 0 || quota.CmpInt64(embedded.MaxQuota) > 0 {
 			return usageErrorf("--data-quota must be from 16Mi to 8Gi")
+		}
+		if err := members.Validate(); err != nil {
+			return usageError{err}
 		}
 		client, err := aggregation.NewClient(*kubeconfig)
 		if err != nil {
@@ -48,7 +55,9 @@ func newEtcdCommand(catalog *kind.Catalog) *cobra.Command {
 		return bundledetcd.Run(cmd.Context(), bundledetcd.Config{
 			DataDir: *dataDir,
 			Quota:   quota.Value(),
-			Address: net.JoinHostPort(address.String(), strconv.Itoa(int(service.Port))),
+			Address: *address,
+			Port:    uint16(service.Port),
+			Members: members,
 			Keeper:  certsecret.Keeper{Client: client, Namespace: service.Namespace, Name: service.Name, DNSName: service.DNSName(), Log: log},
 			Log:     log,
 		})

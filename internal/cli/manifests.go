@@ -20,13 +20,17 @@ func newManifestsCommand(catalog *kind.Catalog) *cobra.Command {
 		Long: `Print everything that a cluster needs to run this server, for kubectl apply.
 
 The text is the same each time and holds no private key. Without --etcd-servers
-it includes a single-member etcd on a persistent volume.`,
+it includes an etcd of one member, or of three, on persistent volumes. It needs
+Kubernetes 1.29 or later.`,
 		Example: examples(catalog, `
 			# Install or upgrade
 			{name} manifests --image example.com/{name}:v1 | kubectl apply -f -
 
 			# Serve your own CRD files, which it ships in ConfigMaps
 			{name} manifests --image example.com/{name}:v1 --api config/crd/ | kubectl apply -f -
+
+			# Stay up while any one pod or volume is lost
+			{name} manifests --image example.com/{name}:v1 --etcd-replicas 3 | kubectl apply -f -
 
 			# Use your own etcd, and stop serving a version
 			{name} manifests --image example.com/{name}:v1 --etcd-servers https://etcd.example.com:2379 --etcd-tls-secret etcd-client --serve-arg=--runtime-config={group}/{oldest}=false
@@ -56,6 +60,8 @@ it includes a single-member etcd on a persistent volume.`,
 	fs.StringVar(&o.Image, "image", "", "The image that has this binary on its PATH. Required.")
 	fs.StringVarP(&o.Namespace, "namespace", "n", catalog.Name+"-system", "The namespace to create and run in.")
 	fs.StringSliceVar(&o.EtcdServers, "etcd-servers", nil, "The URLs of an etcd cluster to use in place of the bundled one, separated by commas.")
+	fs.IntVar(&o.EtcdReplicas, "etcd-replicas", 1, "The number of the bundled etcd's members: 1 or 3.")
+	fs.BoolVar(&o.OpenShift, "openshift", false, "Leave out runAsUser, runAsGroup and fsGroup, which OpenShift assigns itself.")
 	fs.StringVar(&o.EtcdTLSSecret, "etcd-tls-secret", "", "A Secret in the namespace with ca.crt, tls.crt and tls.key for --etcd-servers.")
 	fs.StringVar(&o.EncryptionSecret, "encryption-secret", "", "A Secret in the namespace with an EncryptionConfiguration as config.yaml.")
 	fs.StringArrayVar(&o.ServeArgs, "serve-arg", nil, "One more flag for the serve command, as --NAME=VALUE. Repeatable.")

@@ -38,11 +38,11 @@ type outageStore struct {
 }
 
 func (s *instance) reportOutages(store storage.Interface) storage.Interface {
-	makeRoom := "delete objects or raise its quota, then compact and defragment etcd and disarm its alarm"
+	makeRoom := "delete objects or raise its quota. The bundled etcd then recovers by itself. Any other deletes no object that has finalizers, and must be compacted, defragmented and have its alarm disarmed"
 	if s.embedsEtcd() {
 		makeRoom = "delete objects, free disk space or raise --data-quota, and writes resume by themselves"
 	}
-	return outageStore{Interface: store, makeRoom: makeRoom, etcd: &s.etcdMonitor}
+	return outageStore{Interface: deleteWhenFull(store), makeRoom: makeRoom, etcd: &s.etcdMonitor}
 }
 
 func (s *instance) monitorEtcd() {
@@ -123,7 +123,7 @@ func (s outageStore) call(ctx context.Context, do func(context.Context) error) e
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		return &apierrors.StatusError{ErrStatus: metav1.Status{
 			Status: metav1.StatusFailure, Code: http.StatusInsufficientStorage,
-			Message: "etcd is out of space, and takes only reads, and deletions of objects without finalizers (the write that filled it may have taken effect): " + s.makeRoom,
+			Message: "etcd is out of space, and takes only reads and deletions (the write that filled it may have taken effect): " + s.makeRoom,
 		}}
 	case errors.As(err, &etcdErr) && etcdErr.Code() == codes.Unavailable, status.Code(err) == codes.Unavailable:
 		return s.unanswered(err)

@@ -57,9 +57,21 @@ func TestFullQuotaIsExplainedAndRecovers(t *testing.T) {
 		check(t, err)
 	}
 
+	held, withFinalizers := pools("v1")+"/held", create("held", "image")
+	withFinalizers.Body = strings.Replace(withFinalizers.Body, `"name"`, `"finalizers":["example.com/a","example.com/b"],"name"`, 1)
+	expect(t, s, withFinalizers, http.StatusCreated)
+
 	// No defragmentation can bring that under this quota.
 	s.Restart("--data-quota", "16Mi")
-	expect(t, s, create("small", "image"), http.StatusInsufficientStorage, "out of space", "--data-quota", "finalizers")
+	expect(t, s, create("small", "image"), http.StatusInsufficientStorage, "out of space", "--data-quota")
+	patch := func(body string) servertest.Request {
+		return servertest.Request{Method: http.MethodPatch, Path: held, ContentType: "application/merge-patch+json", Body: body}
+	}
+	expect(t, s, patch(`{"metadata":{"finalizers":["example.com/a"]}}`), http.StatusInsufficientStorage)
+	expect(t, s, servertest.Request{Method: http.MethodDelete, Path: held}, http.StatusOK, "deletionTimestamp")
+	expect(t, s, patch(`{"metadata":{"finalizers":["example.com/a"]}}`), http.StatusOK)
+	expect(t, s, patch(`{"metadata":{"finalizers":null}}`), http.StatusOK)
+	expect(t, s, get(held), http.StatusNotFound)
 	expect(t, s, get(pools("v1")+"/pool0"), http.StatusOK)
 	storage := func(args ...string) (string, error) {
 		stdout, _, err := servertest.Run(t, pooltest.API(), slices.Concat([]string{"storage"}, args, []string{"--data-dir", s.DataDir})...)

@@ -149,6 +149,8 @@ type node struct {
 	image                image
 	dir                  string
 	etcdPort, serverPort int
+	// renames are pairs of a text in the pod's spec and what stands for it here.
+	renames []string
 }
 
 func (n *node) start(pod corev1.PodSpec) *cluster.Process {
@@ -177,7 +179,7 @@ func (n *node) command(pod corev1.PodSpec, args ...string) *exec.Cmd {
 			n.mount(pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })], n.dir+mount.MountPath)
 		}
 	}
-	localize := strings.NewReplacer(local...).Replace
+	localize := strings.NewReplacer(slices.Concat(n.renames, local)...).Replace
 	cmd := exec.Command(n.image.find(n.t, args[0]))
 	for _, arg := range args[1:] {
 		if !strings.HasPrefix(arg, "--kubeconfig=") {

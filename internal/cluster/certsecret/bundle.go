@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,8 +54,8 @@ func Verify(chain, roots []byte, dnsName string, now time.Time) ([]*x509.Certifi
 	return paths[0], nil
 }
 
-// fresh reports whether the bundle works for dnsName, and is not due for renewal.
-func (b Bundle) fresh(dnsName string, now time.Time) bool {
+// fresh reports whether the bundle works for dnsName and its aliases, and is not due for renewal.
+func (b Bundle) fresh(dnsName string, now time.Time, aliases ...string) bool {
 	if _, err := tls.X509KeyPair(b.Cert, b.Key); err != nil {
 		return false
 	}
@@ -63,7 +64,10 @@ func (b Bundle) fresh(dnsName string, now time.Time) bool {
 	if err != nil {
 		path, err = Verify(b.Cert, b.CACert, dnsName, now.Add(24*time.Hour))
 	}
-	return err == nil && !due(path[0], now) && !due(path[len(path)-1], now)
+	if err != nil || slices.ContainsFunc(aliases, func(alias string) bool { return path[0].VerifyHostname(alias) != nil }) {
+		return false
+	}
+	return !due(path[0], now) && !due(path[len(path)-1], now)
 }
 
 // due reports whether two thirds of a certificate's life are over.
@@ -73,7 +77,7 @@ func due(c *x509.Certificate, now time.Time) bool {
 
 // renew issues a new certificate. A CA that is due keeps its name and key, so no
 // order of updates can break a connection.
-func (b Bundle) renew(dnsName string, now time.Time) (Bundle, error) {
+func (b Bundle) renew(dnsName string, now time.Time, aliases ...string) (Bundle, error) {
 	kept, err := pki.Parse(b.CACert, b.caKey)
 	ca := kept
 	switch {
@@ -91,12 +95,12 @@ func (b Bundle) renew(dnsName string, now time.Time) (Bundle, error) {
 	}
 
 	// localhost is for kubectl port-forward.
-	leaf, err := pki.Issue(ca, pki.Subject{Name: dnsName, Hosts: []string{dnsName, "localhost"}, Client: true}, now)
+	leaf, err := pki.Issue(ca, pki.Subject{Name: dnsName, Hosts: append([]string{dnsName, "localhost"}, aliases...), Client: true}, now)
 	if err != nil {
 		return Bundle{}, err
 	}
 	b.Cert, b.Key = leaf.CertPEM, leaf.KeyPEM
-	if !b.fresh(dnsName, now) {
+	if !b.fresh(dnsName, now, aliases...) {
 		// Storing it would have every replica renew it again, for ever.
 		return Bundle{}, errors.New("its CA cannot sign a certificate for " + dnsName + ": delete the Secret to get a new CA")
 	}

@@ -42,7 +42,9 @@ type Keeper struct {
 	Client          kubernetes.Interface
 	Namespace, Name string
 	DNSName         string
-	Log             *slog.Logger
+	// Aliases are more names or addresses for the certificate.
+	Aliases []string
+	Log     *slog.Logger
 }
 
 // Ensure returns the Secret's bundle, after making or renewing it if need be.
@@ -65,10 +67,10 @@ func (k Keeper) ensure(ctx context.Context) (bundle Bundle, secret *corev1.Secre
 		if err != nil {
 			return err
 		}
-		if bundle = fromData(secret.Data); bundle.fresh(k.DNSName, time.Now()) {
+		if bundle = fromData(secret.Data); bundle.fresh(k.DNSName, time.Now(), k.Aliases...) {
 			return nil
 		}
-		if bundle, err = bundle.renew(k.DNSName, time.Now()); err != nil {
+		if bundle, err = bundle.renew(k.DNSName, time.Now(), k.Aliases...); err != nil {
 			return err
 		}
 		if secret.Data == nil {

@@ -33,6 +33,8 @@ type plan struct {
 	// OwnsNamespace is false for a namespace that every cluster has.
 	OwnsNamespace bool
 	BundlesEtcd   bool
+	// EtcdMembers is empty unless the bundled etcd has several.
+	EtcdMembers []etcdMember
 
 	ServingSecret           string
 	ClusterRules            []rbacv1.PolicyRule
@@ -85,8 +87,7 @@ func newPlan(catalog *kind.Catalog, o Options) plan {
 	p.ReadRules, p.WriteRules = userRules(catalog)
 
 	if p.BundlesEtcd {
-		p.EtcdServers, p.EtcdTLSSecret = []string{"https://" + name + "-etcd." + o.Namespace + ".svc:2379"}, name+"-etcd"
-		p.EtcdRules = []rbacv1.PolicyRule{certsecret.Rule(p.EtcdTLSSecret)}
+		p.bundleEtcd()
 	}
 	p.share("etcd-servers", strings.Join(p.EtcdServers, ","))
 	if p.EtcdTLSSecret != "" {

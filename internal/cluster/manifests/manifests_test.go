@@ -124,6 +124,8 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		"--encryption-secret=a/b":                      "--encryption-secret",
 		"--etcd-servers=host:2379":                     "https://HOST:PORT",
 		"--etcd-servers=https://u:p@host":              "cannot hold a user",
+		"--etcd-replicas=2":                            "give 1, or 3",
+		"--etcd-replicas=3 --etcd-servers=https://h":   "only one of them",
 		"--etcd-tls-secret=s":                          "needs --etcd-servers",
 		"--etcd-tls-secret=s --etcd-servers=http://h":  "no effect",
 		"--serve-arg=verbose":                          "is not a flag",

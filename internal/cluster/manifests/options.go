@@ -17,6 +17,10 @@ type Options struct {
 	Namespace string
 	// EtcdServers is empty for the bundled etcd.
 	EtcdServers []string
+	// EtcdReplicas is the number of the bundled etcd's members: 1 or 3.
+	EtcdReplicas int
+	// OpenShift leaves the pods' user and group for the cluster to assign.
+	OpenShift bool
 	// EtcdTLSSecret has the keys ca.crt, tls.crt and tls.key.
 	EtcdTLSSecret string
 	// EncryptionSecret has an EncryptionConfiguration under the key config.yaml.
@@ -53,6 +57,12 @@ func (o Options) Validate() error {
 		if problems := validation.IsDNS1123Subdomain(secret[1]); secret[1] != "" && len(problems) > 0 {
 			return fmt.Errorf("%s %q: %s", secret[0], secret[1], problems[0])
 		}
+	}
+	if o.EtcdReplicas != 1 && o.EtcdReplicas != 3 {
+		return fmt.Errorf("--etcd-replicas is %d: give 1, or 3 for an etcd that outlasts the loss of a member", o.EtcdReplicas)
+	}
+	if o.EtcdReplicas != 1 && len(o.EtcdServers) > 0 {
+		return errors.New("--etcd-replicas is for the bundled etcd, which --etcd-servers replaces: give only one of them")
 	}
 	if o.EtcdTLSSecret != "" && len(o.EtcdServers) == 0 {
 		return errors.New("--etcd-tls-secret needs --etcd-servers: the bundled etcd makes its own certificates")

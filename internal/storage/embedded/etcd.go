@@ -48,20 +48,38 @@ type Etcd struct {
 // StartEtcd starts the folder's etcd, which is made if the folder has none, and
 // keeps it within quota bytes until Close.
 func (f *Folder) StartEtcd(ctx context.Context, quota int64, log *slog.Logger) (*Etcd, error) {
-	if !fileutil.Exist(f.Path(etcdDir)) {
-		// An etcd that is killed before it has recorded its own membership never
-		// starts again, so it gets its real name only after that.
-		err := f.publish(etcdDir, func(draft string) error {
-			server, err := launch(ctx, etcdConfig(draft, quota))
-			if err == nil {
-				server.Close()
-			}
-			return err
-		})
-		if err != nil {
-			return nil, fmt.Errorf("cannot make a database in %q (%w): check that its disk has 256 MiB free", f.path, err)
-		}
+	if f.IsMember() {
+		return nil, fmt.Errorf("the database in %q is one of three members, and cannot run alone: apply the manifests with --etcd-replicas 3", f.path)
 	}
+	if err := f.ensureDatabase(ctx, quota); err != nil {
+		return nil, err
+	}
+	return f.start(ctx, etcdConfig(f.Path(etcdDir), quota), newSpace(f, quota, noPeers{}, log))
+}
+
+// HasDatabase reports whether the folder holds a database.
+func (f *Folder) HasDatabase() bool { return fileutil.Exist(f.Path(etcdDir)) }
+
+func (f *Folder) ensureDatabase(ctx context.Context, quota int64) error {
+	if f.HasDatabase() {
+		return nil
+	}
+	// An etcd that is killed before it has recorded its own membership never
+	// starts again, so it gets its real name only after that.
+	err := f.publish(etcdDir, func(draft string) error {
+		server, err := launch(ctx, etcdConfig(draft, quota))
+		if err == nil {
+			server.Close()
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cannot make a database in %q (%w): check that its disk has 256 MiB free", f.path, err)
+	}
+	return nil
+}
+
+func (f *Folder) start(ctx context.Context, config *embed.Config, space *space) (*Etcd, error) {
 	if err := errors.Join(os.MkdirAll(f.Path(socketDir), 0o700), os.Chmod(f.Path(socketDir), 0o700)); err != nil {
 		return nil, unusable(f.path, err)
 	}
@@ -69,15 +87,14 @@ func (f *Folder) StartEtcd(ctx context.Context, quota int64, log *slog.Logger) (
 	if err != nil {
 		return nil, err
 	}
-	space := newSpace(f, quota, log)
-	config := etcdConfig(f.Path(etcdDir), quota)
 	config.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket.path}}
-	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainUnaryInterceptor(space.refuseWhenFull)}
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainUnaryInterceptor(space.intercept)}
 	server, err := launch(ctx, config)
 	if err != nil {
 		socket.release()
-		return nil, fmt.Errorf("cannot open the database in %q (%w): free some disk space, or restore a snapshot into a new folder", f.path, err)
+		return nil, f.cannotOpen(err)
 	}
+	space.server.Store(server.Server)
 	e := &Etcd{server: server, socket: socket}
 	upkeepCtx, stop := context.WithCancel(context.Background())
 	e.stopUpkeep = stop
@@ -89,6 +106,14 @@ func (f *Folder) StartEtcd(ctx context.Context, quota int64, log *slog.Logger) (
 		return nil, unusable(f.path, err)
 	}
 	return e, nil
+}
+
+func (f *Folder) cannotOpen(cause error) error {
+	otherwise := "restore a snapshot into a new folder"
+	if f.IsMember() {
+		otherwise = "replace this member's volume, and it copies the data from the other two"
+	}
+	return fmt.Errorf("cannot open the database in %q (%w): free some disk space, or %s", f.path, cause, otherwise)
 }
 
 // Endpoint returns the URL at which this process reaches the etcd.
@@ -124,7 +149,7 @@ func etcdConfig(dir string, quota int64) *embed.Config {
 	config.ListenPeerUrls, config.AdvertisePeerUrls = nil, []url.URL{*peer}
 	config.ListenClientUrls, config.AdvertiseClientUrls = nil, []url.URL{{Scheme: "unix", Path: socketFile}}
 	config.EnableGRPCGateway = false
-	config.QuotaBackendBytes = quota
+	config.QuotaBackendBytes = quota + headroom(quota)
 	// A lone member waits out one election at every start.
 	config.TickMs, config.ElectionMs = 40, 200
 	// It has no follower to keep old entries for, in memory or on disk.

@@ -78,18 +78,19 @@ func (f *Folder) ReadFile(name string) ([]byte, error) {
 
 // WriteFile replaces a private file, wholly or not at all.
 func (f *Folder) WriteFile(name string, content []byte) error {
-	err := f.publish(name, func(draft string) error {
-		file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		_, err = file.Write(content)
-		return errors.Join(err, file.Sync(), file.Close())
-	})
-	if err != nil {
+	if err := f.publish(name, func(draft string) error { return writeSynced(draft, content) }); err != nil {
 		return unusable(f.path, err)
 	}
 	return nil
+}
+
+func writeSynced(path string, content []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // publish lets fill make a file or directory under another name, and gives it
@@ -106,7 +107,7 @@ func (f *Folder) publish(name string, fill func(draft string) error) error {
 	if err := os.Rename(draft, f.Path(name)); err != nil {
 		return err
 	}
-	dir, err := fileutil.OpenDir(f.path)
+	dir, err := fileutil.OpenDir(filepath.Dir(draft))
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,15 @@ spec:
         matchLabels: {app.kubernetes.io/name: {{quote .Name}}, app.kubernetes.io/component: apiserver}
     ports:
     - port: 2379
+  {{- if .EtcdMembers}}
+  - from:
+    - podSelector:
+        matchLabels: {app.kubernetes.io/name: {{quote .Name}}, app.kubernetes.io/component: etcd}
+    ports:
+    - port: 2379
+    - port: 2380
+    - port: 2381
+  {{- end}}
 ---
 apiVersion: v1
 kind: Service
@@ -53,14 +62,43 @@ spec:
   ports:
   - {name: etcd, port: 2379, targetPort: etcd}
 ---
+{{- range .EtcdMembers}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{.Name}}
+  {{template "namespaced" $}}
+spec:
+  selector: {statefulset.kubernetes.io/pod-name: {{.Name}}}
+  # Members must reach each other in order to become ready.
+  publishNotReadyAddresses: true
+  ports:
+  - {name: etcd, port: 2379}
+  - {name: peer, port: 2380}
+  - {name: state, port: 2381}
+---
+{{- end}}
+{{- if .EtcdMembers}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{.Name}}-etcd
+  {{template "namespaced" .}}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: {{quote .Name}}, app.kubernetes.io/component: etcd}
+---
+{{- end}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: {{.Name}}-etcd
   {{template "namespaced" .}}
 spec:
-  # A second replica would be a second, separate database.
-  replicas: 1
+  # Change this only with --etcd-replicas. Scaling does not make a pod a member.
+  replicas: {{.EtcdReplicas}}
   serviceName: {{.Name}}-etcd
   # Lets a corrected spec replace a pod that never became ready.
   podManagementPolicy: Parallel
@@ -72,7 +110,22 @@ spec:
     spec:
       serviceAccountName: {{.Name}}-etcd
       enableServiceLinks: false
-      {{template "pod security"}}
+      {{template "pod security" .}}
+      {{- if .EtcdMembers}}
+      # A volume ties its pod to a place for good, so a second member may never share a node.
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+          - topologyKey: kubernetes.io/hostname
+            labelSelector:
+              matchLabels: {app.kubernetes.io/name: {{quote .Name}}, app.kubernetes.io/component: etcd}
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels: {app.kubernetes.io/name: {{quote .Name}}, app.kubernetes.io/component: etcd}
+      {{- end}}
       containers:
       - name: etcd
         image: {{quote .Image}}
@@ -81,8 +134,20 @@ spec:
         - "--service={{.Namespace}}/{{.Name}}-etcd:2379"
         - "--bind-address=0.0.0.0"
         - "--data-dir=/var/lib/{{.Name}}/data"
+        {{- if .EtcdMembers}}
+        - "--members={{.EtcdHosts}}"
+        - "--member=$(POD_NAME).{{.Namespace}}.svc"
+        - "--peer-port=2380"
+        - "--state-port=2381"
+        env:
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        {{- end}}
         ports:
         - {name: etcd, containerPort: 2379}
+        {{- if .EtcdMembers}}
+        - {name: peer, containerPort: 2380}
+        - {name: state, containerPort: 2381}
+        {{- end}}
         readinessProbe:
           tcpSocket: {port: etcd}
           periodSeconds: 2

@@ -23,9 +23,11 @@ rules:{{if not .}} []{{end}}
 {{define "pod security" -}}
       securityContext:
         runAsNonRoot: true
+        {{- if not .OpenShift}}
         runAsUser: 65532
         runAsGroup: 65532
         fsGroup: 65532
+        {{- end}}
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
           type: RuntimeDefault

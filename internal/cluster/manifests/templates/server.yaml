@@ -45,7 +45,7 @@ spec:
       # A Service's own variables could be taken for those of the storage commands.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 75
-      {{template "pod security"}}
+      {{template "pod security" .}}
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname

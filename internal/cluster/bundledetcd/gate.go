@@ -1,0 +1,101 @@
+package bundledetcd
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/strata/strata/internal/storage/embedded"
+)
+
+const (
+	handshakeTimeout = 10 * time.Second
+	// leaderPatience outlasts an ordinary election.
+	leaderPatience = 5 * time.Second
+	leaderInterval = 100 * time.Millisecond
+)
+
+// gate passes connections that have proved themselves on to etcd's socket.
+type gate struct {
+	etcd        *embedded.Etcd
+	credentials *credentials
+	log         *slog.Logger
+}
+
+// run keeps the port open only while this member is part of a quorum. That sends
+// its clients to the others, and is what the pod's readiness probe sees.
+func (g gate) run(ctx context.Context, address string) error {
+	for {
+		err := wait.PollUntilContextCancel(ctx, leaderInterval, true, func(context.Context) (bool, error) { return g.etcd.HasLeader(), nil })
+		if err != nil {
+			return err
+		}
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return err
+		}
+		open, shut := context.WithCancel(ctx)
+		go g.serve(open, listener)
+		g.log.Info("Ready", "address", listener.Addr().String())
+		err = g.awaitLostQuorum(ctx)
+		shut()
+		_ = listener.Close()
+		if err != nil {
+			return err
+		}
+		g.log.Warn("Not ready: this member reaches neither of the others")
+	}
+}
+
+func (g gate) awaitLostQuorum(ctx context.Context) error {
+	lastLed := time.Now()
+	return wait.PollUntilContextCancel(ctx, leaderInterval, false, func(context.Context) (bool, error) {
+		if g.etcd.HasLeader() {
+			lastLed = time.Now()
+		}
+		return time.Since(lastLed) > leaderPatience, nil
+	})
+}
+
+func (g gate) serve(ctx context.Context, listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			g.log.Warn("Cannot accept a connection", "err", err)
+			time.Sleep(time.Second)
+			continue
+		}
+		go g.forward(ctx, tls.Server(conn, g.credentials.tls("h2")))
+	}
+}
+
+func (g gate) forward(ctx context.Context, client *tls.Conn) {
+	defer func() { _ = client.Close() }()
+	handshake, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	if client.HandshakeContext(handshake) != nil {
+		return
+	}
+	etcd, err := net.Dial("unix", strings.TrimPrefix(g.etcd.Endpoint(), "unix://"))
+	if err != nil {
+		g.log.Warn("Cannot reach etcd's socket", "err", err)
+		return
+	}
+	// Open watches would otherwise hold up a shutdown.
+	defer context.AfterFunc(ctx, func() { _ = etcd.Close() })()
+	go func() {
+		_, _ = io.Copy(etcd, client)
+		_ = etcd.Close()
+	}()
+	_, _ = io.Copy(client, etcd)
+}

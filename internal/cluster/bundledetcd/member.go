@@ -1,0 +1,238 @@
+package bundledetcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/strata/strata/internal/storage/embedded"
+)
+
+const (
+	retryInterval = 500 * time.Millisecond
+	// copyTimeout bounds one attempt to copy a database of the largest size.
+	copyTimeout = 15 * time.Minute
+)
+
+// Members describes an etcd of three members.
+type Members struct {
+	// Hosts lead to one member each, and are also their names. Only the first
+	// ever makes a new database.
+	Hosts []string
+	// Self is one of Hosts.
+	Self                string
+	PeerPort, StatePort uint16
+}
+
+// Validate reports what is wrong with the flags behind m.
+func (m Members) Validate() error {
+	if len(m.Hosts) == 0 && m.Self == "" {
+		return nil
+	}
+	if len(m.Hosts) != 3 || sets.New(m.Hosts...).Delete("").Len() != 3 || !slices.Contains(m.Hosts, m.Self) {
+		return errors.New("--members must be three different host names, and --member one of them")
+	}
+	return nil
+}
+
+func (m Members) others() []string {
+	return slices.DeleteFunc(slices.Clone(m.Hosts), func(host string) bool { return host == m.Self })
+}
+
+// member brings one folder into the cluster.
+type member struct {
+	Config
+	folder *embedded.Folder
+	place  embedded.Member
+	peers  *peers
+}
+
+// startMember returns once this member has the data and a vote.
+func startMember(ctx context.Context, c Config, folder *embedded.Folder, credentials *credentials) (*embedded.Etcd, error) {
+	m := member{Config: c, folder: folder, peers: &peers{Members: c.Members, credentials: credentials, log: c.Log}}
+	m.place = embedded.Member{
+		Name:      c.Members.Self,
+		PeerURL:   url.URL{Scheme: "https", Host: hostPort(c.Members.Self, c.Members.PeerPort)},
+		ListenURL: url.URL{Scheme: "https", Host: c.listenAddress(c.Members.PeerPort)},
+		TLS:       credentials.files(),
+		Peers:     m.peers,
+	}
+	if err := m.peers.answer(ctx, c.listenAddress(c.Members.StatePort)); err != nil {
+		return nil, err
+	}
+	if err := m.leaveIfRemoved(ctx); err != nil {
+		return nil, err
+	}
+	if err := m.retry(ctx, "Waiting to become a member", m.enter); err != nil {
+		return nil, err
+	}
+	slow := time.AfterFunc(leaderPatience, func() { c.Log.Warn("Waiting for a quorum: one of the other two members must run, with its data") })
+	etcd, err := folder.StartMember(ctx, c.Quota, m.place, c.Log)
+	slow.Stop()
+	if err != nil {
+		return nil, err
+	}
+	if err := m.retry(ctx, "Waiting for a vote", func(ctx context.Context) error { return m.promote(ctx, etcd) }); err != nil {
+		etcd.Close()
+		return nil, err
+	}
+	return etcd, nil
+}
+
+// retry repeats a step until it works, and logs each new reason why it does not.
+func (m member) retry(ctx context.Context, message string, step func(context.Context) error) error {
+	said := ""
+	backoff := wait.Backoff{Duration: retryInterval, Jitter: 1}
+	return backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		err := step(ctx)
+		if err != nil && err.Error() != said && ctx.Err() == nil {
+			said = err.Error()
+			m.Log.Info(message, "reason", said)
+		}
+		return err == nil, nil
+	})
+}
+
+// leaveIfRemoved deals with a volume that comes back after another has taken its place.
+func (m member) leaveIfRemoved(ctx context.Context) error {
+	if !m.folder.IsMember() {
+		return nil
+	}
+	id, err := m.folder.MemberID()
+	if err != nil {
+		return err
+	}
+	removed := false
+	// If the others have no quorum, they are waiting for this member.
+	_ = m.call(ctx, func(ctx context.Context, cluster clientv3.Cluster) error {
+		list, err := cluster.MemberList(ctx)
+		removed = err == nil && !slices.ContainsFunc(list.Members, func(other *pb.Member) bool { return other.ID == id })
+		return err
+	})
+	if !removed {
+		return nil
+	}
+	aside, err := m.folder.SetAside()
+	m.Log.Warn("This volume's database is no longer a member, so a new copy takes its place", "keptAt", aside)
+	return err
+}
+
+// enter makes the folder a member. A cluster begins only if both of the others
+// say that they are empty: one that is silent may hold the data, and two
+// databases behind one address would each have half of the writes.
+func (m member) enter(ctx context.Context) error {
+	if m.folder.IsMember() {
+		return nil
+	}
+	lone := m.folder.HasDatabase()
+	m.peers.empty.Store(!lone)
+	var holders, silent []string
+	for _, host := range m.Members.others() {
+		if other, err := m.peers.ask(ctx, host); err != nil {
+			silent = append(silent, host)
+		} else if !other.Empty {
+			holders = append(holders, host)
+		}
+	}
+	first := m.Members.Hosts[0]
+	switch {
+	case len(holders) > 0 && lone:
+		return fmt.Errorf("this member has a database of its own, and %s has another: replace the volumes that hold the one that you do not want", holders[0])
+	case len(holders) > 0:
+		return m.join(ctx)
+	case !lone && m.Members.Self != first:
+		return fmt.Errorf("no member has offered a database yet; if %s still runs alone, delete its pod", first)
+	case len(silent) > 0:
+		return fmt.Errorf("%s must answer first, as it may hold the data", strings.Join(silent, " and "))
+	}
+	m.peers.empty.Store(false)
+	m.Log.Info("Starting a cluster", "withExistingData", lone)
+	return m.folder.Found(ctx, m.Quota, m.place)
+}
+
+// join takes the place of whichever member had this address. That one has
+// forgotten its votes, so this is a new member, with no vote until it has the data.
+func (m member) join(ctx context.Context) error {
+	self := m.place.PeerURL.String()
+	var members []string
+	err := m.call(ctx, func(ctx context.Context, cluster clientv3.Cluster) error {
+		list, err := cluster.MemberList(ctx)
+		if err != nil {
+			return errors.New("no other member is ready, so none can add this one")
+		}
+		for _, old := range list.Members {
+			if slices.Contains(old.PeerURLs, self) {
+				if _, err := cluster.MemberRemove(ctx, old.ID); err != nil {
+					return fmt.Errorf("removing the member that was here before: %w", err)
+				}
+			}
+		}
+		added, err := cluster.MemberAddAsLearner(ctx, []string{self})
+		if err != nil {
+			return fmt.Errorf("adding this member: %w", err)
+		}
+		for _, other := range added.Members {
+			// One that has not started yet has no name.
+			address, err := url.Parse(other.PeerURLs[0])
+			if err != nil {
+				return err
+			}
+			members = append(members, address.Hostname()+"="+address.String())
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	m.peers.empty.Store(false)
+	m.Log.Info("Copying the database from the other members")
+	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
+	defer cancel()
+	return m.folder.Join(ctx, m.Quota, m.place, strings.Join(members, ","))
+}
+
+func (m member) promote(ctx context.Context, etcd *embedded.Etcd) error {
+	if etcd.Voting() {
+		return nil
+	}
+	id, err := m.folder.MemberID()
+	if err != nil {
+		return err
+	}
+	err = m.call(ctx, func(ctx context.Context, cluster clientv3.Cluster) error {
+		_, err := cluster.MemberPromote(ctx, id)
+		return err
+	})
+	if err != nil && !errors.Is(err, rpctypes.ErrMemberNotLearner) {
+		return err
+	}
+	// Until this member has applied its own promotion, it would refuse clients.
+	return wait.PollUntilContextTimeout(ctx, leaderInterval, askTimeout, true, func(context.Context) (bool, error) { return etcd.Voting(), nil })
+}
+
+// call makes requests of whichever other members are ready.
+func (m member) call(ctx context.Context, requests func(context.Context, clientv3.Cluster) error) error {
+	config := clientv3.Config{TLS: m.peers.credentials.tls(), Logger: zap.NewNop()}
+	for _, host := range m.Members.others() {
+		config.Endpoints = append(config.Endpoints, "https://"+hostPort(host, m.Port))
+	}
+	client, err := clientv3.New(config)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return requests(ctx, client)
+}

@@ -1,0 +1,60 @@
+package manifests_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// The end-to-end test has neither Services nor a scheduler, so this is what checks them.
+func TestThreeMembersAreSpreadGuardedAndReachable(t *testing.T) {
+	text := manifests(t, "--etcd-replicas=3")
+	set := all[*appsv1.StatefulSet](t, text)[0]
+	selects := func(selector map[string]string) bool {
+		return labels.SelectorFromSet(selector).Matches(labels.Set(set.Spec.Template.Labels))
+	}
+	apart := set.Spec.Template.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
+	if *set.Spec.Replicas != 3 || apart.TopologyKey != corev1.LabelHostname || !selects(apart.LabelSelector.MatchLabels) {
+		t.Errorf("%d replicas, kept apart by %v", *set.Spec.Replicas, apart)
+	}
+	if !slices.ContainsFunc(all[*policyv1.PodDisruptionBudget](t, text), func(budget *policyv1.PodDisruptionBudget) bool {
+		return selects(budget.Spec.Selector.MatchLabels) && budget.Spec.MaxUnavailable.IntValue() == 1
+	}) {
+		t.Error("no budget keeps two members up")
+	}
+
+	container := set.Spec.Template.Spec.Containers[0]
+	between := all[*networkingv1.NetworkPolicy](t, text)[0].Spec.Ingress[1]
+	services := all[*corev1.Service](t, text)
+	for i := range 3 {
+		pod := fmt.Sprint(set.Name, "-", i)
+		service := services[slices.IndexFunc(services, func(s *corev1.Service) bool { return s.Name == pod })].Spec
+		if service.Selector[appsv1.StatefulSetPodNameLabel] != pod || !service.PublishNotReadyAddresses {
+			t.Errorf("the Service of %s is %v", pod, service)
+		}
+		for j, port := range container.Ports {
+			if service.Ports[j].Port != port.ContainerPort || between.Ports[j].Port.IntVal != port.ContainerPort || !selects(between.From[0].PodSelector.MatchLabels) {
+				t.Errorf("the other members cannot reach port %d of %s", port.ContainerPort, pod)
+			}
+		}
+	}
+}
+
+func TestOpenShiftAssignsTheUserAndGroup(t *testing.T) {
+	text := manifests(t, "--openshift", "--etcd-replicas=3")
+	for _, field := range []string{"runAsUser:", "runAsGroup:", "fsGroup:"} {
+		if strings.Contains(text, field) || !strings.Contains(manifests(t), field) {
+			t.Errorf("%s must be there by default, and not with --openshift", field)
+		}
+	}
+	if pod := all[*appsv1.Deployment](t, text)[0].Spec.Template.Spec; !*pod.SecurityContext.RunAsNonRoot {
+		t.Error("the pod may run as root")
+	}
+}
