@@ -6,9 +6,10 @@
 # TOOL is etcd, etcdctl, kubectl, kube-apiserver, kube-controller-manager,
 # golangci-lint or protoc; the default is the first five. They go to bin/, or to
 # the folder that STRATA_TOOLS names. A tool that is up to date is left alone.
+# There are also promtool, and etcd-VERSION and kine-VERSION for make stores.
 set -euo pipefail
 
-kubernetes_version=1.34.3
+kubernetes_version=${KUBERNETES_VERSION:-1.34.3}
 golangci_lint_version=2.12.2
 protobuf_version=7.35.1
 
@@ -22,10 +23,10 @@ fail() {
 	exit 1
 }
 
-# from_conda TOOL PACKAGE VERSION links TOOL from an environment that holds one
+# from_conda TOOL PACKAGE VERSION [PROGRAM] links TOOL from an environment that holds one
 # conda-forge package. Without micromamba, a TOOL on the PATH will do.
 from_conda() {
-	local tool=$1 package=$2 version=$3
+	local tool=$1 package=$2 version=$3 program=${4:-$1}
 	local prefix="$tools/.conda/$package-$version" found
 	if [[ ! -e $prefix/.complete ]]; then
 		if ! command -v micromamba >/dev/null; then
@@ -41,7 +42,7 @@ from_conda() {
 			fail "conda-forge did not supply $package $version for this platform"
 		touch "$prefix/.complete"
 	fi
-	[[ $tools/$tool -ef $prefix/bin/$tool ]] || ln -sf "$prefix/bin/$tool" "$tools/$tool"
+	[[ $tools/$tool -ef $prefix/bin/$program ]] || ln -sf "$prefix/bin/$program" "$tools/$tool"
 }
 
 # from_etcd_module TOOL MODULE builds TOOL at the etcd version in go.mod. It
@@ -60,6 +61,43 @@ from_etcd_module() {
 	go build -modfile "$scratch/go.mod" -mod mod -ldflags '-s -w' -o "$tools/$tool" "$module"
 }
 
+# old_etcd VERSION builds an etcd with the dependencies that it was released with.
+old_etcd() {
+	[[ ! -x $tools/etcd-$1 ]] || return 0
+	echo "install-tools: building etcd $1" >&2
+	local module
+	module=$(mktemp -d "$scratch/etcd.XXXX")
+	go -C "$module" mod init old-etcd
+	go -C "$module" get "go.etcd.io/etcd/server/v3@v$1"
+	go -C "$module" build -ldflags '-s -w' -o "$tools/etcd-$1" go.etcd.io/etcd/server/v3
+}
+
+# kine VERSION needs a C compiler for SQLite. It keeps the project's versions of
+# the modules that both use, so that every kine shares one build of those.
+kine() {
+	[[ ! -x $tools/kine-$1 ]] || return 0
+	echo "install-tools: building kine $1" >&2
+	cp go.mod go.sum "$scratch"
+	go list -deps -f '{{with .Module}}{{if not .Main}}-replace={{.Path}}={{.Path}}@{{.Version}}{{end}}{{end}}' ./cmd/strata |
+		sort -u | xargs go mod edit -modfile "$scratch/go.mod" -require "github.com/k3s-io/kine@v$1"
+	CGO_ENABLED=1 CGO_CFLAGS='-O0 -DSQLITE_ENABLE_DBSTAT_VTAB' \
+		go build -modfile "$scratch/go.mod" -mod mod -ldflags '-s -w' -o "$tools/kine-$1" ./hack/testdata/kine
+}
+
+# conda-forge's Prometheus lacks promtool. Debian's package is unpacked, not
+# installed, which would start a server.
+promtool() {
+	[[ ! -x $tools/promtool ]] || return 0
+	local found
+	if found=$(type -P promtool); then
+		ln -sf "$found" "$tools/promtool"
+		return
+	fi
+	(cd "$scratch" && { apt-get download promtool 2>/dev/null || apt-get download prometheus; } >&2 && dpkg --extract prom*.deb debian) ||
+		fail "promtool is missing, and apt did not supply it: run apt-get update, or put promtool on your PATH"
+	cp "$scratch/debian/usr/bin/promtool" "$tools"
+}
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -72,6 +110,10 @@ for tool; do
 	protoc) from_conda "$tool" libprotobuf $protobuf_version ;;
 	etcd) from_etcd_module "$tool" go.etcd.io/etcd/server/v3 ;;
 	etcdctl) from_etcd_module "$tool" go.etcd.io/etcd/etcdctl/v3 ;;
-	*) fail "unknown tool '$tool': use etcd, etcdctl, kubectl, kube-apiserver, kube-controller-manager, golangci-lint or protoc" ;;
+	etcd-3.4.*) from_conda "$tool" etcd "${tool#etcd-}" etcd ;;
+	etcd-*) old_etcd "${tool#etcd-}" ;;
+	kine-*) kine "${tool#kine-}" ;;
+	promtool) promtool ;;
+	*) fail "unknown tool '$tool': use etcd, etcdctl, kubectl, kube-apiserver, kube-controller-manager, golangci-lint, protoc, promtool, etcd-VERSION or kine-VERSION" ;;
 	esac
 done
