@@ -66,8 +66,12 @@ func (c *counterparts) values(values []*field) []*field {
 	return c.forth.disturbing(only(values, c.reaches), c.heldIn)
 }
 
-// parents returns those of the given parents, of one depth, in which something is held.
-func (c *counterparts) parents(parents []*field) []*field {
+// parents returns those of the given parents, of one depth, in which something
+// is held. With evenBare, it is enough to have created one.
+func (c *counterparts) parents(parents []*field, evenBare bool) []*field {
+	if evenBare {
+		return c.forth.disturbing(parents, func(e effect) *fieldpath.Set { return e.changed.Intersection(c.owned) })
+	}
 	return c.forth.disturbing(parents, c.heldIn)
 }
 

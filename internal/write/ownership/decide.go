@@ -134,8 +134,10 @@ func (d *decision) spareWhatIsHeld(claim *counterparts) error {
 	}
 	for _, parents := range byDepth(withRole(d.fields, roleParent)) {
 		for _, holder := range d.holders {
-			candidates := only(d.undecided(parents), func(f *field) bool { return f.parent.path == nil || !d.goes[f.parent] })
-			d.spare(holder, only(holder.parents(candidates), func(f *field) bool { return d.canStand(f, holder) })...)
+			for _, emptied := range []bool{true, false} {
+				candidates := only(d.undecided(parents), func(f *field) bool { return !d.goes[f.parent] && d.isEmptied(f) == emptied })
+				d.spare(holder, only(holder.parents(candidates, !emptied), func(f *field) bool { return d.canStand(f, holder) })...)
+			}
 		}
 	}
 	return d.spareRequiredFields()
@@ -162,6 +164,11 @@ func (d *decision) spare(holder *counterparts, fields ...*field) {
 			}
 		}
 	}
+}
+
+// isEmptied reports whether nothing would be left of a parent but other empty parents.
+func (d *decision) isEmptied(parent *field) bool {
+	return !slices.ContainsFunc(parent.children, func(f *field) bool { return !d.goes[f] || f.role == roleParent && !d.isEmptied(f) })
 }
 
 // canStand reports whether a parent may stay for a holder. One that loses a

@@ -32,6 +32,8 @@ type family struct {
 	// coarse has the paths of such fields, or their beginnings, at coarseVersion.
 	coarse        []string
 	coarseVersion string
+	// lostRequired, if set, reports whether a parent is left without a required field.
+	lostRequired func(content object) bool
 }
 
 type dice struct{ *rand.Rand }
@@ -192,8 +194,16 @@ func (s *sequence) compare(verb, version string, want reference, wantErr, err er
 		s.t.Fatalf("%s differs after\n%s\n%v", what, strings.Join(s.history, "\n"), details)
 	}
 	wantCode, code := statusOf(s.t, wantErr), statusOf(s.t, err)
+	if verb == "apply" && s.moves && wantErr == nil && code == 200 && s.lostRequired != nil && s.lostRequired(want.live.Object) && !s.lostRequired(s.store.content(s.home)) {
+		// Such a parent goes, where its other owner wrote at another version.
+		s.store.hub = s.before
+		return
+	}
 	if wantErr == nil && code != 200 && !s.isValid(want) {
-		wantCode = 422
+		// An object that is incomplete at home may have lost another manager's field elsewhere.
+		if wantCode = 422; code == 409 && version != s.home {
+			wantCode = 409
+		}
 	}
 	if s.outcomes[fmt.Sprint(verb, " at ", version, ": ", code)]++; code != wantCode {
 		fail("the status", fmt.Sprintf("want %d %v\ngot  %d %v", wantCode, wantErr, code, err))

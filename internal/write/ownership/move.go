@@ -72,7 +72,7 @@ func (s *state) translate(owned *fieldpath.Set, from, to string) (_ *fieldpath.S
 		return nil, nil, err
 	}
 	for _, parents := range byDepth(only(withRole(candidates, roleParent), c.reaches)) {
-		same = append(same, c.parents(parents)...)
+		same = append(same, c.parents(parents, true)...)
 	}
 	translated := pathsOf(same).Union(metadata)
 

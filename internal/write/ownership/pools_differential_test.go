@@ -13,6 +13,9 @@ func TestPoolsAreManagedAsKubernetesWould(t *testing.T) {
 		kind: workerPools(), home: v1, founder: worker("image: a"), pinned: "worker",
 		draw: drawPool, translate: translatePool,
 		// v1alpha1 has one field for a variable and its value, and one for a part of the metrics.
+		lostRequired: func(content object) bool {
+			return at(content, "spec", "autoscaling") != nil && at(content, "spec", "autoscaling", "maxReplicas") == nil
+		},
 		coarse: []string{"spec.env."}, coarseVersion: v1alpha1,
 		ownsMore: func(before, after object, version string) bool {
 			return version == v1alpha1 && (!onlyAddsAndRemoves(firstContainer(before)["env"], firstContainer(after)["env"]) ||
@@ -90,7 +93,7 @@ func drawPool(d dice) object {
 	autoscaling := mergePatch(d.some(object{
 		"minReplicas":                   d.oneOf(1, 2),
 		"scaleDownStabilizationSeconds": d.oneOf(nil, 0, 60),
-		"metrics":                       d.oneOf([]any{target(50)}, []any{target(70)}, []any{target(50), object{"resource": "memory", "averageValue": "1Gi"}}),
+		"metrics":                       d.oneOf([]any{target(50)}, []any{target(70)}, []any{target(60), object{"resource": "memory", "averageValue": "1Gi"}}),
 	}), object{"maxReplicas": d.oneOf(5, 5, 6)})
 	spec := d.some(object{"replicas": d.oneOf(0, 1, 2), "autoscaling": autoscaling})
 	if d.IntN(4) > 0 {
