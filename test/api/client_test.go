@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/strata/strata/internal/servertest"
@@ -53,6 +55,8 @@ type client struct {
 	manager   string
 	version   string
 	accept    string
+	// resource is a WorkerPool's unless it is set.
+	resource schema.GroupResource
 }
 
 func storageFlag(version string) string { return "--storage-version=workerpools=" + version }
@@ -111,7 +115,7 @@ func (c client) accepting(accept string) client { c.accept = accept; return c }
 
 // url takes what follows the resource: "", "?query", "/NAME" or "/NAME/SUBRESOURCE?query".
 func (c client) url(rest string) string {
-	return fmt.Sprintf("/apis/%s/%s/namespaces/%s/workerpools%s", group, c.version, c.namespace, rest)
+	return fmt.Sprintf("/apis/%s/%s/namespaces/%s/%s%s", cmp.Or(c.resource.Group, group), c.version, c.namespace, cmp.Or(c.resource.Resource, "workerpools"), rest)
 }
 
 func (c client) open(method, path, contentType string, body any) *http.Response {

@@ -113,7 +113,7 @@ func (s *state) hiddenAt(other, version string, fields []*field) ([]*field, erro
 	}
 	shown := map[*field]bool{}
 	for _, group := range append(byDepth(withRole(fields, roleItem)), withRole(fields, roleValue)) {
-		visible := p.disturbing(group, func(e effect) *fieldpath.Set { return e.changed })
+		visible := p.disturbing(group, effect.onShown)
 		partly, err := s.partlyShownAt(other, version, visible)
 		if err != nil {
 			return nil, err

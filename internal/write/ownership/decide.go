@@ -196,7 +196,7 @@ func (d *decision) spareRequiredFields() error {
 		if len(required) == 0 {
 			continue
 		}
-		shown := holder.forth.disturbing(required, func(e effect) *fieldpath.Set { return e.changed })
+		shown := holder.forth.disturbing(required, effect.onShown)
 		for _, f := range required {
 			d.goes[f] = slices.Contains(shown, f)
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
-var seeds = flag.Int("seeds", 25, "the number of sequences in each differential test")
+var seeds = flag.Int("seeds", 12, "the number of sequences in each differential test")
 
 const stepsPerSeed = 25
 

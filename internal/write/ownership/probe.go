@@ -28,14 +28,21 @@ func (s *state) probe(from, to string) (p probe, err error) {
 	return p, err
 }
 
-// effect is what a probe changed at the other version. changed includes removed.
-type effect struct{ changed, removed *fieldpath.Set }
+// effect is what a probe changed at the other version.
+type effect struct {
+	// changed has all fields that were added, modified or removed.
+	changed, added, removed *fieldpath.Set
+}
+
+// onShown returns the changes to what the other version showed before.
+func (e effect) onShown() *fieldpath.Set { return e.changed.Difference(e.added) }
 
 // run replaces or removes the given fields. If a converter refuses the result,
 // nothing can be ruled out, and so everything counts as changed.
 func (p probe) run(fields []*field) effect {
+	none := fieldpath.NewSet()
 	if len(fields) == 0 {
-		return effect{changed: fieldpath.NewSet(), removed: fieldpath.NewSet()}
+		return effect{changed: none, added: none, removed: none}
 	}
 	replacements := make(map[*field]any, len(fields))
 	for _, f := range fields {
@@ -43,9 +50,9 @@ func (p probe) run(fields []*field) effect {
 	}
 	seen, err := p.compare(p.source.edited(replacements))
 	if err != nil {
-		return effect{changed: pathsOf(p.target.fields), removed: fieldpath.NewSet()}
+		return effect{changed: pathsOf(p.target.fields), added: none, removed: none}
 	}
-	return effect{changed: seen.Removed.Union(seen.Modified).Union(seen.Added), removed: seen.Removed}
+	return effect{changed: seen.Removed.Union(seen.Modified).Union(seen.Added), added: seen.Added, removed: seen.Removed}
 }
 
 func (p probe) compare(edited *typed.TypedValue) (*typed.Comparison, error) {

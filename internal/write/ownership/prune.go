@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -70,18 +71,26 @@ func (p *pruning) unheldParts(shared []*field, h holding) (*fieldpath.Set, error
 	return pathsOf(parts), nil
 }
 
-// withoutOwner returns the items whose key no other manager owns. One who does expects the item to stay.
+// withoutOwner returns the items that no other manager owns, as an item with the
+// same key or as a map's entry. One who does expects the item to stay.
 func (p *pruning) withoutOwner(items []*field) []*field {
 	if len(items) == 0 {
 		return nil
 	}
+	identity := func(path fieldpath.Path) string {
+		step := path[len(path)-1]
+		if step.Key != nil && len(*step.Key) == 1 {
+			return fmt.Sprint(".", (*step.Key)[0].Value.Unstructured())
+		}
+		return step.String()
+	}
 	owned := map[string]bool{}
 	for _, h := range p.others {
 		for path := range h.owned.All() {
-			owned[path[len(path)-1].String()] = true
+			owned[identity(path)] = true
 		}
 	}
-	return only(items, func(f *field) bool { return !owned[f.path[len(f.path)-1].String()] })
+	return only(items, func(f *field) bool { return !owned[identity(f.path)] })
 }
 
 // pruned is an object without the fields that its applier gave up.

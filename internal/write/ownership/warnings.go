@@ -62,7 +62,7 @@ func (p *pruning) givenUpUnseen(applied *change) ([]*field, error) {
 }
 
 // outermost returns the outermost of fields that have some of the chosen values
-// and items in them, and no other values. fields is in a tree's order.
+// and items in them, and no others. fields is in a tree's order.
 func outermost(fields, chosen []*field) (found []*field) {
 	isChosen, covered := map[*field]bool{}, map[*field]bool{}
 	for _, f := range chosen {
@@ -71,7 +71,7 @@ func outermost(fields, chosen []*field) (found []*field) {
 	for _, f := range fields {
 		if covered[f.parent] {
 			covered[f] = true
-		} else if f.contains(func(f *field) bool { return isChosen[f] }) && !f.contains(func(f *field) bool { return f.role == roleValue && !isChosen[f] }) {
+		} else if f.contains(func(f *field) bool { return isChosen[f] }) && !f.contains(func(f *field) bool { return (f.role == roleValue || f.role == roleItem) && !isChosen[f] }) {
 			covered[f], found = true, append(found, f)
 		}
 	}
