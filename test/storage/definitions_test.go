@@ -59,6 +59,11 @@ func TestAConverterThatFailsDamagesNoValue(t *testing.T) {
 	same(t, "unreadable, unconvertible and stored at v1alpha1", []int{len(count.Unreadable), len(count.Unconvertible), count.StoredVersions[v1alpha1]}, []int{0, 1, 2})
 	s.run("status").exits(1, "a fault of this build", "The values are intact").lacks("quarantine KEY")
 	s.run("quarantine", keyOf+poolName(0)).exits(1, "is intact", "--force")
+	intact := s.raw(poolName(0))
+	s.put(poolName(0), strings.NewReplacer(v1alpha1, v1, `"size"`, `"replicas"`, `,"image":"worker:1"`, "").Replace(intact))
+	from := s.backUp()
+	s.put(poolName(0), intact)
+	s.run("recover", from).exits(1, "it is intact", "replaced 0")
 	server := s.serve("--watch-cache=false")
 	contains(t, server.send(http.StatusInternalServerError, http.MethodGet, path(v1, "/"+poolName(0)), "", ""), "stored intact", "a fault of this build")
 }

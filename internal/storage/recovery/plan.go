@@ -3,6 +3,7 @@ package recovery
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -57,6 +58,9 @@ func (r *recovery) plan(ctx context.Context, p *part, key string, saved, current
 		return next
 	case current == nil:
 		count = &p.Created
+	case now.Unconvertible() && !r.Overwrite:
+		next.skipped = "it is intact, and needs a build that can convert it (" + now.Err.Error() + "); --overwrite replaces it"
+		return next
 	case now.Err != nil:
 		next.unreadable = &now
 	case same(p.Kind, now, wanted):
@@ -104,7 +108,7 @@ func (r *recovery) spare(ctx context.Context, p *part, next *plan, current *mvcc
 		return err
 	case reader != "":
 		next.count, next.skipped = nil, "it is unreadable here ("+v.Err.Error()+"), but the server "+printable.String(reader)+" has what it takes: use that server's build and keys"
-	case r.DryRun || (!v.Encrypted() && v.JSON != nil && (v.Version == "" || p.Kind.Version(v.Version) != nil)):
+	case r.DryRun || (!v.Encrypted() && !json.Valid(current.Value)):
 	default:
 		if err := r.live.CopyToQuarantine(ctx, current); errors.Is(err, storage.ErrQuarantineTaken) {
 			next.count, next.skipped = nil, err.Error()
