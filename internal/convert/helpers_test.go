@@ -26,9 +26,10 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func parseYAML(text string) any {
-	var v any
-	if err := utiljson.Unmarshal(must(sigsyaml.YAMLToJSON([]byte(text))), &v); err != nil {
+func parseYAML(text string) any { return decodeJSON(must(sigsyaml.YAMLToJSON([]byte(text)))) }
+
+func decodeJSON(data []byte) (v any) {
+	if err := utiljson.Unmarshal(data, &v); err != nil {
 		panic(err)
 	}
 	return v
