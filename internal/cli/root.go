@@ -36,7 +36,7 @@ func newRoot(catalog *kind.Catalog) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newServeCommand(catalog))
-	root.AddCommand(newCheckCommand(catalog))
+	root.AddCommand(newLintCommand(catalog), newConvertCommand(catalog), newCheckCommand(catalog))
 	root.AddCommand(newStorageCommand(catalog))
 	root.AddCommand(newManifestsCommand(catalog), newEtcdCommand(catalog))
 	root.AddCommand(newVersionCommand(catalog))

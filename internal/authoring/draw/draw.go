@@ -13,6 +13,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,16 +39,33 @@ func New(s *schema.Structural) *Generator {
 
 // Object returns an object as a client would send it: valid once it has its
 // defaults. It has a metadata.name, and neither apiVersion nor kind. An error
-// names a required field for which chance found no value.
+// names a required field for which chance found no value, and comes with an
+// object that is valid elsewhere.
 func (g *Generator) Object(r *rand.Rand) (object map[string]any, err error) {
 	for range 4 {
-		d := &drawer{Rand: r, density: Pick(r, 0.2, 0.5, 0.8, 1), budget: maxValues, failures: map[*node][]error{}}
 		var value any
-		if value, err = d.valid(g.root, place{}); err == nil {
+		if value, err = newDrawer(r).valid(g.root, place{}); err == nil {
 			return value.(map[string]any), nil
 		}
 	}
-	return nil, err
+	d := newDrawer(r)
+	d.lenient = true
+	value, _ := d.valid(g.root, place{})
+	object, _ = value.(map[string]any)
+	return object, err
+}
+
+// Structural returns the schema of a CRD's version in the form that [New] takes.
+func Structural(v *apiextensionsv1.CustomResourceDefinitionVersion) (*schema.Structural, error) {
+	var props apiextensions.JSONSchemaProps
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(v.Schema.OpenAPIV3Schema, &props, nil); err != nil {
+		return nil, err
+	}
+	return schema.NewStructural(&props)
+}
+
+func newDrawer(r *rand.Rand) *drawer {
+	return &drawer{Rand: r, density: Pick(r, 0.2, 0.5, 0.8, 1), budget: maxValues, failures: map[*node][]error{}}
 }
 
 type drawer struct {
@@ -54,6 +73,8 @@ type drawer struct {
 	// density is the chance that an optional field is set.
 	density float64
 	budget  int
+	// lenient keeps a value that is still invalid after all tries.
+	lenient bool
 	// failures keeps a field that chance cannot meet from being tried at every turn.
 	failures map[*node][]error
 }
@@ -81,6 +102,9 @@ func (d *drawer) valid(n *node, at place) (any, error) {
 	}
 	for try := 1; len(problems) > 0; try++ {
 		if try == maxTries+4*len(n.fields) || d.budget < 0 {
+			if d.lenient {
+				break
+			}
 			err := fmt.Errorf("no random value of %s was valid: %s", cmp.Or(n.path, "the object"), problems[0].ErrorBody())
 			d.failures[n] = append(d.failures[n], err)
 			return nil, err
@@ -195,9 +219,11 @@ func (d *drawer) object(n *node, at place) (map[string]any, error) {
 	switch {
 	case n.element != nil:
 		for range d.length(n.openAPI.MinProperties, n.openAPI.MaxProperties, at) {
-			if value, err := d.valid(n.element, at); err == nil {
-				object[d.key(at)] = value
+			value, err := d.valid(n.element, at)
+			if err != nil || d.budget < 0 {
+				break
 			}
+			object[d.key(at)] = value
 		}
 	case n.XPreserveUnknownFields && d.IntN(4) > 0:
 		object["x"+Word(d.Rand)] = d.anything(2)
@@ -226,7 +252,7 @@ func (d *drawer) list(n *node, at place) ([]any, error) {
 	items, seen := []any{}, map[string]bool{}
 	for range d.length(n.openAPI.MinItems, n.openAPI.MaxItems, at) {
 		item, err := d.valid(n.element, at)
-		if err != nil {
+		if err != nil || d.budget < 0 {
 			break
 		}
 		if n.XListType != nil && *n.XListType != "atomic" {

@@ -110,6 +110,7 @@ func schedule(r *rand.Rand) string {
 var (
 	durationName = regexp.MustCompile(`(?i)(timeout|duration|interval|period|delay|ttl|renewBefore|retention)$`)
 	scheduleName = regexp.MustCompile(`(?i)(schedule|cron)$`)
+	urlName      = regexp.MustCompile(`(?i)(url|uri)$`)
 )
 
 // suggestedBy returns a string of the form that a field's name suggests, or "".
@@ -119,6 +120,8 @@ func suggestedBy(r *rand.Rand, name string) string {
 		return duration(r)
 	case scheduleName.MatchString(name):
 		return schedule(r)
+	case urlName.MatchString(name):
+		return formatted(r, "uri")
 	}
 	return ""
 }

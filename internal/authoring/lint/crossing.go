@@ -1,0 +1,155 @@
+package lint
+
+import (
+	"slices"
+
+	"github.com/strata/strata/internal/convert"
+)
+
+// crossing is one direction of a step, as it acts on schemas.
+type crossing struct {
+	source, target *version
+	// rules have From at the source and To at the target, with [0] written as [*].
+	rules []directedRule
+	back  *crossing
+}
+
+type directedRule struct {
+	convert.Rule
+	backward bool
+	// firstOnly is set if either path had [0].
+	firstOnly bool
+}
+
+// computes reports whether the rule makes a new value, to whose inside it owes no path.
+func (r *directedRule) computes() bool { return r.Convert != "" || r.Forward != "" }
+
+func newCrossing(from, to *version, rules []convert.Rule) *crossing {
+	c := &crossing{source: from, target: to}
+	c.back = &crossing{source: to, target: from, back: c}
+	for _, rule := range rules {
+		c.add(rule)
+	}
+	return c
+}
+
+func (c *crossing) add(rule convert.Rule) {
+	directed := directedRule{Rule: rule}
+	directed.From, directed.To = anyItem(rule.From), anyItem(rule.To)
+	directed.firstOnly = !slices.Equal(directed.From, rule.From) || !slices.Equal(directed.To, rule.To)
+	c.rules = append(c.rules, directed)
+	directed.From, directed.To, directed.backward = directed.To, directed.From, true
+	c.back.rules = append(c.back.rules, directed)
+}
+
+func anyItem(path convert.Path) convert.Path {
+	path = slices.Clone(path)
+	for i := range path {
+		if path[i].Items == convert.FirstItem {
+			path[i] = eachElement
+		}
+	}
+	return path
+}
+
+// ruleFor returns the rule that governs a path, or nil.
+func (c *crossing) ruleFor(path convert.Path) (longest *directedRule) {
+	for i := range c.rules {
+		if rule := &c.rules[i]; rule.From != nil && path.HasPrefix(rule.From) && (longest == nil || len(rule.From) > len(longest.From)) {
+			longest = rule
+		}
+	}
+	return longest
+}
+
+// ownRule returns the rule that names exactly this field, or nil.
+func (c *crossing) ownRule(f *field) *directedRule {
+	if rule := c.ruleFor(f.path); rule != nil && len(rule.From) == len(f.path) {
+		return rule
+	}
+	return nil
+}
+
+// destination is where the rules send a path. It is false if they send it nowhere.
+func (c *crossing) destination(path convert.Path) (convert.Path, bool) {
+	rule := c.ruleFor(path)
+	switch {
+	case rule == nil:
+		return path, true
+	case rule.To == nil, rule.computes() && len(path) > len(rule.From):
+		return nil, false
+	}
+	return slices.Concat(rule.To, path[len(rule.From):]), true
+}
+
+// counterpart returns the field that holds f's value at the target, of whatever type.
+// If there is none, open tells whether the target keeps the value all the same.
+func (c *crossing) counterpart(f *field) (other *field, open bool) {
+	there, ok := c.destination(f.path)
+	if !ok {
+		return nil, false
+	}
+	if home, ok := c.back.destination(there); !ok || !slices.Equal(home, f.path) {
+		return nil, false
+	}
+	return c.target.root.find(there)
+}
+
+// partner returns the field that shows f at the target, or nil.
+func (c *crossing) partner(f *field) *field {
+	if other, _ := c.counterpart(f); other != nil && (c.ownRule(f) != nil || fits(f, other)) {
+		return other
+	}
+	return nil
+}
+
+// unexplained reports whether the target cannot show f, and no rule speaks of it or of a part of it.
+func (c *crossing) unexplained(f *field) bool {
+	if rule := c.ruleFor(f.path); rule != nil && (rule.To == nil || rule.computes() || len(rule.From) == len(f.path)) {
+		return false
+	}
+	if m := f.enclosingMap(); m != nil && c.ownRule(m) != nil {
+		return false
+	}
+	if _, open := c.counterpart(f); open || c.partner(f) != nil {
+		return false
+	}
+	return !slices.ContainsFunc(c.rules, func(rule directedRule) bool { return rule.From.HasPrefix(f.path) })
+}
+
+// outermostUnexplained leaves out the fields that lie within another of the result.
+func (c *crossing) outermostUnexplained() (fields []*field) {
+	c.source.root.walk(func(f *field) bool {
+		if !c.unexplained(f) {
+			return true
+		}
+		if !f.isElement() {
+			fields = append(fields, f)
+		}
+		return false
+	})
+	return fields
+}
+
+// mapValue returns what a rule's values make of a value, as JSON. target is the field that gets it.
+func (r *directedRule) mapValue(value string, target *field) string {
+	if r == nil {
+		return value
+	}
+	isOld := func(pair convert.ValuePair) bool { return toJSON(pair.Old) == value }
+	if !r.backward {
+		if i := slices.IndexFunc(r.Values, isOld); i >= 0 {
+			return toJSON(r.Values[i].New)
+		}
+		return value
+	}
+	if slices.Contains(target.enum(), value) && !slices.ContainsFunc(r.Values, isOld) {
+		return value
+	}
+	for _, pair := range r.Values {
+		if toJSON(pair.New) == value {
+			return toJSON(pair.Old)
+		}
+	}
+	return value
+}

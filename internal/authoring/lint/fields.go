@@ -1,0 +1,179 @@
+package lint
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+
+	"github.com/strata/strata/internal/convert"
+)
+
+// field is one level of a version's schema: a named field, or the elements of a list or a map.
+type field struct {
+	*schema.Structural
+	path     convert.Path
+	parent   *field
+	children []*field
+	required bool
+}
+
+var eachElement = convert.Segment{Items: convert.EachItem}
+
+// newTree returns the root of a version's fields, without those that every kind has.
+func newTree(s *schema.Structural) *field {
+	root := newField(s, nil, nil)
+	root.children = slices.DeleteFunc(root.children, func(f *field) bool {
+		return f.name() == "apiVersion" || f.name() == "kind" || f.name() == "metadata"
+	})
+	return root
+}
+
+func newField(s *schema.Structural, parent *field, path convert.Path) *field {
+	f := &field{Structural: s, parent: parent, path: slices.Clip(path)}
+	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
+		child := newField(new(s.Properties[name]), f, append(f.path, convert.Segment{Name: name}))
+		child.required = slices.Contains(f.limits().Required, name)
+		f.children = append(f.children, child)
+	}
+	if s.Items != nil {
+		f.children = []*field{newField(s.Items, f, append(f.path, eachElement))}
+	} else if values := s.AdditionalProperties; values != nil && values.Structural != nil {
+		f.children = []*field{newField(values.Structural, f, append(f.path, eachElement))}
+	}
+	return f
+}
+
+func (f *field) String() string { return f.path.String() }
+
+// name is empty for the root and for elements.
+func (f *field) name() string {
+	if len(f.path) == 0 {
+		return ""
+	}
+	return f.path[len(f.path)-1].Name
+}
+
+func (f *field) isElement() bool { return len(f.path) > 0 && f.path[len(f.path)-1] == eachElement }
+
+// element is nil unless f is a list or a map.
+func (f *field) element() *field {
+	if len(f.children) == 1 && f.children[0].isElement() {
+		return f.children[0]
+	}
+	return nil
+}
+
+func (f *field) child(segment convert.Segment) *field {
+	for _, child := range f.children {
+		if child.path[len(f.path)] == segment {
+			return child
+		}
+	}
+	return nil
+}
+
+// find returns the field at a path beneath f. If there is none, open tells
+// whether a value is kept there all the same, as in a map.
+func (f *field) find(path convert.Path) (found *field, open bool) {
+	for _, segment := range path {
+		child := f.child(segment)
+		if child == nil {
+			return nil, f.XPreserveUnknownFields || f.Type == "object" && f.AdditionalProperties != nil
+		}
+		f = child
+	}
+	return f, false
+}
+
+// walk visits the fields beneath f, and those beneath each for which visit returns true.
+func (f *field) walk(visit func(*field) bool) {
+	for _, child := range f.children {
+		if visit(child) {
+			child.walk(visit)
+		}
+	}
+}
+
+// enclosingElement returns the nearest list item or map value around f, or the root.
+func (f *field) enclosingElement() *field {
+	for f = f.parent; f.parent != nil && !f.isElement(); {
+		f = f.parent
+	}
+	return f
+}
+
+// enclosingMap returns the outermost map among whose values f lies, or nil. No rule's path leads there.
+func (f *field) enclosingMap() (outermost *field) {
+	for ; f.parent != nil; f = f.parent {
+		if f.isElement() && f.parent.Type == "object" {
+			outermost = f.parent
+		}
+	}
+	return outermost
+}
+
+func (f *field) inStatus() bool { return len(f.path) > 0 && f.path[0].Name == "status" }
+
+func (f *field) limits() *schema.ValueValidation {
+	if f.ValueValidation == nil {
+		return &schema.ValueValidation{}
+	}
+	return f.ValueValidation
+}
+
+// enum returns the allowed values as JSON.
+func (f *field) enum() (values []string) {
+	for _, value := range f.limits().Enum {
+		values = append(values, toJSON(value.Object))
+	}
+	return values
+}
+
+// allows reports whether a value, as JSON, passes the enum.
+func (f *field) allows(value string) bool {
+	return len(f.limits().Enum) == 0 || slices.Contains(f.enum(), value)
+}
+
+func (f *field) listType() string {
+	if f.XListType == nil {
+		return "atomic"
+	}
+	return *f.XListType
+}
+
+// typeName is a field's type in words, for messages.
+func (f *field) typeName() string {
+	switch {
+	case f.XIntOrString:
+		return "int-or-string"
+	case f.Type == "":
+		return "any value"
+	case f.Type == "array":
+		return "list of " + f.element().typeName()
+	case f.element() != nil:
+		return "map of " + f.element().typeName()
+	}
+	return f.Type
+}
+
+// fits reports whether values can pass between two fields as they are.
+func fits(a, b *field) bool {
+	both := func(is func(*field) bool) bool { return is(a) && is(b) }
+	switch {
+	case a.typeName() == "any value" || b.typeName() == "any value":
+		return true
+	case a.XIntOrString || b.XIntOrString:
+		return both(func(f *field) bool { return f.XIntOrString || f.Type == "integer" || f.Type == "string" })
+	case a.Type != b.Type:
+		return both(func(f *field) bool { return f.Type == "integer" || f.Type == "number" })
+	}
+	return a.element() == nil || b.element() == nil || fits(a.element(), b.element())
+}
+
+// toJSON encodes a value that was read from JSON or YAML.
+func toJSON(value any) string {
+	text, _ := json.Marshal(value)
+	return string(text)
+}

@@ -1,0 +1,220 @@
+package lint
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/strata/strata/internal/kind/crdfiles"
+)
+
+// crd makes a CRD with the versions v1, v2 and so on, from the fields of each one's spec.
+func crd(specs ...string) string {
+	text := `apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: lamps.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Lamp, plural: lamps}
+  versions:
+`
+	for i, spec := range specs {
+		text += fmt.Sprintf("  - {name: v%d, served: true, storage: %v, schema: {openAPIV3Schema: {type: object, properties: {spec: %s}}}}\n", i+1, i == 0, object(spec))
+	}
+	return text
+}
+
+func object(fields string) string {
+	return "{type: object, properties: {" + strings.Join(strings.Fields(fields), " ") + "}}"
+}
+
+func list(fields string) string { return "{type: array, items: " + object(fields) + "}" }
+
+const text, integer = "{type: string}", "{type: integer, format: int32}"
+
+// rules makes a Conversion whose steps lead from v1 to v2 and so on.
+func rules(steps ...string) string {
+	text := "---\napiVersion: strata.dev/v1\nkind: Conversion\nmetadata: {name: lamps.example.com}\nspec:\n  steps:\n"
+	for i, step := range steps {
+		text += fmt.Sprintf("  - {from: v%d, to: v%d, rules: [%s]}\n", i+1, i+2, step)
+	}
+	return text
+}
+
+func read(files string) (*crdfiles.Set, error) {
+	return crdfiles.ReadFS(fstest.MapFS{"api.yaml": {Data: []byte(files)}})
+}
+
+func definitions(t *testing.T, files string) []crdfiles.Definition {
+	t.Helper()
+	set, err := read(files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set.Definitions
+}
+
+func run(t *testing.T, files string, released []crdfiles.Definition) *Report {
+	t.Helper()
+	set, mistakes := read(files)
+	report, err := Run(t.Context(), set.Definitions, mistakes, released)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+// wantFindings takes a text for each finding, in which … stands for anything.
+func wantFindings(t *testing.T, report *Report, want ...string) {
+	t.Helper()
+	lines := strings.Split(strings.ReplaceAll(report.String(), " lamps.example.com:", ""), "\n")
+	if len(report.Findings) != len(want) {
+		t.Fatalf("want %d findings, got\n%s", len(want), report)
+	}
+	for i, pattern := range want {
+		rest, found := lines[i], true
+		for part := range strings.SplitSeq(pattern, "…") {
+			if _, rest, found = strings.Cut(rest, part); !found {
+				t.Errorf("got %s\nwant %s", lines[i], pattern)
+				break
+			}
+		}
+	}
+}
+
+func TestFindings(t *testing.T) {
+	const minutes = "{from: .spec.minutes, to: .spec.seconds, forward: self * 60, backward: self %s 60}"
+	times := crd("minutes: {type: integer, minimum: 1, maximum: 99, default: 2}", "seconds: {type: integer, minimum: 60, maximum: 9999, default: 120}")
+	for name, c := range map[string]struct {
+		files string
+		want  []string
+	}{
+		"one version":  {crd("a: " + text), nil},
+		"all is named": {crd("a: "+text+", b: "+text, "c: "+object("d: "+text)) + rules("{from: .spec.a, to: .spec.c.d}, {from: .spec.b}"), nil},
+		"a rename": {crd("room: "+text, "roomName: "+text),
+			[]string{"warning: v1: .spec.room: v2 does not have…likely .spec.roomName at v2", "warning: v2: .spec.roomName: …likely .spec.room at v1"}},
+		"a weak match":       {crd("a: "+text, "b: "+text), []string{"perhaps .spec.b", "perhaps .spec.a"}},
+		"only the outermost": {crd("a: "+text, "a: "+text+", b: "+object("c: "+text)), []string{"v2: .spec.b: v1 does not have…exists here alone"}},
+		"beside a move":      {crd("a: "+text, "b: "+object("c: "+text+", d: "+integer)) + rules("{from: .spec.a, to: .spec.b.c}"), []string{"v2: .spec.b.d: "}},
+		"displaced":          {crd("a: "+text+", b: "+text, "b: "+text) + rules("{from: .spec.a, to: .spec.b}"), []string{"v1: .spec.b: "}},
+		"kept as unknown":    {crd("a: "+object("b: "+text), "a: {type: object, x-kubernetes-preserve-unknown-fields: true}"), nil},
+		"another type":       {crd("a: "+text, "a: "+object("b: {type: boolean}")), []string{"string here and object at v2", "object here and string at v1"}},
+		"a respelled value":  {crd("a: {type: string, enum: [low-power]}", "a: {type: string, enum: [LowPower]}"), []string{"values: {low-power: LowPower}"}},
+		"a new value":        {crd("a: {type: string, enum: [A]}", "a: {type: string, enum: [A, B]}"), nil},
+		"a changed default":  {crd("a: {type: integer, default: 1}", "a: {type: integer, default: 2}"), []string{"warning: v2: .spec.a: the default is 2 here and 1 at v1"}},
+		"a mapped default": {crd("a: {type: string, default: x}", "a: {type: string, default: z}") +
+			rules("{from: .spec.a, to: .spec.a, values: {x: z}}"), nil},
+		"a computed default":         {times + rules(fmt.Sprintf(minutes, "/")), nil},
+		"a changed computed default": {strings.Replace(times, "120", "180", 1) + rules(fmt.Sprintf(minutes, "/")), []string{"the default is 180 here and 2 at v1"}},
+		"no inverse":                 {times + rules(fmt.Sprintf(minutes, "*")), []string{"warning: v1: .spec.minutes: api.yaml:17: forward and backward seldom undo"}},
+		"status at one version":      {strings.Replace(crd("", ""), "served:", "subresources: {status: {}}, served:", 1), []string{"warning: v2: /status is served at v1 but not here"}},
+		"a misspelled path":          {crd("room: "+text, "b: "+text) + rules("{from: .spec.rom, to: .spec.b}"), []string{"error: v1: .spec.rom: api.yaml:17: …room"}},
+		"a bad CRD":                  {crd("a: {type: text}"), []string{"error: v1: …api.yaml: Unsupported value"}},
+		"not YAML":                   {"a: b\n c: d", []string{"error: api.yaml: not valid YAML"}},
+	} {
+		t.Run(name, func(t *testing.T) { wantFindings(t, run(t, c.files, nil), c.want...) })
+	}
+}
+
+func TestDraft(t *testing.T) {
+	described := func(description string) string { return "{type: string, description: " + description + "}" }
+	for name, c := range map[string]struct {
+		v1, v2 string
+		// want has each rule of the draft, without the quotes that YAML needs.
+		want []string
+	}{
+		"nothing":       {"a: " + text, "a: " + text, nil},
+		"another case":  {"clouddns: " + text, "cloudDNS: " + text, []string{"{from: .spec.clouddns, to: .spec.cloudDNS}"}},
+		"a description": {"csr: " + described("The encoded signing request in bytes"), "body: " + described("The encoded signing request in bytes"), []string{"{from: .spec.csr, to: .spec.body}"}},
+		"into a parent, with values": {"keyKind: {type: string, enum: [rsa, 'on']}", "key: " + object("kind: {type: string, enum: [RSA, 'On']}"),
+			[]string{`{from: .spec.keyKind, to: .spec.key.kind, values: {rsa: RSA, on: On}}`}},
+		"a moved list, and a unit in it": {
+			"probes: " + list("path: "+text+", timeout: "+text), "health: " + object("probes: "+list("path: "+text+", timeoutSeconds: "+integer)),
+			[]string{"{from: .spec.probes, to: .spec.health.probes}", "{from: .spec.probes[*].timeout, to: .spec.health.probes[*].timeoutSeconds, convert: DurationToSeconds}"}},
+		"another unit": {"waitMinutes: " + integer, "waitSeconds: " + integer, []string{"{from: .spec.waitMinutes, to: .spec.waitSeconds, forward: self * 60, backward: self / 60}"}},
+		"a negation":   {"cacheEnabled: {type: boolean}", "cacheDisabled: {type: boolean}", []string{"{from: .spec.cacheEnabled, to: .spec.cacheDisabled, forward: !self, backward: !self}"}},
+		"a number":     {"port: " + text, "port: " + integer, []string{"{from: .spec.port, to: .spec.port, convert: StringToInteger}"}},
+		"one to many":  {"path: " + text, "paths: {type: array, items: {type: string}}", []string{"{from: .spec.path, to: .spec.paths[0]}"}},
+		"a map": {"env: {type: object, additionalProperties: {type: string}}", "env: " + list("name: "+text+", value: "+text),
+			[]string{"{from: .spec.env, to: .spec.env, convert: MapToList, key: name, value: value}"}},
+		"an old name of a value": {"a: {type: string, enum: [Stop, Halt], description: Halt is the old name for Stop.}", "a: {type: string, enum: [Stop, Go]}",
+			[]string{"{from: .spec.a, to: .spec.a, values: {Halt: Stop}}"}},
+		"staged for the next version": {"a: " + text + ", v2: " + object("a: "+text), "a: " + text + ", deprecated: " + object("v1: "+object("a: "+text)),
+			[]string{"{from: .spec.a, to: .spec.deprecated.v1.a}", "{from: .spec.v2.a, to: .spec.a}"}},
+		"keys": {"steps: " + list("name: "+text+", tty: {type: boolean}"), "steps: " + list("name: "+text),
+			[]string{"{from: .spec.steps, to: .spec.steps, keys: [name]}", "{from: .spec.steps[*].tty}"}},
+		"in a map": {"m: {type: object, additionalProperties: " + object("a: "+text) + "}", "m: {type: object, additionalProperties: " + object("b: "+text) + "}",
+			[]string{"{from: .spec.m, to: .spec.m} # for .spec.m[*].a: a rename in a maps values needs forward and backward"}},
+		"unrelated": {"minSize: " + integer, "maxSize: " + integer, []string{"{from: .spec.minSize} # perhaps .spec.maxSize", "{to: .spec.maxSize} # perhaps .spec.minSize"}},
+		"no known way": {"when: " + text, "when: " + object("hour: "+integer), []string{
+			"{from: .spec.when} # string here and object at v2: join them with forward and backward",
+			"{to: .spec.when} # object here and string at v1: join them with forward and backward"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := crd(c.v1, c.v2)
+			draft, err := Draft(definitions(t, files))
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got []string
+			for line := range strings.Lines(strings.NewReplacer("'", "", `"`, "").Replace(string(draft))) {
+				if rule, ok := strings.CutPrefix(line, "    - "); ok {
+					got = append(got, strings.TrimSpace(rule))
+				}
+			}
+			if strings.Join(got, "\n") != strings.Join(c.want, "\n") {
+				t.Errorf("got\n%s\nwant\n%s", draft, strings.Join(c.want, "\n"))
+			}
+			wantFindings(t, run(t, files+"---\n"+string(draft), nil))
+		})
+	}
+}
+
+func TestDraftKeepsTheRulesThatThereAre(t *testing.T) {
+	files := crd("a: "+text, "b: "+text+", c: "+integer, "bName: "+text+", c: "+integer)
+	draft, err := Draft(definitions(t, files+rules("{from: .spec.a, to: .spec.b, values: {'1': x}}, {to: .spec.c, default: 0}")))
+	for _, want := range []string{`{from: .spec.a, to: .spec.b, values: {"1": x}}`, "{to: .spec.c, default: 0}", "{from: .spec.b, to: .spec.bName}"} {
+		if err != nil || !strings.Contains(string(draft), want) {
+			t.Errorf("want %s, got %v\n%s", want, err, draft)
+		}
+	}
+}
+
+func TestAgainst(t *testing.T) {
+	const v1 = `a: {type: string, enum: [x, z], maxLength: 9}, b: {type: string}, wait: {type: string},
+		items: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k],
+			items: {type: object, required: [k, l], properties: {k: {type: string}, l: {type: string}}}}`
+	v2 := strings.NewReplacer("[x, z]", "[X, Z]", "b: {", "c: {", "wait: {type: string}", "wait: "+integer).Replace(v1)
+	const step = "{from: .spec.a, to: .spec.a, values: {x: X, z: Z}}, {from: .spec.b, to: .spec.c}, {from: .spec.wait, to: .spec.wait, convert: DurationToSeconds}"
+	files := crd(v1, v2) + rules(step)
+	edit := func(oldNew ...string) string { return strings.NewReplacer(oldNew...).Replace(files) }
+	first := func(old, new string) string { return strings.Replace(files, old, new, 1) }
+	for name, c := range map[string]struct {
+		files string
+		want  []string
+	}{
+		"the same":             {files, nil},
+		"looser":               {edit("maxLength: 9", "maxLength: 10", "wait: {", "d: {type: string}, wait: {"), nil},
+		"a new value":          {edit("[x, z]", "[w, x, z]", "[X, Z]", "[W, X, Z]", "{x: X", "{w: W, x: X"), nil},
+		"a new version":        {crd(v1, v2, v2) + rules(step), nil},
+		"a step turned around": {edit("from: v1, to: v2", "from: v2, to: v1", "x: X, z: Z", "X: x, Z: z", "b, to: .spec.c", "c, to: .spec.b", "DurationToSeconds", "SecondsToDuration"), nil},
+		"a CRD gone":           {edit("lamps", "fans", "Lamp", "Fan"), []string{"error: the CRD is gone"}},
+		"a version gone":       {crd(v1), []string{"error: v2: the version is gone"}},
+		"not served":           {first("served: true", "served: false"), []string{"error: v1: the version is no longer served"}},
+		"scope":                {edit("Namespaced", "Cluster"), []string{"error: the scope changed"}},
+		"a field gone":         {edit("c: {type: string},", "", "b, to: .spec.c", "b"), []string{"error: v2: .spec.c: the field is gone"}},
+		"a value gone":         {edit("[x, z]", "[x]", ", z: Z", ""), []string{`error: v1: .spec.a: the enum no longer has "z"`}},
+		"a type":               {edit("l: {type: string}", "l: {type: boolean}"), []string{"error: v1: .spec.items[*].l: the type changed from string to boolean", "error: v2: "}},
+		"a list key":           {edit("keys: [k]", "keys: [l]"), []string{"error: v1: .spec.items: the list changed from keyed by k to keyed by l", "error: v2: "}},
+		"required":             {first("spec: {type: object,", "spec: {type: object, required: [b],"), []string{"error: v1: .spec.b: the field is newly required"}},
+		"tighter":              {first("maxLength: 9", "maxLength: 8"), []string{"warning: v1: .spec.a: maxLength went from 9 to 8"}},
+		"a new bound":          {first("b: {type: string", "b: {type: string, minLength: 1"), []string{"warning: v1: .spec.b: it has the new minLength 1"}},
+		"other values":         {edit("x: X, z: Z", "x: Z, z: X"), []string{`error: v1: .spec.a: …"x" was "X", and is now "Z"`, `"z" was "Z"`}},
+		"another conversion":   {edit("DurationToSeconds", "StringToInteger"), []string{"error: v1: .spec.wait: …by DurationToSeconds, and is now .spec.wait by StringToInteger"}},
+		"a rule gone":          {edit("{from: .spec.b, to: .spec.c}", "{from: .spec.b}, {to: .spec.c}"), []string{"error: v1: .spec.b: …it was .spec.c, and is now hidden"}},
+	} {
+		t.Run(name, func(t *testing.T) { wantFindings(t, run(t, c.files, definitions(t, files)), c.want...) })
+	}
+}

@@ -1,0 +1,155 @@
+package lint
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/strata/strata/internal/authoring/draw"
+	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/kind"
+)
+
+// objectsPerVersion is few enough for a hook that runs before each commit.
+const objectsPerVersion = 16
+
+// tryObjects sends random objects of each version through every other.
+func (r *resource) tryObjects(report *Report) {
+	if len(r.versions) == 1 {
+		return
+	}
+	hubs := map[string][]kind.Object{}
+	for i, v := range r.versions {
+		generator, random := draw.New(v.root.Structural), rand.New(rand.NewPCG(0, uint64(i)))
+		for range objectsPerVersion {
+			content, err := generator.Object(random)
+			if err != nil {
+				if len(hubs[v.Name]) == 0 {
+					report.add(Warning, r.CRD.Name, v.Name, "", "no object of this version was tried, as "+err.Error())
+				}
+				break
+			}
+			hub, err := r.hub(content, v.Name)
+			if err == nil {
+				hubs[v.Name] = append(hubs[v.Name], hub)
+				err = r.tryObject(hub)
+			}
+			if err != nil {
+				report.add(Error, r.CRD.Name, v.Name, "", fmt.Sprintf("a random object %v. It is %.2000s", err, toJSON(content)))
+				break
+			}
+		}
+	}
+	for _, step := range r.steps {
+		for _, rule := range step.Rules {
+			// Bad values for one direction are no fault: they may have no form at the other version.
+			if rule.Forward != "" && r.seldomReturns(hubs[step.From], rule.From, step.From, step.To) && r.seldomReturns(hubs[step.To], rule.To, step.To, step.From) {
+				report.add(Warning, r.CRD.Name, step.From, rule.From.String(), fmt.Sprintf(
+					"%s:%d: forward and backward seldom undo each other, so most values would need a carrier: check both", r.ConversionFile, rule.Line))
+			}
+		}
+	}
+}
+
+func (r *resource) hub(content map[string]any, version string) (kind.Object, error) {
+	content["apiVersion"], content["kind"] = r.kind.GroupVersion(version).String(), r.kind.Name
+	hub, err := r.kind.Unmarshal([]byte(toJSON(content)), version)
+	if err != nil {
+		return nil, fmt.Errorf("cannot be read: %w", err)
+	}
+	return hub, nil
+}
+
+func (r *resource) tryObject(hub kind.Object) error {
+	for _, v := range r.versions {
+		view, err := r.kind.View(hub, v.Name)
+		if err != nil {
+			return fmt.Errorf("cannot be shown at %s: %w", v.Name, err)
+		}
+		stored, err := r.kind.Unmarshal([]byte(toJSON(view)), v.Name)
+		if err != nil {
+			return fmt.Errorf("cannot be stored at %s: %w", v.Name, err)
+		}
+		carrier.Strip(view, r.kind.Group)
+		written, err := r.kind.Restore(view, v.Name, hub)
+		if err != nil {
+			return fmt.Errorf("cannot be written back at %s: %w", v.Name, err)
+		}
+		if !r.kind.SameContent(hub, stored) || !r.kind.SameContent(hub, written) {
+			return fmt.Errorf("does not come back the same from %s", v.Name)
+		}
+	}
+	return nil
+}
+
+// seldomReturns reports whether a field's values need a carrier to survive the way there and back.
+func (r *resource) seldomReturns(hubs []kind.Object, path convert.Path, from, to string) bool {
+	tried, returned := 0, 0
+	for _, hub := range hubs {
+		sent := r.valuesAt(hub, from, path)
+		view, err := r.kind.Visible(hub, to)
+		if err != nil || len(sent) == 0 {
+			continue
+		}
+		tried++
+		if back, err := r.kind.Hub(view); err == nil && reflect.DeepEqual(sent, r.valuesAt(back, from, path)) {
+			returned++
+		}
+	}
+	return tried >= 4 && returned*2 < tried
+}
+
+// sameDefault converts an object that has only a's parents, to see whether a's default arrives as b's.
+func (r *resource) sameDefault(c *crossing, a, b *field) bool {
+	var content any = map[string]any{a.name(): a.Default.Object}
+	for f := a.parent; f.parent != nil; f = f.parent {
+		if f.parent.Type == "array" {
+			content = []any{content}
+		} else {
+			content = map[string]any{f.name(): content}
+		}
+	}
+	hub, err := r.hub(content.(map[string]any), c.source.Name)
+	if err != nil {
+		return false
+	}
+	want := runtime.DeepCopyJSONValue(b.Default.Object)
+	defaulting.Default(want, b.Structural)
+	return toJSON(r.valuesAt(hub, c.target.Name, b.path)) == toJSON([]any{want})
+}
+
+// valuesAt returns what a version shows at a path.
+func (r *resource) valuesAt(hub kind.Object, version string, path convert.Path) []any {
+	values := []any{nil}
+	view, err := r.kind.View(hub, version)
+	if err != nil || kjson.UnmarshalCaseSensitivePreserveInts([]byte(toJSON(view)), &values[0]) != nil {
+		return nil
+	}
+	for _, segment := range path {
+		var inner []any
+		for _, value := range values {
+			switch value := value.(type) {
+			case []any:
+				if segment.Items == convert.FirstItem {
+					value = value[:min(1, len(value))]
+				}
+				inner = append(inner, value...)
+			case map[string]any:
+				for _, name := range slices.Sorted(maps.Keys(value)) {
+					if name == segment.Name || segment == eachElement {
+						inner = append(inner, value[name])
+					}
+				}
+			}
+		}
+		values = inner
+	}
+	return values
+}

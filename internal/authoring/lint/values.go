@@ -1,0 +1,169 @@
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/strata/strata/internal/convert"
+)
+
+// unit is the end of a field's name, as in timeoutSeconds.
+type unit struct {
+	// size is in milliseconds for a time, and in bytes otherwise.
+	size   int64
+	isTime bool
+}
+
+var (
+	milliseconds, seconds = unit{1, true}, unit{1000, true}
+	minutes, hours        = unit{60_000, true}, unit{3_600_000, true}
+
+	units = map[string]unit{
+		"Milliseconds": milliseconds, "Millis": milliseconds, "Ms": milliseconds, "Seconds": seconds, "Secs": seconds, "Sec": seconds,
+		"Minutes": minutes, "Mins": minutes, "Hours": hours, "Days": {24 * 3_600_000, true},
+		"Bytes": {size: 1}, "KB": {size: 1e3}, "MB": {size: 1e6}, "GB": {size: 1e9},
+		"KiB": {size: 1 << 10}, "MiB": {size: 1 << 20}, "GiB": {size: 1 << 30}, "Mi": {size: 1 << 20}, "Gi": {size: 1 << 30},
+	}
+	lastWord = regexp.MustCompile(`^(.+?)(In)?([KMG]i?B|[A-Z][a-z]+)$`)
+)
+
+func cutUnit(name string) (stem string, u unit) {
+	if found := lastWord.FindStringSubmatch(name); found != nil && units[found[3]].size > 0 {
+		return found[1], units[found[3]]
+	}
+	return name, unit{}
+}
+
+// bridge returns the rule that would lead from one field to another, if any would.
+func bridge(a, b *field) (rule convert.Rule, ok bool) {
+	rule = convert.Rule{From: a.path, To: b.path}
+	_, from := cutUnit(a.name())
+	_, to := cutUnit(b.name())
+	switch {
+	case a.Type == "integer" && b.Type == "integer" && from.size > 0 && to.size > 0 && from != to:
+		rule.Forward, rule.Backward = rescale(from.size, to.size), rescale(to.size, from.size)
+		return rule, from.isTime == to.isTime
+	case a.Type == "boolean" && b.Type == "boolean" && isNegative(a) != isNegative(b):
+		rule.Forward, rule.Backward = "!self", "!self"
+	case fits(a, b):
+		rule.Values = respellings(a, b)
+	case a.Type == "string" && b.Type == "integer":
+		rule.Convert, rule.Forward, rule.Backward = fromText(b, "DurationToSeconds", "StringToInteger")
+	case a.Type == "integer" && b.Type == "string":
+		rule.Convert, rule.Backward, rule.Forward = fromText(a, "SecondsToDuration", "IntegerToString")
+	case entryFields(a, b, &rule):
+		rule.Convert = "MapToList"
+	case entryFields(b, a, &rule):
+		rule.Convert = "ListToMap"
+	case isOneOf(a, b):
+		rule.To = append(b.path, convert.Segment{Items: convert.FirstItem})
+	case isOneOf(b, a):
+		rule.From = append(a.path, convert.Segment{Items: convert.FirstItem})
+	default:
+		return rule, false
+	}
+	return rule, true
+}
+
+func rescale(from, to int64) string {
+	switch {
+	case from%to == 0:
+		return fmt.Sprint("self * ", from/to)
+	case to%from == 0:
+		return fmt.Sprint("self / ", to/from)
+	}
+	return fmt.Sprintf("self * %d / %d", from, to)
+}
+
+func isNegative(f *field) bool {
+	return slices.ContainsFunc(words(f.name()), func(word string) bool {
+		return word == "disable" || word == "disabled" || word == "no" || word == "skip"
+	})
+}
+
+var mentionsSeconds = regexp.MustCompile(`(?i)\b(in|of) seconds\b`)
+
+// fromText chooses between a built-in conversion and CEL, for an integer that is a string on the other side.
+func fromText(integer *field, forSeconds, forPlain string) (builtin, parse, format string) {
+	switch _, u := cutUnit(integer.name()); {
+	case u == seconds, u.size == 0 && mentionsSeconds.MatchString(integer.Description):
+		return forSeconds, "", ""
+	case u == milliseconds:
+		return "", "duration(self).getMilliseconds()", "string(self) + 'ms'"
+	case u == minutes:
+		return "", "duration(self).getMinutes()", "string(self) + 'm'"
+	case u == hours:
+		return "", "duration(self).getHours()", "string(self) + 'h'"
+	case u.isTime:
+		return "", "duration(self).getHours() / 24", "string(self * 24) + 'h'"
+	case u.size > 0:
+		return "", fmt.Sprint("quantity(self).asInteger() / ", u.size), fmt.Sprintf("string(self * %d)", u.size)
+	}
+	return forPlain, "", ""
+}
+
+// entryFields sets a rule's key and value if the items of a list can stand for the entries of a map.
+func entryFields(m, list *field, rule *convert.Rule) bool {
+	if m.Type != "object" || m.element() == nil || list.Type != "array" || len(list.element().children) != 2 {
+		return false
+	}
+	for i, key := range list.element().children {
+		value := list.element().children[1-i]
+		if isKey := slices.Contains(list.XListMapKeys, key.name()) || slices.Contains(keyNames, key.name()); isKey && key.Type == "string" && fits(value, m.element()) {
+			rule.Key, rule.Value = key.name(), value.name()
+			return true
+		}
+	}
+	return false
+}
+
+// keyNames are the usual names of the field that identifies an item.
+var keyNames = []string{"name", "key", "id", "type"}
+
+func isOneOf(one, many *field) bool {
+	return many.Type == "array" && one.Type != "array" && fits(one, many.element())
+}
+
+// respellings pairs the values that only a allows with those that stand for them in b.
+func respellings(a, b *field) (pairs []convert.ValuePair) {
+	for _, entry := range a.limits().Enum {
+		old, isText := entry.Object.(string)
+		if !isText || b.allows(toJSON(old)) {
+			continue
+		}
+		var spelled, mentioned []string
+		for _, entry := range b.limits().Enum {
+			if value, isText := entry.Object.(string); isText && plain(value) == plain(old) {
+				spelled = append(spelled, value)
+			} else if isText && (isAlias(a.Description, old, value) || isAlias(b.Description, old, value)) {
+				mentioned = append(mentioned, value)
+			}
+		}
+		if len(spelled) == 1 || len(spelled) == 0 && len(mentioned) == 1 {
+			pairs = append(pairs, convert.ValuePair{Old: old, New: cmp.Or(append(spelled, mentioned...)...)})
+		}
+	}
+	return pairs
+}
+
+var (
+	aliasPhrase = regexp.MustCompile(`(?i)deprecated|old name|alias|formerly|renamed|same as|replace`)
+	sentenceEnd = regexp.MustCompile(`\.\s|\n\s*[-*]`)
+	valueWord   = regexp.MustCompile(`[\w-]+`)
+)
+
+// isAlias reports whether a sentence of a description says that one value gave way to another.
+func isAlias(description, old, value string) bool {
+	return slices.ContainsFunc(sentenceEnd.Split(description, -1), func(sentence string) bool {
+		mentioned := valueWord.FindAllString(sentence, -1)
+		return aliasPhrase.MatchString(sentence) && slices.Contains(mentioned, old) && slices.Contains(mentioned, value)
+	})
+}
+
+// unshownValues returns the values of a that b cannot show under a rule, which may be nil.
+func unshownValues(a, b *field, rule *directedRule) string {
+	return strings.Join(slices.DeleteFunc(a.enum(), func(value string) bool { return b.allows(rule.mapValue(value, b)) }), ", ")
+}
