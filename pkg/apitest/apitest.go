@@ -22,6 +22,7 @@ import (
 	"slices"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/strata/strata/internal/authoring/arbitrary"
@@ -43,7 +44,8 @@ type Options struct {
 	Fill []Filler
 	// NeverSet lists the fields that no valid object has, such as "spec.legacy".
 	// Any other field that stays empty in every object is a failure, as nothing
-	// would be known about it.
+	// would be known about it. That is not asked of a CRD's kind, whose carriers
+	// Strata derives.
 	NeverSet []string
 }
 
@@ -56,8 +58,18 @@ type Filler struct {
 // Fill makes a Filler for the kind whose hub type is T. The function gets each
 // random object, which may not be valid yet, and sets what it likes, up to the
 // whole spec and status. It must take all its randomness from r.
+//
+// For the kinds of CRDs, T is *unstructured.Unstructured. The function gets the
+// objects of them all, each at the version at which it was drawn.
 func Fill[T registry.Object](fill func(obj T, r *rand.Rand)) Filler {
 	return Filler{reflect.TypeFor[T]().Elem(), func(obj kind.Object, r *rand.Rand) { fill(obj.(T), r) }}
+}
+
+func (f Filler) isFor(k *kind.Kind) bool {
+	if k.CRD != nil {
+		return f.hubType == reflect.TypeFor[unstructured.Unstructured]()
+	}
+	return f.hubType == typed.DeclarationOf(k).HubType
 }
 
 // Lossless fails the test with the error of [Check].
@@ -77,6 +89,7 @@ func Lossless(t testing.TB, api apiserver.API, options Options) {
 //   - A conversion leaves its input unchanged, and gives the same output each time.
 //   - On a real server, under each storage version, a write-back and writes to
 //     /status and /scale at each version change only what they should.
+//   - For a CRD's kind, the steps do not fail for every object of a version.
 //
 // The error names each field path, the versions and the seed. The servers run
 // only once all else holds.
@@ -92,15 +105,20 @@ func Check(ctx context.Context, api apiserver.API, options Options) error {
 	options.Objects = cmp.Or(options.Objects, defaultObjects)
 	found := &findings{seed: options.Seed}
 	for _, filler := range options.Fill {
-		if !slices.ContainsFunc(catalog.Kinds, func(k *kind.Kind) bool { return typed.DeclarationOf(k).HubType == filler.hubType }) {
+		if !slices.ContainsFunc(catalog.Kinds, func(k *kind.Kind) bool { return filler.isFor(k) }) {
 			found.add("Options.Fill", "", "", "has a function for a type that is not the hub type of any kind: "+fmt.Sprint(filler.hubType))
 		}
 	}
-	models := arbitrary.Models(api.OpenAPI(spec.MustCreateRef))
+	models := arbitrary.Models(catalog.OpenAPI(spec.MustCreateRef))
 	var proofs []*proof
 	for _, k := range catalog.Kinds {
 		p := &proof{Source: arbitrary.Source{Kind: k, Models: models}, catalog: catalog, options: options, found: found}
-		if p.checkSchemas() {
+		if k.CRD != nil {
+			if p.crd, err = arbitrary.NewCRDSource(k); err != nil {
+				return err
+			}
+		}
+		if p.crd != nil || p.checkSchemas() {
 			p.checkConversions()
 		}
 		proofs = append(proofs, p)
@@ -117,18 +135,26 @@ func Check(ctx context.Context, api apiserver.API, options Options) error {
 // proof is the work on one kind.
 type proof struct {
 	arbitrary.Source
+	// crd takes the place of Source for a kind without Go types.
+	crd     *arbitrary.CRDSource
 	catalog *kind.Catalog
 	options Options
 	found   *findings
-	// valid holds the hub objects that were tested.
-	valid []kind.Object
+	// valid holds the objects that were tested.
+	valid []sample
+}
+
+// sample is a hub object, and a version at which it can be created.
+type sample struct {
+	hub     kind.Object
+	version string
 }
 
 func (p *proof) fail(where, path, problem string) { p.found.add(p.Kind.Name, where, path, problem) }
 
 // same records how got differs from want.
 func (p *proof) same(where string, want, got kind.Object) bool {
-	differences := compare(want, got)
+	differences := p.compare(want, got)
 	for _, d := range differences {
 		p.fail(where, d.path, d.problem)
 	}

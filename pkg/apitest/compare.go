@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	kjson "sigs.k8s.io/json"
 
+	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/support/treediff"
 )
 
@@ -24,13 +26,56 @@ type difference struct {
 	filledIn bool
 }
 
-// compare returns the innermost fields at which two objects of one type differ in value.
-func compare(want, got runtime.Object) (differences []difference) {
+// compare returns the innermost fields at which two hub objects, or two views at one version, differ in value.
+func (p *proof) compare(want, got kind.Object) (differences []difference) {
+	if p.crd == nil {
+		return compare(want, got)
+	}
+	if _, gvk := p.catalog.Scheme.Identify(want); gvk.Version != runtime.APIVersionInternal {
+		return compareJSON(want, got)
+	}
+	// A CRD's hub has no form of its own: it is what its versions show.
+	for _, version := range p.Kind.VersionNames() {
+		was, err := p.Kind.Visible(want, version)
+		is, otherErr := p.Kind.Visible(got, version)
+		if err := cmp.Or(err, otherErr); err != nil {
+			return []difference{{problem: err.Error()}}
+		}
+		for _, d := range compareJSON(was, is) {
+			differences = append(differences, difference{path: d.path, problem: d.problem + " at " + version})
+		}
+	}
+	return differences
+}
+
+func compareJSON(want, got kind.Object) []difference {
+	was, err := toContent(want)
+	is, otherErr := toContent(got)
+	if err := cmp.Or(err, otherErr); err != nil {
+		return []difference{{problem: err.Error()}}
+	}
+	return compareTrees(was, is)
+}
+
+func toContent(view kind.Object) (content map[string]any, err error) {
+	text, err := json.Marshal(view)
+	if err != nil {
+		return nil, err
+	}
+	return content, kjson.UnmarshalCaseSensitivePreserveInts(text, &content)
+}
+
+// compare is for two objects of one Go type.
+func compare(want, got runtime.Object) []difference {
 	if equality.Semantic.DeepEqual(want, got) {
 		return nil
 	}
+	return compareTrees(tree(reflect.ValueOf(want)), tree(reflect.ValueOf(got)))
+}
+
+func compareTrees(want, got any) (differences []difference) {
 	options := treediff.Options{SameItem: equality.Semantic.DeepEqual}
-	for _, d := range options.Compare("", tree(reflect.ValueOf(want)), tree(reflect.ValueOf(got))) {
+	for _, d := range options.Compare("", want, got) {
 		_, isZero := d.After.(explicitZero)
 		switch {
 		case d.Change == treediff.Reordered:

@@ -10,14 +10,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/strata/strata/internal/authoring/arbitrary"
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/kind/typed"
 	"github.com/strata/strata/pkg/apiserver"
 )
 
@@ -28,7 +27,7 @@ const servedObjects = 3
 // n-th version together, so more kinds need no more servers.
 func checkServed(ctx context.Context, api apiserver.API, proofs []*proof) error {
 	for n := 0; ; n++ {
-		var flags []string
+		flags := []string{"--runtime-config=api/all=true"}
 		var active []*proof
 		for _, p := range proofs {
 			if n < len(p.Kind.Versions) {
@@ -65,27 +64,29 @@ type served struct {
 }
 
 func (s served) check(ctx context.Context) {
-	for _, hub := range s.fullest() {
+	for _, sample := range s.fullest() {
 		s.guard("a create stored at "+s.storage, func() error {
-			stored, err := s.create(ctx, hub)
+			stored, err := s.create(ctx, sample.hub, sample.version)
 			if err != nil {
 				return err
 			}
 			for _, version := range s.Kind.VersionNames() {
 				s.checkWrites(ctx, stored, version)
 			}
-			return s.at(s.storage).Delete(ctx, hub.GetName(), metav1.DeleteOptions{})
+			return s.at(s.storage).Delete(ctx, stored.GetName(), metav1.DeleteOptions{})
 		})
 	}
 }
 
-func (p *proof) fullest() []kind.Object {
-	sizes := map[kind.Object]int{}
-	for _, hub := range p.valid {
-		text, _ := json.Marshal(hub)
-		sizes[hub] = len(text)
+func (p *proof) fullest() []sample {
+	sizes := map[sample]int{}
+	for _, s := range p.valid {
+		// Each has been converted before.
+		view, _ := p.Kind.View(s.hub, s.version)
+		text, _ := json.Marshal(view)
+		sizes[s] = len(text)
 	}
-	slices.SortStableFunc(p.valid, func(a, b kind.Object) int { return sizes[b] - sizes[a] })
+	slices.SortStableFunc(p.valid, func(a, b sample) int { return sizes[b] - sizes[a] })
 	return p.valid[:min(servedObjects, len(p.valid))]
 }
 
@@ -97,35 +98,38 @@ func (s served) at(version string) dynamic.ResourceInterface {
 	return resource.Namespace(metav1.NamespaceDefault)
 }
 
-// create stores hub through the richest version, and returns what the server then holds.
-func (s served) create(ctx context.Context, hub kind.Object) (kind.Object, error) {
-	richest := s.Kind.Versions[0].Name
-	view, err := s.Kind.View(hub, richest)
+// create stores hub through a version, and returns what the server then holds.
+func (s served) create(ctx context.Context, hub kind.Object, version string) (kind.Object, error) {
+	view, err := s.Kind.View(hub, version)
 	if err != nil {
 		return nil, err
 	}
 	obj := &unstructured.Unstructured{}
-	if obj.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(view); err != nil {
+	if obj.Object, err = toContent(view); err != nil {
 		return nil, err
 	}
-	if _, err := s.at(richest).Create(ctx, obj, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}); err != nil {
+	created, err := s.at(version).Create(ctx, obj, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	if err != nil {
 		return nil, err
 	}
-	if typed.DeclarationOf(s.Kind).HasStatus {
-		if _, err := s.at(richest).UpdateStatus(ctx, obj, metav1.UpdateOptions{}); err != nil {
+	obj.SetResourceVersion(created.GetResourceVersion())
+	if s.Kind.Version(version).HasStatus {
+		if _, err := s.at(version).UpdateStatus(ctx, obj, metav1.UpdateOptions{}); err != nil {
 			return nil, err
 		}
 	}
-	stored, err := s.read(ctx, hub.GetName(), richest)
+	stored, err := s.read(ctx, hub.GetName(), version)
 	if err != nil {
 		return nil, err
 	}
 	want := contentOf(hub)
 	// No write can set the part of the status that even this version hides.
 	if _, hides := view.GetAnnotations()[carrier.StatusKey(s.Kind.Group)]; hides {
-		s.Kind.CopyStatus(want, stored)
+		if err := s.Kind.CopyStatus(want, stored); err != nil {
+			return nil, err
+		}
 	}
-	s.same(fmt.Sprintf("a create at %s, stored at %s", richest, s.storage), want, stored)
+	s.same(fmt.Sprintf("a create at %s, stored at %s", version, s.storage), want, stored)
 	return stored, nil
 }
 
@@ -135,8 +139,12 @@ func (s served) read(ctx context.Context, name, version string) (kind.Object, er
 	if err != nil {
 		return nil, err
 	}
-	view := s.Kind.NewView(version)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, view); err != nil {
+	text, err := obj.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	view, _, err := s.Kind.Decode(text, version)
+	if err != nil {
 		return nil, err
 	}
 	hub, err := s.Kind.Hub(view)
@@ -174,11 +182,11 @@ func (s served) checkWrites(ctx context.Context, stored kind.Object, version str
 		})
 	}
 	expect("a write-back", stored, func() error { return s.writeBack(ctx, stored.GetName(), version) })
-	if typed.DeclarationOf(s.Kind).HasStatus {
+	if s.Kind.Version(version).HasStatus {
 		expect("a write to /status", stored, func() error { return s.writeBack(ctx, stored.GetName(), version, "status") })
 	}
-	if typed.DeclarationOf(s.Kind).Scale != nil {
-		for _, want := range []kind.Object{s.rescaled(stored), stored} {
+	if s.desired(stored, version) != nil {
+		for _, want := range []kind.Object{s.rescaled(stored, version), stored} {
 			expect("a write to /scale", want, func() error { return s.scale(ctx, want, version) })
 		}
 	}
@@ -196,15 +204,13 @@ func (s served) writeBack(ctx context.Context, name, version string, subresource
 }
 
 // rescaled returns hub with a neighbouring count, if the kind allows the way there and back.
-func (s served) rescaled(hub kind.Object) kind.Object {
-	desired, _ := typed.DeclarationOf(s.Kind).Scale.Get(hub)
+func (s served) rescaled(hub kind.Object, version string) kind.Object {
+	scale, desired := s.Kind.Version(version).Scale, *s.desired(hub, version)
+	allows := func(old, hub kind.Object) bool { return len(arbitrary.Judge(s.Kind, version, old, hub).Errors) == 0 }
 	for _, count := range []int32{desired + 1, desired - 1} {
-		scaled := deepCopy(hub)
-		typed.DeclarationOf(s.Kind).Scale.Set(scaled, count)
-		update := typed.DeclarationOf(s.Kind).ValidateUpdate
-		if count >= 0 && len(s.Validate(scaled)) == 0 && (update == nil || len(update(scaled, hub))+len(update(hub, scaled)) == 0) {
-			if got, _ := typed.DeclarationOf(s.Kind).Scale.Get(scaled); got != count {
-				s.fail("Scale", "", fmt.Sprintf("Get returns %d after Set of %d", got, count))
+		if scaled, err := scale.Set(hub, count); err == nil && count >= 0 && allows(hub, scaled) && allows(scaled, hub) {
+			if got := s.desired(scaled, version); got != nil && *got != count {
+				s.fail("Scale", "", fmt.Sprintf("Get returns %d after Set of %d", *got, count))
 			}
 			return scaled
 		}
@@ -212,8 +218,18 @@ func (s served) rescaled(hub kind.Object) kind.Object {
 	return hub
 }
 
+// desired is nil if a version has no /scale, or no count to show for hub.
+func (s served) desired(hub kind.Object, version string) *int32 {
+	if scale := s.Kind.Version(version).Scale; scale != nil {
+		if replicas, err := scale.Get(hub); err == nil {
+			return replicas.Desired
+		}
+	}
+	return nil
+}
+
 func (s served) scale(ctx context.Context, want kind.Object, version string) error {
-	desired, _ := typed.DeclarationOf(s.Kind).Scale.Get(want)
+	desired := *s.desired(want, version)
 	patch := fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, desired)
 	if _, err := s.at(version).Patch(ctx, want.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "scale"); err != nil {
 		return err
@@ -223,7 +239,7 @@ func (s served) scale(ctx context.Context, want kind.Object, version string) err
 	if err != nil {
 		return err
 	}
-	path := typed.DeclarationOf(s.Kind).Version(version).ReplicasPath
+	path := s.Kind.Version(version).Scale.ReplicasPath
 	if shown, _, _ := unstructured.NestedInt64(obj.Object, strings.Split(path, ".")...); shown != int64(desired) {
 		s.fail("a write to /scale at "+version, path, fmt.Sprintf("is the ReplicasPath, but shows %d after a scale to %d", shown, desired))
 	}

@@ -52,7 +52,7 @@ func (p *proof) checkView(view kind.Object, version string) error {
 		return err
 	}
 	carrier.Strip(back, p.Kind.Group)
-	for _, d := range compare(view, back) {
+	for _, d := range p.compare(view, back) {
 		if !d.filledIn {
 			p.fail(trip(version, "hub"), d.path, d.problem)
 		}
@@ -68,11 +68,13 @@ func (p *proof) checkHub(hub kind.Object, version string, coverage *arbitrary.Co
 	if err != nil {
 		return err
 	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(view)
-	if err != nil {
-		return err
+	if coverage != nil {
+		content, err := toContent(view)
+		if err != nil {
+			return err
+		}
+		coverage.Record(content)
 	}
-	coverage.Record(content)
 	back, err := p.convert(version, "hub", view, p.Kind.Hub)
 	if err != nil || !p.same(where, hub, back) {
 		return err
@@ -139,8 +141,11 @@ func (p *proof) throughUpdate(view kind.Object, version string, hub kind.Object)
 	return back, err
 }
 
-// throughList catches a list conversion that goes around its items' own.
+// throughList catches a list conversion that goes around its items' own. Only Go types have one.
 func (p *proof) throughList(view kind.Object, version string, hub kind.Object) (kind.Object, error) {
+	if p.crd != nil {
+		return hub, nil
+	}
 	hubs := p.Kind.NewList()
 	if err := meta.SetList(hubs, []runtime.Object{deepCopy(hub)}); err != nil {
 		return nil, err

@@ -18,7 +18,7 @@ import (
 // maxMends bounds the work on one object.
 const maxMends = 60
 
-// Source draws the objects of one kind.
+// Source draws the objects of one kind that has Go types.
 type Source struct {
 	Kind   *kind.Kind
 	Models Models
@@ -30,6 +30,8 @@ type Draw struct {
 	View, Hub kind.Object
 	// Problems is what validation still had against it when mending gave up.
 	Problems field.ErrorList
+	// Warnings are those of its create, for a CRD's kind.
+	Warnings []string
 }
 
 // Schema returns the schema of one of the kind's versions.
