@@ -31,10 +31,26 @@ var (
 // CheckJSON reports whether decode would meet an absurd quantity in data. It
 // calls decode only if data holds such a number at all, and with a changed copy.
 func CheckJSON(data []byte, decode func([]byte) error) error {
-	if nextAbsurd(data) < 0 {
+	if !mayHoldAbsurdQuantity(data) {
 		return nil
 	}
 	return verdict(decode(absurdNumber.ReplaceAllLiteral(data, impossible)))
+}
+
+// mayHoldAbsurdQuantity passes over an exponent that more text follows, as in
+// many a UID and digest. The parser refuses that before it computes anything.
+func mayHoldAbsurdQuantity(data []byte) bool {
+	for {
+		at := nextAbsurd(data)
+		if at < 0 {
+			return false
+		}
+		isExponent := at > maxExponentDigits && data[at-maxExponentDigits-1]|0x20 == 'e'
+		data = bytes.TrimLeft(data[at:], "0123456789")
+		if !isExponent || len(data) == 0 || data[0] != '-' && (data[0] < 'a' || data[0] > 'z') {
+			return true
+		}
+	}
 }
 
 // CheckProtobuf is CheckJSON for an encoding in which lengths must not change.

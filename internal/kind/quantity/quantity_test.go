@@ -13,6 +13,7 @@ import (
 func FuzzCheck(f *testing.F) {
 	for _, seed := range []string{
 		"500m", "0.5", "1e3", "1e999", "1e1000", "1e-999999999", "E+0001", "e9999", "+.e-9999", "1e.9999", "1Ei", "sha256:1e4567",
+		"1e99999999-1", "1e99999999a", "1e9999a1e-999999999", "1e99999999 ",
 		strings.Repeat("9", 100), strings.Repeat("9", 101), "0." + strings.Repeat("0", 100) + "1e5",
 	} {
 		f.Add(seed)
@@ -27,6 +28,9 @@ func FuzzCheck(f *testing.F) {
 			_, err := resource.ParseQuantity(string(probe))
 			return err
 		})
+		if jsonErr == nil {
+			jsonErr = new(resource.Quantity).UnmarshalJSON(encoded)
+		}
 		if absurdNumber.MatchString(text) && (jsonErr == nil || protobufErr == nil) {
 			t.Fatalf("%q passes as a quantity: %v, %v", text, jsonErr, protobufErr)
 		}
