@@ -260,3 +260,28 @@ func TestStartUpSaysWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestARememberedAllowOpensNothingElse(t *testing.T) {
+	namespace, k := inSharedCluster(t)
+	k.run("create", "role", "one", "--verb=get", "--resource=workerpools."+group, "--resource-name=allowed")
+	k.run("create", "rolebinding", "one", "--role=one", "--user=one")
+	throughHost, err := shared.User("one")
+	check(t, err)
+	expect := func(config *rest.Config, name string, header http.Header, want int) func(context.Context) error {
+		return func(context.Context) error {
+			if got := statusCode(t, config, http.MethodGet, poolsPath("v1", namespace)+"/"+name, header); got != want {
+				return fmt.Errorf("at %s, a get of %s gives %d and not %d", config.Host, name, got, want)
+			}
+			return nil
+		}
+	}
+	eventually(t, expect(throughHost, "allowed", nil, http.StatusNotFound))
+	check(t, expect(throughHost, "other", nil, http.StatusForbidden)(t.Context()))
+	for _, server := range shared.servers {
+		direct := shared.direct(t, server, throughHost)
+		check(t, expect(direct, "allowed", nil, http.StatusNotFound)(t.Context()))
+		check(t, expect(direct, "other", http.Header{"X-Remote-User": {"one"}}, http.StatusForbidden)(t.Context()))
+	}
+	k.run("delete", "rolebinding", "one")
+	eventually(t, expect(throughHost, "allowed", nil, http.StatusForbidden))
+}

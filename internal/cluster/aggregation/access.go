@@ -48,6 +48,11 @@ func (h *Host) DelegateAccess(c *genericapiserver.Config) error {
 	if err != nil {
 		return err
 	}
+	// With a kubeconfig of their own, reviews may go to an authority that the host has not asked.
+	if proxy := c.Authentication.RequestHeaderConfig; proxy != nil && authorization.RemoteKubeConfigFile == "" {
+		c.Authentication.Authenticator = markProxied(c.Authentication.Authenticator, proxy)
+		reviews = rememberProxiedAllows(reviews, authorization.AllowCacheTTL)
+	}
 	c.Authorization.Authorizer, err = union.New(
 		union.NamedAuthorizer{AuthorizerName: "kubernetes.io/always-allow-groups", Authorizer: authorizerfactory.NewPrivilegedGroups(authorization.AlwaysAllowGroups...)},
 		union.NamedAuthorizer{AuthorizerName: "kubernetes.io/always-allow-paths", Authorizer: openPaths},
