@@ -16,12 +16,13 @@ import (
 
 	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/endpoints/watches"
+	"github.com/strata/strata/internal/storage/watchcache"
 )
 
 // configureStorage says how each resource is kept in etcd.
 func (s *instance) configureStorage(context.Context) error {
 	s.etcd.StorageConfig.Transport.TracerProvider = s.config.TracerProvider
-	// Upstream gives the health checks, the watch cache and the key layout.
+	// Upstream gives the health checks and the key layout.
 	if err := s.etcd.ApplyTo(&s.config.Config); err != nil {
 		return err
 	}
@@ -30,7 +31,7 @@ func (s *instance) configureStorage(context.Context) error {
 	caches := newCacheCheck(s.generic.StorageInitializationTimeout)
 	s.config.AddReadyzChecks(caches)
 
-	resources := restOptions{}
+	resources, cached := restOptions{}, watchcache.Decorator(s.etcdClient)
 	for _, k := range s.catalog.Kinds {
 		options, err := s.config.RESTOptionsGetter.GetRESTOptions(k.GroupResource(), k.New())
 		if err != nil {
@@ -38,6 +39,9 @@ func (s *instance) configureStorage(context.Context) error {
 		}
 		resource := s.member.Resource(k)
 		resource.ApplyTo(options.StorageConfig)
+		if s.etcd.EnableWatchCache {
+			options.Decorator = cached
+		}
 		options.Decorator = wrapStorage(options.Decorator, func(store storage.Interface) storage.Interface { return watches.Supervise(store, k.NewList) })
 		if s.identity != nil {
 			options.Decorator = s.identity.Wrap(options.Decorator)

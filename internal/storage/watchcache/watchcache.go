@@ -1,0 +1,51 @@
+// Package watchcache sets up the watch cache of k8s.io/apiserver for a resource,
+// and gets more out of it: it bounds its history in bytes, and answers gets from
+// it once etcd has confirmed that it is current.
+package watchcache
+
+import (
+	"sync"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/cacher"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/strata/strata/internal/storage/layout"
+)
+
+// Decorator opens stores with a watch cache. etcd must be the one that they use.
+func Decorator(etcd clientv3.KV) generic.StorageDecorator {
+	revisions := &revisionReader{etcd: etcd}
+	return func(config *storagebackend.ConfigForResource, prefix string, key func(runtime.Object) (string, error),
+		newObject, newList func() runtime.Object, attrs storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
+	) (storage.Interface, factory.DestroyFunc, error) {
+		counted, codec := *config, &cacheCodec{Codec: config.Codec}
+		counted.Codec = codec
+		direct, closeDirect, err := generic.NewRawStorage(&counted, newObject, newList, prefix)
+		if err != nil {
+			return nil, nil, err
+		}
+		watchCache, err := cacher.NewCacherFromConfig(cacher.Config{
+			Storage:       agingStore{Interface: direct, codec: codec, window: config.EventsHistoryWindow},
+			GroupResource: config.GroupResource, ResourcePrefix: prefix, EventsHistoryWindow: config.EventsHistoryWindow,
+			Codec: config.Codec, Versioner: direct.Versioner(),
+			NewFunc: newObject, NewListFunc: newList, KeyFunc: key, GetAttrsFunc: attrs, IndexerFuncs: triggers, Indexers: indexers,
+		})
+		if err != nil {
+			closeDirect()
+			return nil, nil, err
+		}
+		both := cacher.NewCacheDelegator(watchCache, direct)
+		store := confirmingStore{Interface: both, revisions: revisions, root: layout.Prefix(config.Prefix).Root(), newObject: newObject}
+		return store, sync.OnceFunc(func() {
+			both.Stop()
+			watchCache.Stop()
+			closeDirect()
+		}), nil
+	}
+}
