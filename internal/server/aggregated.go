@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"net/http"
 
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
@@ -23,6 +24,11 @@ func (s *instance) configureAggregated(ctx context.Context) error {
 	if err := host.DelegatePolicy(config); err != nil {
 		return err
 	}
+	aggregation.ShareOpenAPIWithCRDs(config.OpenAPIConfig)
+	chain := config.BuildHandlerChainFunc
+	config.BuildHandlerChainFunc = func(handler http.Handler, config *genericapiserver.Config) http.Handler {
+		return chain(aggregation.WithAdoption(handler, s.adoptions, s.member.Record.ID), config)
+	}
 	if !s.cluster.Registers() {
 		return host.EnsureCertificate(config, s.localHost())
 	}
@@ -32,7 +38,7 @@ func (s *instance) configureAggregated(ctx context.Context) error {
 	}
 	live := liveservers.New(s.etcdClient, layout.Prefix(s.etcd.StorageConfig.Prefix), s.catalog.Groups())
 	return config.AddPostStartHook("register-apiservices", func(ctx genericapiserver.PostStartHookContext) error {
-		go registration.Run(ctx, live, s.member.Record)
+		go registration.Run(ctx, live, s.member.Record, s.adoptions)
 		return nil
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/adoption"
 	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/internal/storage/serving"
@@ -34,6 +35,10 @@ func (s *instance) join(ctx context.Context) error {
 		return err
 	}
 	s.onExit(s.member.Leave)
+	if s.adoptions, err = adoption.NewGates(ctx, live, s.id()); err != nil {
+		return err
+	}
+	s.background(s.adoptions.Follow)
 	return nil
 }
 

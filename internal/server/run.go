@@ -18,6 +18,7 @@ import (
 	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/endpoints/watches"
 	"github.com/strata/strata/internal/standalone"
+	"github.com/strata/strata/internal/storage/adoption"
 	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/storage/identity"
 	"github.com/strata/strata/internal/storage/serving"
@@ -38,6 +39,7 @@ type instance struct {
 	member     *serving.Member
 	identity   *identity.Guard // nil without --service
 	encodings  *encoding.Serializer
+	adoptions  adoption.Gates
 	config     *genericapiserver.RecommendedConfig
 	endpoints  endpoints.Config
 	server     *genericapiserver.GenericAPIServer

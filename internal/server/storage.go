@@ -49,6 +49,7 @@ func (s *instance) configureStorage(context.Context) error {
 		options.Decorator = wrapStorage(options.Decorator, resource.Guard)
 		options.Decorator = wrapStorage(wrapStorage(options.Decorator, caches.add), s.reportOutages)
 		options.Decorator = wrapStorage(options.Decorator, encoding.MarkInitialEvents)
+		options.Decorator = wrapStorage(options.Decorator, s.adoptions[k.Group].Guard)
 		resources[k.GroupResource()] = options
 	}
 	s.config.RESTOptionsGetter, s.endpoints.RESTOptions = resources, resources

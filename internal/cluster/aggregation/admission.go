@@ -18,12 +18,14 @@ import (
 	"k8s.io/apiserver/pkg/util/flowcontrol"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
+
+	"github.com/strata/strata/internal/kind"
 )
 
 // DelegatePolicy gives c the host's admission and fairness rules. It must
 // follow DelegateAccess, because admission policies can ask the authorizer.
 func (h *Host) DelegatePolicy(c *genericapiserver.Config) error {
-	factory := informers.NewSharedInformerFactoryWithOptions(h.client, 0, informers.WithTransform(trimForeignPolicies(h.catalog.Groups())))
+	factory := informers.NewSharedInformerFactoryWithOptions(h.client, 0, informers.WithTransform(trimForeignPolicies(h.catalog)))
 	if !h.off.Has(partFairness) {
 		seats := c.MaxRequestsInFlight + c.MaxMutatingRequestsInFlight
 		if seats <= 0 {
@@ -66,9 +68,11 @@ func startInformers(c *genericapiserver.Config, factory informers.SharedInformer
 	})
 }
 
-// trimForeignPolicies empties each admission policy that cannot match the given
+// trimForeignPolicies empties each admission policy that cannot match the catalog's
 // groups, so that the server neither compiles it nor asks to read its parameters.
-func trimForeignPolicies(groups []string) func(any) (any, error) {
+// The policy that freezes an adopted group's CRDs is meant for the host alone.
+func trimForeignPolicies(catalog *kind.Catalog) func(any) (any, error) {
+	groups := catalog.Groups()
 	foreign := func(match *admissionregistrationv1.MatchResources) bool {
 		if match == nil || len(match.ResourceRules) == 0 {
 			return false
@@ -80,7 +84,8 @@ func trimForeignPolicies(groups []string) func(any) (any, error) {
 	return func(obj any) (any, error) {
 		switch policy := obj.(type) {
 		case *admissionregistrationv1.ValidatingAdmissionPolicy:
-			if foreign(policy.Spec.MatchConstraints) {
+			freezes := slices.ContainsFunc(groups, func(group string) bool { return policy.Name == FreezePolicy(catalog, group) })
+			if freezes || foreign(policy.Spec.MatchConstraints) {
 				policy.Spec = admissionregistrationv1.ValidatingAdmissionPolicySpec{MatchConstraints: policy.Spec.MatchConstraints, FailurePolicy: policy.Spec.FailurePolicy}
 			}
 		case *admissionregistrationv1.MutatingAdmissionPolicy:

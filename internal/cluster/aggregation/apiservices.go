@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -19,6 +20,7 @@ import (
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/storage/adoption"
 	"github.com/strata/strata/internal/storage/liveservers"
 )
 
@@ -41,11 +43,13 @@ type apiServices struct {
 
 	// owner is the shipped ClusterRole, once it has been seen.
 	owner *metav1.OwnerReference
+	// vacantSince is when a group that was left to the cluster was first seen without APIServices.
+	vacantSince map[string]time.Time
 }
 
 // sync registers each version that every live server serves, and no other.
 // It writes nothing if all is in order.
-func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server, caBundle []byte) error {
+func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates adoption.Gates, caBundle []byte) error {
 	return retry.OnError(retry.DefaultRetry, lostRace, func() error {
 		if err := a.findOwner(ctx); err != nil {
 			return err
@@ -64,22 +68,35 @@ func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own 
 		// that of one which lacks a version, and nothing may be added.
 		recorded := slices.ContainsFunc(servers, func(s liveservers.Server) bool { return s.ID == own.ID })
 		servers = append(servers, own)
-		existing := map[string]*apiregistrationv1.APIService{}
-		for i, item := range list.Items {
-			existing[item.Name] = &list.Items[i]
-			if gv := (schema.GroupVersion{Group: item.Spec.Group, Version: item.Spec.Version}); a.isOurs(&item) && !liveservers.ServedByAll(servers, gv) {
-				if err := a.remove(ctx, &item); err != nil {
-					return err
+		for _, group := range a.catalog.Groups() {
+			route, err := a.routeOf(ctx, group, gates[group], list.Items)
+			if err != nil {
+				return err
+			}
+			served := slices.DeleteFunc(a.catalog.GroupVersions(group), func(gv schema.GroupVersion) bool {
+				return route == toCluster || !liveservers.ServedByAll(servers, gv)
+			})
+			existing := map[schema.GroupVersion]*apiregistrationv1.APIService{}
+			for i, item := range list.Items {
+				gv := schema.GroupVersion{Group: item.Spec.Group, Version: item.Spec.Version}
+				existing[gv] = &list.Items[i]
+				if gv.Group == group && a.isOurs(&item) && (route == toCluster || !liveservers.ServedByAll(servers, gv)) {
+					if err := a.remove(ctx, &item); err != nil {
+						return err
+					}
 				}
 			}
-		}
-		for _, group := range a.catalog.Groups() {
-			for _, gv := range a.catalog.GroupVersions(group) {
-				current := existing[apiServiceName(gv)]
-				if !liveservers.ServedByAll(servers, gv) || (current == nil && !recorded) {
+			if route == toStrataOverCRDs {
+				a.warnOfStaleVersions(group, served, list.Items)
+			}
+			if route != toStrata || existing[Probe(group)] != nil {
+				served = append(served, Probe(group))
+			}
+			for _, gv := range served {
+				if existing[gv] == nil && !recorded {
 					continue
 				}
-				if err := a.put(ctx, gv, current, caBundle); err != nil {
+				if err := a.put(ctx, gv, existing[gv], caBundle, route); err != nil {
 					return err
 				}
 			}
@@ -93,7 +110,7 @@ func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.Is
 
 func (a *apiServices) isOurs(item *apiregistrationv1.APIService) bool {
 	s := item.Spec.Service
-	return s != nil && s.Namespace == a.service.Namespace && s.Name == a.service.Name && slices.Contains(a.catalog.Groups(), item.Spec.Group)
+	return s != nil && s.Namespace == a.service.Namespace && s.Name == a.service.Name
 }
 
 // findOwner looks for the shipped ClusterRole. A server that runs under other
@@ -117,7 +134,7 @@ func (a *apiServices) remove(ctx context.Context, item *apiregistrationv1.APISer
 	err := a.client.Delete(ctx, item.Name, *metav1.NewRVDeletionPrecondition(item.ResourceVersion))
 	switch {
 	case err == nil:
-		a.log.Info("Removed the APIService of a version that not every live server serves", "name", item.Name)
+		a.log.Info("Removed the APIService of a version that not every live server serves, or that goes back to its CRD", "name", item.Name)
 	case apierrors.IsForbidden(err):
 		// The shipped role names only the versions in this build.
 		a.log.Error("An APIService leads to a version that is not served, which blocks namespace deletion", "err", err, "run", "kubectl delete apiservice "+item.Name)
@@ -128,20 +145,22 @@ func (a *apiServices) remove(ctx context.Context, item *apiregistrationv1.APISer
 }
 
 // put makes one APIService right. current is nil if there is none.
-func (a *apiServices) put(ctx context.Context, gv schema.GroupVersion, current *apiregistrationv1.APIService, caBundle []byte) error {
+func (a *apiServices) put(ctx context.Context, gv schema.GroupVersion, current *apiregistrationv1.APIService, caBundle []byte, route route) error {
 	wanted := &apiregistrationv1.APIService{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiregistrationv1.SchemeGroupVersion.String(), Kind: "APIService"},
 		ObjectMeta: metav1.ObjectMeta{Name: apiServiceName(gv)},
 	}
 	if current != nil {
-		if current.Spec.Service == nil {
+		if current.Spec.Service == nil && route != toStrataOverCRDs {
 			return fmt.Errorf("the cluster serves %s itself, probably from a CustomResourceDefinition. Deleting that would delete all its objects: "+
 				"move them with the adopt command, or delete it only if none is needed", gv)
 		}
-		if other := current.Spec.Service; !a.isOurs(current) {
+		if other := current.Spec.Service; other != nil && !a.isOurs(current) {
 			return fmt.Errorf("%s leads to another Service, %s/%s: if that installation is gone, run 'kubectl delete apiservice %[1]s'", current.Name, other.Namespace, other.Name)
 		}
+		// Changed in place, a CRD's APIService stays available, and no request fails.
 		wanted = current.DeepCopy()
+		delete(wanted.Labels, automanagedLabel)
 	}
 	metav1.SetMetaDataLabel(&wanted.ObjectMeta, "app.kubernetes.io/name", a.catalog.Name)
 	if a.owner != nil {

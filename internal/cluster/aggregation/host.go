@@ -100,7 +100,7 @@ func Connect(ctx context.Context, o *Options, catalog *kind.Catalog, hasCertFile
 		}
 		log.Info("The cluster lacks the v1 API of a feature, which stays off until this server restarts", "feature", part)
 	}
-	h.off = sets.New(absent...).Insert(o.Admission.DisablePlugins...)
+	h.off = sets.New(absent...).Insert(o.Admission.DisablePlugins...).Insert(partProbes)
 	if !o.PriorityAndFairness {
 		h.off.Insert(partFairness)
 	}

@@ -30,6 +30,8 @@ const (
 	partAuthorization  = "authorization"
 	partFairness       = "PriorityAndFairness"
 	partRegistration   = "registration"
+	// partProbes is not checked at start-up, as only a group with CRDs needs it.
+	partProbes = "probes"
 )
 
 // need is one rule that one part of a server relies on.
@@ -46,8 +48,9 @@ func rule(verbs, group, resources string, names ...string) rbacv1.PolicyRule {
 
 // clusterNeeds is the one source of the shipped ClusterRole and of the check at start-up.
 func clusterNeeds(catalog *kind.Catalog) []need {
-	var apiServices []string
+	var apiServices, probes []string
 	for _, group := range catalog.Groups() {
+		probes = append(probes, apiServiceName(Probe(group)))
 		for _, gv := range catalog.GroupVersions(group) {
 			apiServices = append(apiServices, apiServiceName(gv))
 		}
@@ -67,6 +70,7 @@ func clusterNeeds(catalog *kind.Catalog) []need {
 		{part: partRegistration, rule: rule("list", "apiregistration.k8s.io", "apiservices")},
 		// RBAC can limit "create" to some names because these are made by server-side apply.
 		{part: partRegistration, rule: rule("create patch update delete", "apiregistration.k8s.io", "apiservices", apiServices...)},
+		{part: partProbes, rule: rule("create patch update", "apiregistration.k8s.io", "apiservices", probes...)},
 		{part: partRegistration, rule: rule("get", rbacv1.GroupName, "clusterroles", catalog.Name)},
 	}
 }

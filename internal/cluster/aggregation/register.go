@@ -12,6 +12,7 @@ import (
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
 	"github.com/strata/strata/internal/cluster/certsecret"
+	"github.com/strata/strata/internal/storage/adoption"
 	"github.com/strata/strata/internal/storage/liveservers"
 )
 
@@ -41,7 +42,7 @@ func (h *Host) PrepareRegistration(ctx context.Context, c *genericapiserver.Conf
 	}
 	service := h.options.Service
 	r := &Registration{
-		apiServices: &apiServices{catalog: h.catalog, service: service, client: client.APIServices(), roles: h.client.RbacV1().ClusterRoles(), log: h.log},
+		apiServices: &apiServices{catalog: h.catalog, service: service, client: client.APIServices(), roles: h.client.RbacV1().ClusterRoles(), log: h.log, vacantSince: map[string]time.Time{}},
 		wake:        make(chan struct{}, 1),
 	}
 	if given := c.SecureServing.Cert; given != nil {
@@ -82,11 +83,14 @@ func (r *Registration) Enqueue() {
 }
 
 // Run works until ctx ends, and removes nothing then. own is this server.
-func (r *Registration) Run(ctx context.Context, live *liveservers.Registry, own liveservers.Server) {
+func (r *Registration) Run(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates adoption.Gates) {
 	go live.Watch(ctx, func([]liveservers.Server) { r.Enqueue() })
+	for _, gate := range gates {
+		go gate.Watch(ctx, r.Enqueue)
+	}
 	failing := false
 	for {
-		err := r.sync(ctx, live, own)
+		err := r.sync(ctx, live, own, gates)
 		pause := repairInterval
 		if err == nil {
 			r.done.Store(true)
@@ -103,12 +107,12 @@ func (r *Registration) Run(ctx context.Context, live *liveservers.Registry, own 
 	}
 }
 
-func (r *Registration) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server) error {
+func (r *Registration) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates adoption.Gates) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	caBundle, err := r.caBundle()
 	if err != nil {
 		return err
 	}
-	return r.apiServices.sync(ctx, live, own, caBundle)
+	return r.apiServices.sync(ctx, live, own, gates, caBundle)
 }

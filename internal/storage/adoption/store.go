@@ -1,0 +1,162 @@
+package adoption
+
+import (
+	"context"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	apistorage "k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/util/flowcontrol"
+	"k8s.io/utils/ptr"
+)
+
+// Guard wraps a store of the group, above its watch cache.
+//
+// Clients come over from the CRDs with the cluster's resourceVersions. Taken for
+// Strata's, one would show them a half-made copy, or leave their caches with
+// resourceVersions on which every update conflicts. So nothing is served from
+// below the floor: a client that asks for it is told to list again.
+func (g *Gate) Guard(store apistorage.Interface) apistorage.Interface { return gatedStore{store, g} }
+
+type gatedStore struct {
+	apistorage.Interface
+	gate *Gate
+}
+
+func (s gatedStore) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
+	return s.gate.write(func() error { return s.Interface.Create(ctx, key, obj, out, ttl) })
+}
+
+func (s gatedStore) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
+	preconditions *apistorage.Preconditions, update apistorage.UpdateFunc, cached runtime.Object,
+) error {
+	return s.gate.write(func() error {
+		return s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, cached)
+	})
+}
+
+func (s gatedStore) Delete(ctx context.Context, key string, out runtime.Object, preconditions *apistorage.Preconditions,
+	validate apistorage.ValidateObjectFunc, cached runtime.Object, options apistorage.DeleteOptions,
+) error {
+	return s.gate.write(func() error { return s.Interface.Delete(ctx, key, out, preconditions, validate, cached, options) })
+}
+
+func (s gatedStore) Get(ctx context.Context, key string, options apistorage.GetOptions, out runtime.Object) error {
+	now, err := s.gate.admitRead()
+	if err != nil {
+		return err
+	}
+	if now.isBelowFloor(options.ResourceVersion) {
+		options.ResourceVersion = ""
+	}
+	return s.Interface.Get(ctx, key, options, out)
+}
+
+func (s gatedStore) GetList(ctx context.Context, key string, options apistorage.ListOptions, out runtime.Object) error {
+	now, err := s.gate.admitRead()
+	if err != nil {
+		return err
+	}
+	if token := options.Predicate.Continue; token != "" && now.Floor > 0 {
+		if _, revision, err := apistorage.DecodeContinue(token, key); err == nil && revision > 0 && revision < now.Floor {
+			return errMoved()
+		}
+	}
+	switch {
+	case !now.isBelowFloor(options.ResourceVersion):
+		return s.Interface.GetList(ctx, key, options, out)
+	case options.ResourceVersionMatch == metav1.ResourceVersionMatchExact:
+		return errMoved()
+	case options.ResourceVersion == "0":
+		// The cache will do, once it has reached the floor.
+		if err := s.Interface.GetList(ctx, key, options, out); err != nil {
+			return err
+		}
+		if list, err := meta.ListAccessor(out); err != nil || !now.isBelowFloor(list.GetResourceVersion()) {
+			return err
+		}
+		if err := meta.SetList(out, nil); err != nil {
+			return err
+		}
+	}
+	options.ResourceVersion, options.ResourceVersionMatch = "", ""
+	return s.Interface.GetList(ctx, key, options, out)
+}
+
+func (s gatedStore) Watch(ctx context.Context, key string, options apistorage.ListOptions) (watch.Interface, error) {
+	now, err := s.gate.admitRead()
+	if err != nil {
+		return nil, err
+	}
+	if now.Phase == None {
+		return s.Interface.Watch(ctx, key, options)
+	}
+	from := options.ResourceVersion
+	resumes := from != "" && from != "0" && !ptr.Deref(options.SendInitialEvents, false)
+	if resumes && (now.Phase.floorIsProvisional() || now.isBelowFloor(from)) {
+		// Until the floor is final, listing again would only lead back here.
+		flowcontrol.WatchInitialized(ctx)
+		return s.gate.expire(ctx, watch.NewFake(), func(s *state) bool { return !s.Phase.floorIsProvisional() }), nil
+	}
+	if now.isBelowFloor(from) {
+		options.ResourceVersion = ""
+	}
+	source, err := s.Interface.Watch(ctx, key, options)
+	if err != nil {
+		return nil, err
+	}
+	// After an undo, the cluster would take Strata's resourceVersion for its own.
+	return s.gate.expire(ctx, source, func(later *state) bool { return !s.gate.serves(later) }), nil
+}
+
+// isBelowFloor is true of "0" too, which asks for any version.
+func (s *state) isBelowFloor(resourceVersion string) bool {
+	if s.Floor == 0 {
+		return false
+	}
+	revision, err := strconv.ParseInt(resourceVersion, 10, 64)
+	return err == nil && revision < s.Floor
+}
+
+func errMoved() *apierrors.StatusError {
+	return apierrors.NewResourceExpired("the resource has moved between its CRD and another server since that resourceVersion: list it again")
+}
+
+// expire passes on a watch's events, and ends it with a 410 in the first state that is due.
+func (g *Gate) expire(ctx context.Context, source watch.Interface, due func(*state) bool) watch.Interface {
+	const backlog = 16
+	events := make(chan watch.Event, backlog)
+	proxy := watch.NewProxyWatcher(events)
+	send := func(event watch.Event) bool {
+		select {
+		case events <- event:
+			return true
+		case <-proxy.StopChan():
+		case <-ctx.Done():
+		}
+		return false
+	}
+	go func() {
+		defer close(events)
+		defer source.Stop()
+		for now := g.state.Load(); !due(now); now = g.state.Load() {
+			select {
+			case <-now.replaced:
+			case <-proxy.StopChan():
+				return
+			case <-ctx.Done():
+				return
+			case event, open := <-source.ResultChan():
+				if !open || !send(event) {
+					return
+				}
+			}
+		}
+		send(watch.Event{Type: watch.Error, Object: &errMoved().ErrStatus})
+	}()
+	return proxy
+}
