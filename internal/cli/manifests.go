@@ -2,6 +2,7 @@ package cli
 
 import (
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -10,6 +11,9 @@ import (
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/server"
 )
+
+// allGroups is the value of --adopt without one.
+const allGroups = "*"
 
 func newManifestsCommand(catalog *kind.Catalog) *cobra.Command {
 	var o manifests.Options
@@ -46,6 +50,14 @@ Kubernetes 1.29 or later.`,
 			if err != nil {
 				return err
 			}
+			if slices.Contains(o.Adopt, allGroups) {
+				o.Adopt = catalog.Groups()
+			}
+			for _, group := range o.Adopt {
+				if err := checkGroup(catalog, group); err != nil {
+					return err
+				}
+			}
 			if err := checkServeArgs(catalog, o); err != nil {
 				return usageErrorf("--serve-arg would keep the server from starting: %w", err)
 			}
@@ -65,6 +77,8 @@ Kubernetes 1.29 or later.`,
 	fs.StringVar(&o.EtcdTLSSecret, "etcd-tls-secret", "", "A Secret in the namespace with ca.crt, tls.crt and tls.key for --etcd-servers.")
 	fs.StringVar(&o.EncryptionSecret, "encryption-secret", "", "A Secret in the namespace with an EncryptionConfiguration as config.yaml.")
 	fs.StringArrayVar(&o.ServeArgs, "serve-arg", nil, "One more flag for the serve command, as --NAME=VALUE. Repeatable.")
+	fs.StringSliceVar(&o.Adopt, "adopt", nil, "Let the adopt command run in the servers' pods: for every group that they have, or as --adopt=`GROUP` for one.")
+	fs.Lookup("adopt").NoOptDefVal = allGroups
 	_ = cmd.MarkFlagRequired("image")
 	return cmd
 }

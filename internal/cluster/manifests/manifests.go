@@ -85,6 +85,9 @@ func newPlan(catalog *kind.Catalog, o Options) plan {
 	p.ServingRules = []rbacv1.PolicyRule{certsecret.Rule(p.ServingSecret), storerecord.Rule(name)}
 	p.Definitions = definitionMaps(catalog)
 	p.ReadRules, p.WriteRules = userRules(catalog)
+	for _, group := range o.Adopt {
+		p.ClusterRules = append(p.ClusterRules, aggregation.AdoptRules(catalog, group)...)
+	}
 
 	if p.BundlesEtcd {
 		p.bundleEtcd()

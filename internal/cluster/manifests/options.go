@@ -25,6 +25,8 @@ type Options struct {
 	EtcdTLSSecret string
 	// EncryptionSecret has an EncryptionConfiguration under the key config.yaml.
 	EncryptionSecret string
+	// Adopt names the groups that the adopt command may move from a server's pod.
+	Adopt []string
 	// ServeArgs are more flags for the serve command, each as --NAME or --NAME=VALUE.
 	ServeArgs []string
 }

@@ -1,0 +1,252 @@
+package adopt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/strata/strata/internal/storage/adoption"
+)
+
+const (
+	// fewChanges is a backlog that may be left for the pause.
+	fewChanges = 200
+	// A kube-apiserver stops a changed CRD's watches after teardownDelay, or as
+	// late as teardownPatience while requests are in flight.
+	teardownDelay    = time.Second
+	teardownPatience = 2*time.Minute + 10*time.Second
+)
+
+// adopt goes from any phase to Adopted.
+func (m *move) adopt(ctx context.Context, phase adoption.Phase) (err error) {
+	// The mirrors' watches end with it.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	switch phase {
+	case adoption.Copying, adoption.Copied, adoption.Returned:
+		// Strata has nothing that the CRDs lack, and writers need not wait for a new copy.
+		if err := m.leaveToCRDs(ctx); err != nil {
+			return err
+		}
+		fallthrough
+	case adoption.None:
+		crds, err := m.inspect(ctx, true)
+		if err != nil || m.report.Failed() {
+			m.report.Next = m.adviseOnFindings()
+			return err
+		}
+		mirrors, pausedAt, err := m.copyAndFreeze(ctx, crds)
+		if err != nil {
+			return tidy(ctx, err, m.leaveToCRDs)
+		}
+		if err := m.switchOver(ctx, crds, mirrors); err != nil {
+			return err
+		}
+		m.note("writes were paused for %.1f s", time.Since(pausedAt).Seconds())
+	default:
+		if err := m.resume(ctx, phase); err != nil {
+			return err
+		}
+	}
+	if err := m.finishAdoption(ctx); err != nil {
+		return err
+	}
+	m.report.Next = fmt.Sprintf("%s serves %s. You can switch its conversion webhook off. Keep the CRDs for as long as you may want '%s --undo'.", m.Catalog.Name, m.Group, m.command())
+	return nil
+}
+
+// resume opens Strata from a phase in which it has every object.
+func (m *move) resume(ctx context.Context, phase adoption.Phase) error {
+	crds, err := m.ownDefinitions(ctx)
+	if err != nil {
+		return err
+	}
+	// The servers may have other versions by now.
+	if err := m.freeze(ctx, crds); err != nil {
+		return err
+	}
+	if phase == adoption.Switching || phase == adoption.Releasing {
+		if err := m.planRevisions(ctx); err != nil {
+			return err
+		}
+		return m.switchOver(ctx, crds, nil)
+	}
+	return m.enter(ctx, adoption.Adopted, m.turn.Record.Copies)
+}
+
+// ownDefinitions returns the cluster's CRDs of the catalog's kinds.
+func (m *move) ownDefinitions(ctx context.Context) ([]*crd, error) {
+	all, err := m.host.definitions(ctx)
+	return slices.DeleteFunc(all, func(c *crd) bool { return m.kindOf(c) == nil || c.DeletionTimestamp != nil }), err
+}
+
+// copyAndFreeze leaves both sides with the same objects, and closed to writes.
+func (m *move) copyAndFreeze(ctx context.Context, crds []*crd) (mirrors []*mirror, pausedAt time.Time, err error) {
+	if err := m.enter(ctx, adoption.Copying, nil); err != nil {
+		return nil, pausedAt, err
+	}
+	if err := m.planRevisions(ctx); err != nil {
+		return nil, pausedAt, err
+	}
+	for _, c := range crds {
+		r, err := m.newMirror(ctx, c)
+		if err == nil {
+			err = r.start(ctx)
+		}
+		if err != nil {
+			return nil, pausedAt, err
+		}
+		mirrors = append(mirrors, r)
+	}
+	// Writers that outpace the copy get the pause sooner rather than never.
+	for range 10 {
+		if changes, _, err := flush(ctx, mirrors); err != nil {
+			return nil, pausedAt, err
+		} else if changes <= fewChanges {
+			break
+		}
+	}
+
+	m.Step("Pausing writes")
+	pausedAt = time.Now()
+	if err := m.freeze(ctx, crds); err != nil {
+		return nil, pausedAt, err
+	}
+	// Other kube-apiservers load the policy in their own time, and writes are in flight.
+	frozenAt := time.Now()
+	for quiet := false; !quiet; {
+		if err := sleep(ctx, pollInterval); err != nil {
+			return nil, pausedAt, err
+		}
+		_, lastChange, err := flush(ctx, mirrors)
+		if err != nil {
+			return nil, pausedAt, err
+		}
+		if lastChange.Sub(frozenAt) > patience {
+			return nil, pausedAt, fmt.Errorf("the CRDs still take writes: see that every kube-apiserver enforces the ValidatingAdmissionPolicy %s", m.policyName())
+		}
+		quiet = time.Since(frozenAt) >= m.Settle && time.Since(lastChange) >= m.Settle/2
+	}
+	for _, r := range mirrors {
+		r.last.Store(true)
+	}
+	return mirrors, pausedAt, m.enter(ctx, adoption.Copied, m.copies(mirrors))
+}
+
+func flush(ctx context.Context, mirrors []*mirror) (changes int, lastChange time.Time, err error) {
+	for _, r := range mirrors {
+		n, at, err := r.flush(ctx)
+		if err != nil {
+			return 0, at, err
+		}
+		if changes += n; at.After(lastChange) {
+			lastChange = at
+		}
+	}
+	return changes, lastChange, nil
+}
+
+// copies is how far the mirrors have got, or without any, those of an earlier run.
+func (m *move) copies(mirrors []*mirror) map[string]adoption.Copy {
+	if len(mirrors) == 0 {
+		return m.turn.Record.Copies
+	}
+	copies := map[string]adoption.Copy{}
+	for _, r := range mirrors {
+		copies[r.crd.Name] = r.progress()
+	}
+	return copies
+}
+
+// switchOver brings the clients to Strata, and opens it to writes.
+func (m *move) switchOver(ctx context.Context, crds []*crd, mirrors []*mirror) error {
+	m.Step("Switching the APIServices")
+	if err := m.enter(ctx, adoption.Switching, m.copies(mirrors)); err != nil {
+		return err
+	}
+	if err := m.awaitRoutes(ctx, crds, true); err != nil {
+		return err
+	}
+	if err := sleep(ctx, m.Settle/4); err != nil {
+		return err
+	}
+
+	m.Step("Ending the watches on the CRDs")
+	if err := m.openRawVersions(ctx, crds, false); err != nil {
+		return err
+	}
+	if err := sleep(ctx, teardownDelay+m.Settle/4); err != nil {
+		return err
+	}
+	err := await(ctx, teardownPatience, func(ctx context.Context) error {
+		for _, r := range mirrors {
+			select {
+			case <-r.ended:
+			default:
+				return fmt.Errorf("the cluster still serves watches from the CRD %s", r.crd.Name)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if _, _, err := flush(ctx, mirrors); err != nil {
+		return err
+	}
+
+	m.Step("Resuming writes")
+	theirs, err := m.host.revision(ctx)
+	if err := errors.Join(err, m.passRevision(ctx, theirs)); err != nil {
+		return err
+	}
+	return m.enter(ctx, adoption.Adopted, m.copies(mirrors))
+}
+
+// awaitRoutes waits until this kube-apiserver sends each of the CRDs' versions to Strata, or none.
+func (m *move) awaitRoutes(ctx context.Context, crds []*crd, toStrata bool) error {
+	return await(ctx, patience, func(ctx context.Context) error {
+		for _, c := range crds {
+			for _, version := range servedVersions(c) {
+				gv := schema.GroupVersion{Group: m.Group, Version: version}
+				if server, err := m.host.whoServes(ctx, gv); err != nil {
+					return err
+				} else if (server != "") != toStrata {
+					return fmt.Errorf("the APIService of %s has not changed sides: see that the servers run, and read their logs", gv)
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// finishAdoption does what is left once Strata takes writes.
+func (m *move) finishAdoption(ctx context.Context) error {
+	if len(m.turn.Record.Copies) > 0 {
+		m.Step("Looking for late writes to the CRDs")
+		if err := m.copyLateWrites(ctx); err != nil {
+			return tidy(ctx, err, m.closeRawVersions)
+		}
+		if err := m.enter(ctx, adoption.Adopted, nil); err != nil {
+			return err
+		}
+	}
+	if err := m.closeRawVersions(ctx); err != nil {
+		return err
+	}
+	return m.countObjects(ctx)
+}
+
+func (m *move) countObjects(ctx context.Context) (err error) {
+	for _, k := range m.kinds {
+		r := m.Live.Resource(k)
+		if m.report.resource(r.Name()).Objects, err = m.countKeys(ctx, r.Objects); err != nil {
+			return err
+		}
+	}
+	return nil
+}

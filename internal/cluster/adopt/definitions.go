@@ -1,0 +1,100 @@
+package adopt
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/treediff"
+)
+
+func (m *move) kindOf(c *crd) *kind.Kind {
+	for _, k := range m.kinds {
+		if k.Plural == c.Spec.Names.Plural {
+			return k
+		}
+	}
+	return nil
+}
+
+// checkDefinitions compares the cluster's CRDs with the kinds, and returns those whose objects can be read.
+func (m *move) checkDefinitions(all []*crd) (usable []*crd) {
+	for _, c := range all {
+		k := m.kindOf(c)
+		switch {
+		case k == nil && m.Undo:
+			// Nobody has reached it since the adoption, and it comes back as it is.
+		case k == nil:
+			m.problem("the cluster has the CRD %s, which the files lack: add it to --api, as an APIService covers all of a group's resources", c.Name)
+		case c.DeletionTimestamp != nil:
+			m.problem("the CRD %s is being deleted: let that end first", c.Name)
+		case hasRawVersion(c):
+			m.problem("a run is changing the CRD %s, or was killed while it did: run '%s' with that run's etcd", c.Name, m.command())
+		case len(servedVersions(c)) == 0:
+			m.problem("the CRD %s serves no version: set served: true on one", c.Name)
+		case c.Spec.Names.Kind != k.Name || (c.Spec.Scope == apiextensionsv1.ClusterScoped) != k.ClusterScoped:
+			m.problem("the CRD %s has another kind or scope in the cluster (%s, %s) than in the files: use the cluster's", c.Name, c.Spec.Names.Kind, c.Spec.Scope)
+		case m.checkVersions(c, k):
+			usable = append(usable, c)
+		}
+	}
+	return usable
+}
+
+// checkVersions reports whether the kind has each version that the CRD serves or stores.
+func (m *move) checkVersions(c *crd, k *kind.Kind) bool {
+	remedy := "give --api the cluster's CRD, as 'kubectl get crd " + c.Name + " -o yaml' prints it"
+	if m.Undo {
+		remedy = "apply the files' CRD to the cluster first"
+	}
+	whole := true
+	for _, theirs := range c.Spec.Versions {
+		switch {
+		case !theirs.Served && !theirs.Storage:
+		case k.Version(theirs.Name) == nil:
+			m.problem("the CRD %s has the version %s in the cluster, and not in the files: %s", c.Name, theirs.Name, remedy)
+			whole = false
+		case k.CRD != nil:
+			ours := k.CRD.Spec.Versions[slices.IndexFunc(k.CRD.Spec.Versions, func(v crdVersion) bool { return v.Name == theirs.Name })]
+			if paths := schemaDifferences(theirs, ours); len(paths) > 0 {
+				m.problem("the schema of %s at %s differs between the cluster and the files, at %s: %s", c.Name, theirs.Name, firstFew(paths), remedy)
+			}
+		}
+	}
+	for _, v := range k.Versions {
+		switch {
+		case v.Unserved || slices.Contains(servedVersions(c), v.Name):
+		case m.Undo:
+			m.note("the CRD %s does not serve %s, so its clients lose that version, and if it lacks it, their managedFields", c.Name, v.Name)
+		default:
+			m.note("%s has the version %s in the files, which its CRD does not serve", c.Name, v.Name)
+		}
+	}
+	return whole
+}
+
+// schemaDifferences leaves out descriptions, which releases often strip to fit an annotation.
+func schemaDifferences(a, b crdVersion) []string {
+	tree := func(v crdVersion) (tree any) {
+		encoded, _ := json.Marshal(crdVersion{Schema: v.Schema, Subresources: v.Subresources, SelectableFields: v.SelectableFields}) // It came from JSON.
+		_ = json.Unmarshal(encoded, &tree)
+		return tree
+	}
+	return treediff.Paths(slices.DeleteFunc(treediff.Compare(tree(a), tree(b)), func(d treediff.Difference) bool {
+		_, wasText := d.Before.(string)
+		_, isText := d.After.(string)
+		return (wasText || isText) && strings.HasSuffix(d.Path, ".description")
+	}))
+}
+
+func firstFew(items []string) string {
+	const shown = 3
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	}
+	return strings.Join(items, ", ")
+}

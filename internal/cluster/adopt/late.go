@@ -1,0 +1,162 @@
+package adopt
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/rewrite"
+	"github.com/strata/strata/internal/support/printable"
+)
+
+// copyLateWrites finds what the CRDs took after the mirrors' last event: a write
+// that a slow admission webhook held, or one through a kube-apiserver that lagged.
+// It reads every object's metadata, which is why it comes after the pause.
+func (m *move) copyLateWrites(ctx context.Context) error {
+	crds, err := m.ownDefinitions(ctx)
+	if err != nil {
+		return err
+	}
+	for _, c := range crds {
+		// The objects of a CRD that was made anew say nothing about the copy.
+		if m.turn.Record.Copies[c.Name].UID != c.UID {
+			continue
+		}
+		if !hasRawVersion(c) {
+			if err := m.openRawVersions(ctx, []*crd{c}, false); err != nil {
+				return err
+			}
+		}
+		if err := m.awaitRawVersions(ctx, []*crd{c}, true); err != nil {
+			return err
+		}
+		r, err := m.newMirror(ctx, c)
+		if err == nil {
+			err = r.copyLateWrites(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *mirror) copyLateWrites(ctx context.Context) error {
+	current, err := revisionsOf(ctx, r.writer.Resource)
+	if err != nil {
+		return err
+	}
+	floor := r.turn.Record.Floor
+	var late []object
+	names := &pager{host: r.host, crd: r.crd, version: aggregation.RawVersion, accept: metadataOnly}
+	inCluster := map[objectID]bool{}
+	for !names.done {
+		page, err := names.next(ctx)
+		if err != nil {
+			return err
+		}
+		for _, o := range page {
+			if inCluster[o.id] = true; o.revision > r.turn.Record.Copies[r.crd.Name].Revision {
+				late = append(late, o)
+			}
+		}
+		r.Progress(len(inCluster), names.total)
+	}
+	for id, revision := range current {
+		if revision < floor && !inCluster[id] {
+			late = append(late, object{id: id})
+		}
+	}
+
+	for _, o := range late {
+		if o.json != nil {
+			if o.json, err = r.readStored(ctx, o.id); err != nil {
+				return err
+			}
+		}
+		change, err := r.change(ctx, o, storageVersion(r.crd))
+		if err != nil {
+			return err
+		}
+		// Only what Strata has left alone since it took over may be replaced.
+		if change.Revision, err = r.revisionAt(ctx, change.Key, floor, current[o.id]); err != nil {
+			return err
+		}
+		if err := r.writer.Write(ctx, []*rewrite.Change{change}, func([]*rewrite.Change) {}); err != nil {
+			return err
+		}
+		if change.WrittenAt == 0 && !r.holds(ctx, o) {
+			r.problem("%s %s was written in the CRD as the move ended, and in %s since, whose form stands: check it. The CRD had %s",
+				r.crd.Name, printable.String(o.id.String()), r.Catalog.Name, printable.String(cmp.Or(string(o.json), "deleted it")))
+		}
+	}
+	return nil
+}
+
+// readStored returns an object that was written lately, and so at the storage version.
+func (r *mirror) readStored(ctx context.Context, id objectID) ([]byte, error) {
+	var raw unstructured.Unstructured
+	body, err := send(ctx, r.host.at(http.MethodGet, r.crd, aggregation.RawVersion, id))
+	if err == nil {
+		err = raw.UnmarshalJSON(body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	raw.SetAPIVersion(r.Group + "/" + storageVersion(r.crd))
+	return json.Marshal(raw.Object)
+}
+
+// revisionAt returns the revision that a key had at the floor, given the one that it has now.
+func (r *mirror) revisionAt(ctx context.Context, key string, floor, now int64) (int64, error) {
+	if now != 0 {
+		return min(now, floor), nil
+	}
+	response, err := r.Live.Client.Get(ctx, key, clientv3.WithRev(floor), clientv3.WithKeysOnly())
+	switch {
+	case errors.Is(err, rpctypes.ErrCompacted):
+		// No key has the floor's revision, so the write fails and is reported.
+		return floor, nil
+	case err != nil || len(response.Kvs) == 0:
+		return 0, err
+	}
+	return response.Kvs[0].ModRevision, nil
+}
+
+// holds reports whether Strata has an object as it is, as after a run that was killed.
+func (r *mirror) holds(ctx context.Context, o object) bool {
+	ours, err := r.writer.Get(ctx, r.writer.Objects+o.id.String())
+	if err != nil || ours == nil || ours.Err != nil || o.json == nil {
+		return err == nil && ours == nil && o.json == nil
+	}
+	lost, err := differencesAt(r.writer.Kind, ours.Hub, o, storageVersion(r.crd))
+	return err == nil && len(lost) == 0
+}
+
+// revisionsOf returns the revision of each of Strata's objects.
+func revisionsOf(ctx context.Context, r storage.Resource) (map[objectID]int64, error) {
+	revisions := map[objectID]int64{}
+	return revisions, r.Scan(ctx, r.Objects, func(page storage.Page) error {
+		for _, kv := range page.KVs {
+			revisions[idOf(r, kv.Key)] = kv.ModRevision
+		}
+		return nil
+	})
+}
+
+func idOf(r storage.Resource, key []byte) objectID {
+	name := strings.TrimPrefix(string(key), r.Objects)
+	if namespace, name, ok := strings.Cut(name, "/"); ok {
+		return objectID{namespace, name}
+	}
+	return objectID{Name: name}
+}
