@@ -24,7 +24,7 @@ generate: manifests
 verify-generated:
 	hack/verify-codegen.sh
 
-MODULES = $(dir $(wildcard go.mod artifacts/*/go.mod examples/*/go.mod))
+MODULES = $(dir $(wildcard go.mod artifacts/*/go.mod examples/*/go.mod test/*/*/go.mod))
 
 # The example builds against this tree, so its go.mod must follow the root's.
 .PHONY: tidy
@@ -80,6 +80,19 @@ manifests:
 e2e:
 	hack/install-tools.sh
 	go -C test/e2e test -tags e2e -count=1 -parallel 8 -timeout 25m $(E2E_FLAGS)
+	go -C test/adopt test -tags e2e -count=1 -run TestThereAndBack $(E2E_FLAGS)
+
+# The adopt command on the cluster's etcd, with two kube-apiservers, and killed at each step.
+.PHONY: e2e-adopt
+e2e-adopt:
+	hack/install-tools.sh
+	go -C test/adopt test -tags e2e -count=1 -timeout 60m -v $(E2E_FLAGS)
+
+# How long adopting a group, and undoing that, pauses writes at 100 objects and at 10,000.
+.PHONY: bench-adopt
+bench-adopt:
+	hack/install-tools.sh etcd kube-apiserver kubectl
+	go -C test/adopt test -tags e2e -run '^$$' -bench Pause -benchtime 1x -timeout 60m
 
 # Strata against a CRD with a conversion webhook. BENCH_FLAGS=-help lists the options.
 .PHONY: bench
