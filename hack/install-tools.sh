@@ -3,13 +3,15 @@
 #
 #   hack/install-tools.sh [TOOL...]
 #
-# TOOL is etcd, etcdctl, kubectl, kube-apiserver, kube-controller-manager,
-# golangci-lint or protoc; the default is the first five. They go to bin/, or to
-# the folder that STRATA_TOOLS names. A tool that is up to date is left alone.
+# TOOL is etcd, etcdctl, etcdutl, kubectl, kube-apiserver, kube-controller-manager,
+# helm3, helm4, golangci-lint or protoc; the default is all but the last two. They go
+# to bin/, or to the folder that STRATA_TOOLS names. One that is up to date is left alone.
 # There are also promtool, and etcd-VERSION and kine-VERSION for make stores.
 set -euo pipefail
 
 kubernetes_version=${KUBERNETES_VERSION:-1.34.3}
+helm3_version=3.19.0
+helm4_version=4.2.0
 golangci_lint_version=2.12.2
 protobuf_version=7.35.1
 
@@ -101,19 +103,21 @@ promtool() {
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-(($#)) || set -- kubectl kube-apiserver kube-controller-manager etcd etcdctl
+(($#)) || set -- kubectl kube-apiserver kube-controller-manager helm3 helm4 etcd etcdctl etcdutl
 for tool; do
 	case $tool in
 	kubectl) from_conda "$tool" kubernetes-client $kubernetes_version ;;
 	kube-apiserver | kube-controller-manager) from_conda "$tool" kubernetes-server $kubernetes_version ;;
+	helm3) from_conda "$tool" kubernetes-helm $helm3_version helm ;;
+	helm4) from_conda "$tool" kubernetes-helm $helm4_version helm ;;
 	golangci-lint) from_conda "$tool" golangci-lint $golangci_lint_version ;;
 	protoc) from_conda "$tool" libprotobuf $protobuf_version ;;
 	etcd) from_etcd_module "$tool" go.etcd.io/etcd/server/v3 ;;
-	etcdctl) from_etcd_module "$tool" go.etcd.io/etcd/etcdctl/v3 ;;
+	etcdctl | etcdutl) from_etcd_module "$tool" "go.etcd.io/etcd/$tool/v3" ;;
 	etcd-3.4.*) from_conda "$tool" etcd "${tool#etcd-}" etcd ;;
 	etcd-*) old_etcd "${tool#etcd-}" ;;
 	kine-*) kine "${tool#kine-}" ;;
 	promtool) promtool ;;
-	*) fail "unknown tool '$tool': use etcd, etcdctl, kubectl, kube-apiserver, kube-controller-manager, golangci-lint, protoc, promtool, etcd-VERSION or kine-VERSION" ;;
+	*) fail "unknown tool '$tool': use etcd, etcdctl, etcdutl, kubectl, kube-apiserver, kube-controller-manager, helm3, helm4, golangci-lint, protoc, promtool, etcd-VERSION or kine-VERSION" ;;
 	esac
 done
