@@ -155,6 +155,9 @@ func (c *recoverCommand) run(ctx context.Context, live storage.Live, file *snaps
 	if differing > 0 {
 		note(c.Command, "Those that differ were left as they are. --overwrite replaces them.")
 	}
+	for _, resource := range report.LeftOut {
+		note(c.Command, "The snapshot also holds %s, which this build or --api lacks.", printable.String(resource.String()))
+	}
 	if report.Refused {
 		note(c.Command, "The servers still refuse this store. Recover the whole snapshot, or run '%s storage accept' to take the store as it is.", live.Catalog.Name)
 	}
@@ -188,7 +191,8 @@ collector deletes what those objects owned. If there is a snapshot, use recover.
 			if err := identity.Accept(ctx, live); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Accepted the store under %s. Servers on it take it within seconds, or when they start.\n", printable.Word(live.Prefix.Root()))
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Accepted the store of %s under %s. Servers on it take it within seconds, or when they start.\n",
+				strings.Join(live.Catalog.Groups(), ", "), printable.Word(live.Prefix.Root()))
 			return err
 		})
 	}

@@ -2,12 +2,17 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/identity"
+	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/internal/storage/snapshot"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -26,12 +31,18 @@ standard output. It holds neither the data folder's CA nor any encryption key.`,
 		Args: cobra.ExactArgs(1),
 	}
 	flags := addStorageFlags(cmd, catalog)
+	force := cmd.Flags().Bool("force", false, "Save even a store that the servers refuse, as it is not the one that their cluster knows.")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		path, out := args[0], cmd.OutOrStdout()
 		if path == "-" && isTerminal(out) {
 			return usageErrorf("a snapshot is binary, and standard output is a terminal: redirect it to a file, and run kubectl exec without -t")
 		}
 		return flags.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
+			if !*force {
+				if err := checkNotLost(ctx, client, layout.Prefix(flags.prefix)); err != nil {
+					return err
+				}
+			}
 			if path == "-" {
 				_, err := snapshot.Stream(ctx, client, out)
 				return err
@@ -44,6 +55,19 @@ standard output. It holds neither the data folder's CA nor any encryption key.`,
 		})
 	}
 	return cmd
+}
+
+// checkNotLost keeps a scheduled snapshot of a lost volume from taking the place of the last good one.
+func checkNotLost(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) error {
+	group, err := identity.Lost(ctx, storage.EtcdSource(client), prefix)
+	if group != "" {
+		return fmt.Errorf("nothing was saved: the servers of %s refuse this store, as their cluster knows another. Keep the earlier snapshots and recover from one, or add --force", printable.String(group))
+	}
+	// Whoever may take a snapshot may read too, and the snapshot's own error is the clearer one.
+	if errors.Is(err, rpctypes.ErrPermissionDenied) {
+		return nil
+	}
+	return err
 }
 
 func newRestoreCommand(catalog *kind.Catalog) *cobra.Command {

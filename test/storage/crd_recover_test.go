@@ -32,6 +32,10 @@ func shelfFiles(t *testing.T, withV1alpha1 bool) (flag string) {
 	return "--api=" + file
 }
 
+func lastApplied(value string) string {
+	return `{"metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":` + value + `}}}`
+}
+
 func TestRetireAndRecoverKindsFromFiles(t *testing.T) {
 	t.Parallel()
 	const item = "/apis/" + shelfGroup + "/v1/namespaces/default/items/tea"
@@ -45,6 +49,7 @@ func TestRetireAndRecoverKindsFromFiles(t *testing.T) {
 	}
 	owner := parse(t, apply(http.StatusCreated, v1alpha1, "old", `{size: 3, note: dusty}`))
 	server.patch(shelf(v1alpha1)+"/status?fieldManager=clerk", `{"status":{"used":1}}`)
+	server.patch(shelf(v1alpha1)+"?fieldManager=kubectl-client-side-apply", lastApplied(`"{\"apiVersion\":\"`+shelfGroup+`/v1alpha1\",\"kind\":\"Shelf\"}"`))
 	server.send(http.StatusCreated, http.MethodPatch, item+"?fieldManager=clerk", applyPatch, fmt.Sprintf(
 		"{apiVersion: %[1]s/v1, kind: Item, metadata: {name: tea, ownerReferences: [{apiVersion: %[1]s/v1alpha1, kind: Shelf, name: top, uid: %[2]q}]}}", shelfGroup, owner.GetUID()))
 	server.Stop()
@@ -52,9 +57,18 @@ func TestRetireAndRecoverKindsFromFiles(t *testing.T) {
 	server = s.serve(shelfFiles(t, true))
 	s.run("retire", "items", v1).exits(2, "the only version")
 	s.run("retire", "shelves", v1alpha1).exits(1, "called by ")
-	s.run("retire", "shelves", v1alpha1, askNobody).exits(0, "1 object with an owner at it", "Rewrote 2 objects")
+	// An item that cannot be read may have an owner at the version.
+	const sealedItem = "/registry/" + shelfGroup + "/items/default/sealed"
+	_, err := s.etcd.Put(t.Context(), sealedItem, "k8s:enc:aesgcm:v1:lost:data")
+	check(t, err)
+	s.run("retire", "shelves", v1alpha1, askNobody).exits(1, "1 object with an owner at it", "Rewrote 2 objects")
+	s.run("retire", "shelves", v1alpha1, askNobody).exits(1, sealedItem+": encrypted with the key")
+	_, err = s.etcd.Delete(t.Context(), sealedItem)
+	check(t, err)
+	s.run("retire", "shelves", v1alpha1, askNobody).exits(0, "kubectl last applied 1 object from a manifest at v1alpha1")
 	server.Stop()
 	server = s.serve(shelfFiles(t, false))
+	server.patch(shelf(v1), lastApplied("null"))
 	if all := server.get(shelf(v1)) + server.get(item); strings.Contains(all, v1alpha1) {
 		t.Errorf("the version is still named: %s", all)
 	}
@@ -88,4 +102,15 @@ func TestRetireAndRecoverKindsFromFiles(t *testing.T) {
 	}; revision(item) <= revision(shelf(v1)) {
 		t.Error("the item came back before its owner")
 	}
+
+	// Files that lack a kind do not recover the whole snapshot, so the servers must go on refusing the store.
+	server.Stop()
+	s.wipe()
+	_, err = s.etcd.Put(t.Context(), "/registry/_strata/"+shelfGroup+"/store", `{"awaited":"another"}`)
+	check(t, err)
+	both, err := os.ReadFile(strings.TrimPrefix(shelfFiles(t, false), "--api="))
+	check(t, err)
+	onlyShelves := tempFile(t, string(both[strings.LastIndex(string(both), "---"):]))
+	s.run("recover", from, "--api", onlyShelves).exits(0, "created 1", "also holds items."+shelfGroup, "still refuse")
+	s.run("recover", from).exits(0, "created 1").lacks("still refuse")
 }

@@ -11,11 +11,13 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/layout"
 )
 
 // Record is what etcd says of one group's store. Its JSON form is stored.
@@ -82,6 +84,25 @@ func Accept(ctx context.Context, live storage.Live) error {
 		}
 	}
 	return nil
+}
+
+// Lost returns a group whose servers have found a store that nobody has taken in
+// place of their own, as after the loss of a volume. It returns "" if there is none.
+func Lost(ctx context.Context, source storage.Source, prefix layout.Prefix) (lost string, err error) {
+	start := prefix.Records()
+	err = source.Scan(ctx, start, clientv3.GetPrefixRangeEnd(start), func(page storage.Page) error {
+		for _, kv := range page.KVs {
+			group, _, _ := strings.Cut(strings.TrimPrefix(string(kv.Key), start), "/")
+			if string(kv.Key) != prefix.Identity(group) {
+				continue
+			}
+			if record := decode(kv); record.ID == "" && record.Refused() {
+				lost = group
+			}
+		}
+		return nil
+	})
+	return lost, err
 }
 
 // Refused reports whether the servers that last looked at the store refuse it.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/definitions"
 	"github.com/strata/strata/internal/storage/identity"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -33,25 +34,12 @@ func (r *recovery) check(ctx context.Context) error {
 	return nil
 }
 
-var errFound = errors.New("found")
-
 func holdsObjects(ctx context.Context, store storage.Store) (bool, error) {
+	var prefixes []string
 	for _, k := range store.Catalog.Kinds {
-		resource := store.Resource(k)
-		err := resource.Scan(ctx, resource.Objects, func(page storage.Page) error {
-			if len(page.KVs) > 0 {
-				return errFound
-			}
-			return nil
-		})
-		if errors.Is(err, errFound) {
-			return true, nil
-		}
-		if err != nil {
-			return false, err
-		}
+		prefixes = append(prefixes, store.Prefix.Objects(k.GroupResource()))
 	}
-	return false, nil
+	return definitions.HasKeys(ctx, store.Source, prefixes...)
 }
 
 // checkIdentity lets a new installation that holds nothing take any snapshot:

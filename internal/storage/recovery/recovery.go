@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -18,7 +17,6 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/identity"
 	"github.com/strata/strata/internal/storage/rewrite"
 )
 
@@ -59,6 +57,8 @@ type Report struct {
 	Resources []*Result `json:"resources"`
 	// Refused is set if the servers still take this store for the wrong one.
 	Refused bool `json:"-"`
+	// LeftOut are the snapshot's resources that this build, or these files, lack.
+	LeftOut []schema.GroupResource `json:"-"`
 }
 
 // Err names an object that was skipped, if any was.
@@ -112,8 +112,11 @@ func Run(ctx context.Context, live storage.Live, snapshot storage.Source, option
 	if err == nil && r.Prune {
 		err = r.prune(ctx)
 	}
+	if err == nil {
+		report.LeftOut, err = r.findLeftOut(ctx)
+	}
 	if err == nil && !r.DryRun {
-		report.Refused, err = r.takeIdentity(ctx)
+		report.Refused, err = r.takeIdentity(ctx, report.LeftOut)
 	}
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
@@ -211,55 +214,4 @@ func keysWhere(page storage.Page, wanted func(*mvccpb.KeyValue) bool) (keys []st
 		}
 	}
 	return keys
-}
-
-// groups returns the API groups of the chosen kinds.
-func (r *recovery) groups() []string {
-	return slices.DeleteFunc(r.live.Catalog.Groups(), func(group string) bool {
-		return !slices.ContainsFunc(r.Kinds, func(k *kind.Kind) bool { return k.Group == group })
-	})
-}
-
-// noteLineage lets a second run take a snapshot that was foreign to a new, empty installation.
-func (r *recovery) noteLineage(ctx context.Context) error {
-	for _, group := range r.groups() {
-		_, err := r.updateIdentity(ctx, group, func(record *identity.Record, saved identity.Record) {
-			if record.ID != "" {
-				record.Succeed(saved.ID)
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// takeIdentity comes last: servers refuse the wrong store until it holds all that the snapshot does.
-func (r *recovery) takeIdentity(ctx context.Context) (refused bool, err error) {
-	for _, group := range r.groups() {
-		whole := r.Namespace+r.Name == ""
-		for _, k := range r.live.Catalog.Kinds {
-			complete := slices.ContainsFunc(r.parts, func(p *part) bool { return p.Kind == k && len(p.Skipped) == 0 })
-			whole = whole && (complete || k.Group != group)
-		}
-		record, err := r.updateIdentity(ctx, group, func(record *identity.Record, saved identity.Record) {
-			if whole {
-				record.Become(saved)
-			}
-		})
-		if err != nil {
-			return false, err
-		}
-		refused = refused || record.Refused()
-	}
-	return refused, nil
-}
-
-func (r *recovery) updateIdentity(ctx context.Context, group string, edit func(record *identity.Record, saved identity.Record)) (identity.Record, error) {
-	saved, err := identity.Read(ctx, r.snapshot, group)
-	if err != nil {
-		return identity.Record{}, err
-	}
-	return identity.Update(ctx, r.live, group, func(record *identity.Record) { edit(record, saved) })
 }

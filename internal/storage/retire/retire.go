@@ -14,6 +14,7 @@ import (
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/callers"
+	"github.com/strata/strata/internal/storage/identity"
 	"github.com/strata/strata/internal/storage/liveservers"
 	"github.com/strata/strata/internal/storage/migrate"
 	"github.com/strata/strata/internal/support/printable"
@@ -61,6 +62,9 @@ func Run(ctx context.Context, live storage.Live, k *kind.Kind, version string, o
 		return nil, err
 	}
 
+	if err := r.checkIdentity(ctx); err != nil {
+		return nil, err
+	}
 	var migrations []*migrate.Migration
 	if r.checkServers(); len(r.report.InTheWay) == 0 {
 		own, err := migrate.Prepare(ctx, live, k, r.migrating(k, migrate.Options{To: r.To, Edit: editor.editOwn}))
@@ -112,6 +116,15 @@ func (r *retirement) migrating(k *kind.Kind, options migrate.Options) migrate.Op
 
 func (r *retirement) inTheWay(what, remedy string) {
 	r.report.InTheWay = append(r.report.InTheWay, Reference{What: what, Remedy: remedy})
+}
+
+// checkIdentity keeps the wrong store, which has neither the objects nor the callers, from giving the all-clear.
+func (r *retirement) checkIdentity(ctx context.Context) error {
+	record, err := identity.Read(ctx, r.live.Store, r.kind.Group)
+	if record.Refused() {
+		r.inTheWay("the servers refuse this store, as their cluster knows another", fmt.Sprintf("'%s storage status' names the ways out", r.live.Catalog.Name))
+	}
+	return err
 }
 
 func (r *retirement) checkServers() {

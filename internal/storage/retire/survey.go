@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
@@ -15,18 +16,28 @@ import (
 )
 
 // uses is how one stored object names the version.
-type uses struct{ stored, managed, owned bool }
+type uses struct {
+	stored, managed, owned bool
+	// applied means that kubectl's last-applied annotation is at the version.
+	applied bool
+	// An unreadable object may name it in any way.
+	unreadable bool
+}
 
 // survey counts the objects that name the version, from their metadata alone.
-// It returns the other kinds that have an owner at it.
+// It returns the other kinds that have an owner at it, or may have.
 func (r *retirement) survey(ctx context.Context) (dependentKinds []*kind.Kind, err error) {
-	total := 0
+	total, applied := 0, 0
 	for _, k := range r.live.Catalog.Kinds {
-		resource, seen, ownedBefore := r.live.Resource(k), 0, r.report.Owned
+		resource, seen, dependent := r.live.Resource(k), 0, false
 		err := resource.Scan(ctx, resource.Objects, func(page storage.Page) error {
 			found, err := storage.Map(ctx, page.KVs, func(ctx context.Context, kv *mvccpb.KeyValue) uses { return r.usesOf(k, resource.Peek(ctx, kv)) })
 			for _, u := range found {
 				r.report.count(u)
+				dependent = dependent || u.owned || u.unreadable
+				if u.applied {
+					applied++
+				}
 			}
 			seen += len(found)
 			r.Progress("Reading "+k.Plural, seen, seen+int(page.Remaining))
@@ -37,12 +48,16 @@ func (r *retirement) survey(ctx context.Context) (dependentKinds []*kind.Kind, e
 		}
 		if total += seen; k == r.kind {
 			r.report.Objects = seen
-		} else if r.report.Owned > ownedBefore {
+		} else if dependent {
 			dependentKinds = append(dependentKinds, k)
 		}
 	}
 	if total == 0 && len(r.servers) == 0 {
 		return nil, fmt.Errorf("no objects and no live servers were found under %s: etcd is empty, or --etcd-prefix is wrong", printable.Word(r.live.Prefix.Root()))
+	}
+	if applied > 0 {
+		r.report.note("kubectl last applied %s from a manifest at %s. Apply the same at another version before changing it: kubectl cannot prune across versions.",
+			storage.Count(applied, "object"), r.report.Version)
 	}
 	own := r.live.Resource(r.kind)
 	return dependentKinds, own.Each(ctx, own.Quarantine, own.PeekQuarantined, func(v storage.Value) error {
@@ -56,10 +71,13 @@ func (r *retirement) survey(ctx context.Context) (dependentKinds []*kind.Kind, e
 func (r *retirement) usesOf(k *kind.Kind, v storage.Value) uses {
 	var object metav1.PartialObjectMetadata
 	if v.Err != nil || kjson.UnmarshalCaseSensitivePreserveInts(v.JSON, &object) != nil {
-		return uses{}
+		return uses{unreadable: true}
 	}
 	gvk := r.kind.GroupVersion(r.report.Version).WithKind(r.kind.Name)
+	var applied metav1.TypeMeta
+	_ = kjson.UnmarshalCaseSensitivePreserveInts([]byte(object.Annotations[corev1.LastAppliedConfigAnnotation]), &applied) // Most objects have none.
 	return uses{
+		applied: applied.GroupVersionKind() == gvk,
 		stored:  k == r.kind && v.Version == gvk.Version,
 		managed: k == r.kind && hasManagerAt(&object, gvk.GroupVersion()),
 		owned:   slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool { return names(owner, gvk) }),

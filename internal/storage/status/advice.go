@@ -37,14 +37,15 @@ func (a advisor) advise() {
 	if a.refused {
 		a.say("The servers refuse this store, as their cluster knows another. Give them the right etcd, or run %s, or %s to take it as it is.",
 			a.command("recover --from SNAPSHOT"), a.command("accept"))
+		return
 	}
 	if a.report.empty() {
 		a.say("No objects were found under %s: etcd is empty, or the prefix is wrong. Check --etcd-prefix; this count supports no decision.", printable.String(a.resource.Objects))
 		return
 	}
 	if n := len(a.count.Unreadable); n > 0 {
-		a.say("Repair first: %s cannot be read, and a server that cannot read one fails every list. Give the missing key or build, or run %s.",
-			storage.Count(n, "value"), a.command("quarantine KEY"))
+		a.say("Repair first: %s cannot be read, and a server that cannot read one fails every list. Give the missing key or build, or run %s, or with no snapshot %s.",
+			storage.Count(n, "value"), a.command("recover "+a.name()+" NAME --from SNAPSHOT"), a.command("quarantine KEY"))
 	}
 	if n := len(a.count.Unconvertible); n > 0 {
 		a.say("A converter fails on %s. The values are intact: correct the converter, or go back to the build that wrote them.", storage.Count(n, "object"))
@@ -109,6 +110,7 @@ func (a advisor) adviseVersions() {
 func (a advisor) uses(version string) []string {
 	k := a.resource.Kind
 	served := a.countServers(func(r liveservers.Resource) bool { return slices.Contains(r.ServedVersions, version) })
+	retire := a.command("retire " + a.name() + " " + version)
 	var uses []string
 	note := func(n int, noun, format string, args ...any) {
 		if n > 0 {
@@ -118,13 +120,13 @@ func (a advisor) uses(version string) []string {
 	note(a.countServers(func(r liveservers.Resource) bool { return r.StorageVersion == version }),
 		"live server", "written by %s (restart with --storage-version %s=%s)", a.name(), k.StorageVersion)
 	note(a.count.StoredVersions[version], "object", "the stored version of %s")
-	note(a.count.ManagerVersions[version], "object", "used by field managers of %s (run %s)", a.command("retire "+a.report.store.Catalog.ShortestName(k)+" "+version))
+	note(a.count.ManagerVersions[version], "object", "used by field managers of %s (run %s)", retire)
 	if served > 0 {
 		note(len(callers.After(a.count.Callers, version, time.Now().Add(-24*time.Hour))), "client", "called by %s in the last 24 hours")
 	}
 	note(a.countQuarantined(func(q Quarantined) bool { return q.Version == version || q.sealed }),
 		"quarantined value", "may be needed for %s (release or discard)")
-	note(served, "live server", "served by %s (restart with --runtime-config %s=false)", k.GroupVersion(version))
+	note(served, "live server", "served by %s (when %s finds nothing in the way, restart with --runtime-config %s=false)", retire, k.GroupVersion(version))
 	return uses
 }
 
