@@ -24,7 +24,7 @@ generate: manifests
 verify-generated:
 	hack/verify-codegen.sh
 
-MODULES = $(dir $(wildcard go.mod artifacts/*/go.mod examples/*/go.mod test/*/*/go.mod))
+MODULES = $(dir $(wildcard go.mod artifacts/*/go.mod examples/*/go.mod test/*/go.mod test/*/*/go.mod))
 
 # The example builds against this tree, so its go.mod must follow the root's.
 .PHONY: tidy
