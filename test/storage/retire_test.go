@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -47,7 +48,7 @@ func TestRetireKeepsValuesAndOwnership(t *testing.T) {
 	s.run("retire", "wp", v1alpha1).exits(1, "called by ", "(patch)", "No stored object was changed")
 	same(t, "revisions", s.revisions(), planned)
 
-	s.run("retire", "wp", v1alpha1, askNobody).exits(0, "Rewrote 6 objects", "No cluster was searched").endsWith("--runtime-config " + group + "/v1alpha1=false")
+	s.run("retire", "wp", v1alpha1, askNobody).exits(0, "Rewrote 6 objects", "No cluster was searched", "Take a new snapshot").endsWith("--runtime-config " + group + "/v1alpha1=false")
 	got := server.view(v1)
 	same(t, "the owner's version", got["full"].GetOwnerReferences()[0].APIVersion, group+"/v1")
 	for name, pool := range want {
@@ -83,6 +84,30 @@ func TestRetireKeepsValuesAndOwnership(t *testing.T) {
 	if contains(t, pool, `"replicas":3`, "worker:2", `"name":"A"`); strings.Contains(pool, `"name":"B"`) {
 		t.Errorf("what its manager left out was not pruned: %s", pool)
 	}
+}
+
+func TestKubectlTakesOverFromItselfAfterAVersionHasLeft(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	server := s.serve()
+	sent := `{"apiVersion":"` + group + `/v1alpha1","kind":"WorkerPool","metadata":{"name":"old"},"spec":{"size":2,"image":"worker:1"}}`
+	const clientSide = "?fieldManager=kubectl-client-side-apply"
+	server.send(http.StatusCreated, http.MethodPost, path(v1alpha1, clientSide), "application/json", sent)
+	server.patch(path(v1alpha1, "/old"+clientSide), lastApplied(strconv.Quote(sent)))
+	server.patch(path(v1, "/old/scale?fieldManager=scaler"), `{"spec":{"replicas":3}}`)
+	checkConflicts := func() {
+		t.Helper()
+		const newImage = `{template: {containers: [{name: worker, image: "worker:2"}]}}`
+		server.apply(http.StatusOK, "old", "kubectl&dryRun=All", newImage)
+		contains(t, server.apply(http.StatusConflict, "old", "other", newImage), "kubectl-client-side-apply")
+		contains(t, server.apply(http.StatusConflict, "old", "kubectl", `{replicas: 9}`), "scaler")
+	}
+	checkConflicts()
+	s.run("retire", "wp", v1alpha1, askNobody).exits(0)
+	checkConflicts()
+	server.Stop()
+	server = s.build(withoutV1alpha1()).serve()
+	checkConflicts()
 }
 
 func TestRetireWaitsForQuiet(t *testing.T) {

@@ -55,6 +55,9 @@ func (r *retirement) survey(ctx context.Context) (dependentKinds []*kind.Kind, e
 	if total == 0 && len(r.servers) == 0 {
 		return nil, fmt.Errorf("no objects and no live servers were found under %s: etcd is empty, or --etcd-prefix is wrong", printable.Word(r.live.Prefix.Root()))
 	}
+	if r.report.Stored > 0 {
+		r.report.note("Take a new snapshot afterwards: the earlier ones hold objects at %s, which only a build or files with that version can recover.", r.report.Version)
+	}
 	if applied > 0 {
 		r.report.note("kubectl last applied %s from a manifest at %s. Apply the same at another version before changing it: kubectl cannot prune across versions.",
 			storage.Count(applied, "object"), r.report.Version)

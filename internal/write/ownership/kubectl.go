@@ -26,8 +26,12 @@ func (t *Tracker) withoutClientSideConflicts(conflicts []conflict, live *kind.Vi
 	if err := last.UnmarshalJSON([]byte(live.Hub.GetAnnotations()[corev1.LastAppliedConfigAnnotation])); err != nil {
 		return conflicts
 	}
-	// An annotation that cannot be understood excuses nothing.
 	version := last.GroupVersionKind().Version
+	// Its version has been retired. What client-side apply still owns, nobody has changed since.
+	if last.GroupVersionKind().GroupKind() == t.kind.GroupKind() && t.kind.Version(version) == nil {
+		return slices.DeleteFunc(conflicts, func(c conflict) bool { return c.owner.Manager == clientSideManager })
+	}
+	// An annotation that cannot be understood excuses nothing.
 	sent, err := t.typedConfig(&last, version)
 	if err != nil {
 		return conflicts
