@@ -74,16 +74,18 @@ old_etcd() {
 	go -C "$module" build -ldflags '-s -w' -o "$tools/etcd-$1" go.etcd.io/etcd/server/v3
 }
 
-# kine VERSION needs a C compiler for SQLite. It keeps the project's versions of
-# the modules that both use, so that every kine shares one build of those.
+# kine VERSION needs a C compiler for SQLite. Apart from etcd's, it takes the
+# project's versions of modules, so that every kine shares one build of those.
 kine() {
 	[[ ! -x $tools/kine-$1 ]] || return 0
 	echo "install-tools: building kine $1" >&2
-	cp go.mod go.sum "$scratch"
+	local module
+	module=$(mktemp -d "$scratch/kine.XXXX")
+	cp hack/testdata/kine/main.go "$module"
+	go -C "$module" mod init kine
 	go list -deps -f '{{with .Module}}{{if not .Main}}-replace={{.Path}}={{.Path}}@{{.Version}}{{end}}{{end}}' ./cmd/strata |
-		sort -u | xargs go mod edit -modfile "$scratch/go.mod" -require "github.com/k3s-io/kine@v$1"
-	CGO_ENABLED=1 CGO_CFLAGS='-O0 -DSQLITE_ENABLE_DBSTAT_VTAB' \
-		go build -modfile "$scratch/go.mod" -mod mod -ldflags '-s -w' -o "$tools/kine-$1" ./hack/testdata/kine
+		grep -v =go.etcd.io/ | sort -u | xargs go -C "$module" mod edit -require "github.com/k3s-io/kine@v$1"
+	CGO_ENABLED=1 CGO_CFLAGS='-O0 -DSQLITE_ENABLE_DBSTAT_VTAB' go -C "$module" build -mod mod -ldflags '-s -w' -o "$tools/kine-$1" .
 }
 
 # conda-forge's Prometheus lacks promtool. Debian's package is unpacked, not

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
+	"github.com/strata/strata/internal/storage/kine"
 	"github.com/strata/strata/internal/storage/layout"
 )
 
@@ -38,7 +39,7 @@ func CheckServers(servers []string) error {
 }
 
 // Dial returns a client of an etcd that has answered. Left alone, a client
-// would wait for one without a word.
+// would wait for one without a word. If that etcd is kine, the client is adapted to it.
 func Dial(ctx context.Context, settings storagebackend.TransportConfig, prefix layout.Prefix) (*clientv3.Client, error) {
 	config := clientv3.Config{
 		Endpoints: settings.ServerList, Logger: zap.NewNop(),
@@ -65,9 +66,10 @@ func await(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) e
 	// Unlike the client's own calls, this one tells why a connection fails.
 	kv := pb.NewKVClient(client.ActiveConnection())
 	probe := &pb.RangeRequest{Key: []byte(prefix.Root() + "health")}
+	var answer *pb.RangeResponse
 	cause := fmt.Sprint("no answer in ", dialPatience)
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, dialPatience, true, func(ctx context.Context) (bool, error) {
-		_, err := kv.Range(ctx, probe)
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, dialPatience, true, func(ctx context.Context) (_ bool, err error) {
+		answer, err = kv.Range(ctx, probe)
 		if deadline, _ := ctx.Deadline(); err != nil && time.Until(deadline) > time.Second {
 			cause = status.Convert(err).Message()
 		}
@@ -76,5 +78,13 @@ func await(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) e
 	if err != nil {
 		return errors.New(cause)
 	}
-	return nil
+	// A real etcd names its cluster in every answer.
+	if answer.GetHeader().GetClusterId() != 0 {
+		return nil
+	}
+	isKine, err := Retry(ctx, func(ctx context.Context) (bool, error) { return kine.Detect(ctx, client, string(probe.Key)) })
+	if isKine {
+		kine.Adapt(client)
+	}
+	return err
 }

@@ -87,9 +87,10 @@ func (r *Registry) Full(ctx context.Context) bool {
 }
 
 // NoneJoined returns the condition, for a transaction, that no server of a
-// group has registered after a revision.
+// group has registered after a revision. Each registration has new keys, which on
+// kine are then written again and again.
 func (r *Registry) NoneJoined(group string, revision int64) clientv3.Cmp {
-	return clientv3.Compare(clientv3.ModRevision(r.prefix.Servers(group)).WithPrefix(), "<", revision+1)
+	return clientv3.Compare(clientv3.CreateRevision(r.prefix.Servers(group)).WithPrefix(), "<", revision+1)
 }
 
 // Watch calls changed with the live servers at once, and again whenever they

@@ -128,7 +128,7 @@ func (w *Writer) commit(ctx context.Context, changes []*Change) error {
 			ops = append(ops, clientv3.OpPut(c.Key, c.Value))
 		}
 	}
-	joined := clientv3.OpGet(w.live.Prefix.Servers(w.Kind.Group), clientv3.WithPrefix(), clientv3.WithKeysOnly(), clientv3.WithMinModRev(w.agreedAt+1))
+	joined := clientv3.OpGet(w.live.Prefix.Servers(w.Kind.Group), clientv3.WithPrefix(), clientv3.WithKeysOnly(), clientv3.WithMinCreateRev(w.agreedAt+1))
 	response, err := storage.Retry(ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
 		return w.live.Client.Txn(ctx).If(conditions...).Then(ops...).Else(joined).Commit()
 	})
