@@ -10,6 +10,7 @@ import (
 	"github.com/strata/strata/internal/cluster/manifests"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/server"
+	"github.com/strata/strata/internal/storage/snapshot"
 )
 
 // allGroups is the value of --adopt without one.
@@ -46,6 +47,9 @@ Kubernetes 1.29 or later.`,
 			if err := o.Validate(); err != nil {
 				return usageError{err}
 			}
+			if o.SnapshotEvery == 0 && (cmd.Flags().Changed("snapshot-keep") || cmd.Flags().Changed("snapshot-size")) {
+				return usageErrorf("--snapshot-keep and --snapshot-size have no effect without --snapshot-every")
+			}
 			catalog, err := api.catalog()
 			if err != nil {
 				return err
@@ -76,6 +80,9 @@ Kubernetes 1.29 or later.`,
 	fs.BoolVar(&o.OpenShift, "openshift", false, "Leave out runAsUser, runAsGroup and fsGroup, which OpenShift assigns itself.")
 	fs.StringVar(&o.EtcdTLSSecret, "etcd-tls-secret", "", "A Secret in the namespace with ca.crt, tls.crt and tls.key for --etcd-servers.")
 	fs.StringVar(&o.EncryptionSecret, "encryption-secret", "", "A Secret in the namespace with an EncryptionConfiguration as config.yaml.")
+	fs.DurationVar(&o.SnapshotEvery, "snapshot-every", 0, "Add a pod that saves a snapshot to a volume at this interval, such as 6h.")
+	fs.IntVar(&o.SnapshotKeep, "snapshot-keep", snapshot.DefaultKeep, "How many of those snapshots stay.")
+	fs.StringVar(&o.SnapshotSize, "snapshot-size", "16Gi", "The size of their volume, which must hold one more than stay.")
 	fs.StringArrayVar(&o.ServeArgs, "serve-arg", nil, "One more flag for the serve command, as --NAME=VALUE. Repeatable.")
 	fs.StringSliceVar(&o.Adopt, "adopt", nil, "Let the adopt command run in the servers' pods: for every group that they have, or as --adopt=`GROUP` for one.")
 	fs.Lookup("adopt").NoOptDefVal = allGroups

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -14,6 +15,7 @@ import (
 	"github.com/strata/strata/internal/storage/identity"
 	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/internal/storage/snapshot"
+	"github.com/strata/strata/internal/support/logging"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -22,9 +24,15 @@ func newSnapshotCommand(catalog *kind.Catalog) *cobra.Command {
 		Use:   "snapshot FILE",
 		Short: "Save a snapshot of the whole etcd",
 		Long: `Save a standard snapshot of the whole etcd, with mode 0600. FILE may be - for
-standard output. It holds neither the data folder's CA nor any encryption key.`,
+standard output. It holds neither the data folder's CA nor any encryption key. On kine,
+or for an etcd user without the root role, it holds only the keys under the prefix.
+
+With --every, FILE is a folder, and the command goes on saving snapshots to it.`,
 		Example: examples(catalog, `
 			{name} storage snapshot backup.db
+
+			# Four a day, for a week
+			{name} storage snapshot backups/ --every 6h --keep 28
 
 			# From a cluster
 			kubectl exec -n {name}-system deploy/{name} -- {name} storage snapshot - > backup.db`),
@@ -32,8 +40,33 @@ standard output. It holds neither the data folder's CA nor any encryption key.`,
 	}
 	flags := addStorageFlags(cmd, catalog)
 	force := cmd.Flags().Bool("force", false, "Save even a store that the servers refuse, as it is not the one that their cluster knows.")
+	every := cmd.Flags().Duration("every", 0, "Keep running, and save a snapshot to the folder at this interval. "+snapshot.Latest+" links to the newest.")
+	keep := cmd.Flags().Int("keep", snapshot.DefaultKeep, "With --every: how many snapshots stay.")
+	origin := func(client *clientv3.Client) snapshot.Origin {
+		prefix := layout.Prefix(flags.prefix)
+		return snapshot.Origin{Client: client, Prefix: prefix, PrefixOnly: func(reason string) {
+			note(cmd, "This snapshot holds only the keys under %s, as %s.", printable.Word(prefix.Root()), reason)
+		}}
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		path, out := args[0], cmd.OutOrStdout()
+		if flags.given("every") || flags.given("keep") {
+			if *every < time.Second || *keep < 1 || path == "-" || *force {
+				return usageErrorf("a schedule needs a folder, --every of 1s or more and --keep of 1 or more, and takes no --force")
+			}
+			// A data folder that this command had opened would stay closed to its server.
+			if err := flags.complete(); err != nil {
+				return err
+			} else if !flags.given("etcd-servers") {
+				return usageErrorf("--every needs --etcd-servers: for a data folder, run this command from cron without it")
+			}
+			return flags.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
+				return snapshot.Schedule{
+					Origin: origin(client), Dir: path, Every: *every, Keep: *keep, Log: logging.New(cmd.ErrOrStderr()),
+					Check: func(ctx context.Context) error { return checkNotLost(ctx, client, layout.Prefix(flags.prefix)) },
+				}.Run(ctx)
+			})
+		}
 		if path == "-" && isTerminal(out) {
 			return usageErrorf("a snapshot is binary, and standard output is a terminal: redirect it to a file, and run kubectl exec without -t")
 		}
@@ -44,10 +77,10 @@ standard output. It holds neither the data folder's CA nor any encryption key.`,
 				}
 			}
 			if path == "-" {
-				_, err := snapshot.Stream(ctx, client, out)
+				_, err := origin(client).Stream(ctx, out)
 				return err
 			}
-			size, err := snapshot.Save(ctx, client, path)
+			size, err := origin(client).Save(ctx, path)
 			if err == nil {
 				_, err = fmt.Fprintf(out, "Saved %d bytes to %s\n", size, printable.Word(path))
 			}
@@ -61,7 +94,7 @@ standard output. It holds neither the data folder's CA nor any encryption key.`,
 func checkNotLost(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) error {
 	group, err := identity.Lost(ctx, storage.EtcdSource(client), prefix)
 	if group != "" {
-		return fmt.Errorf("nothing was saved: the servers of %s refuse this store, as their cluster knows another. Keep the earlier snapshots and recover from one, or add --force", printable.String(group))
+		return fmt.Errorf("nothing was saved: the servers of %s refuse this store, as their cluster knows another. Keep the earlier snapshots and recover from one, or save this store once with --force", printable.String(group))
 	}
 	// Whoever may take a snapshot may read too, and the snapshot's own error is the clearer one.
 	if errors.Is(err, rpctypes.ErrPermissionDenied) {

@@ -72,6 +72,9 @@ type site struct {
 }
 
 func newSite(t *testing.T) site {
+	if *store != "" {
+		return siteOn(t, *store)
+	}
 	etcd := servertest.StartEtcd(t)
 	return site{t: t, etcd: etcd.Client, api: pooltest.API(), flags: []string{etcd.Flag()}}
 }

@@ -2,6 +2,7 @@ package manifests_test
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -56,5 +57,26 @@ func TestOpenShiftAssignsTheUserAndGroup(t *testing.T) {
 	}
 	if pod := all[*appsv1.Deployment](t, text)[0].Spec.Template.Spec; !*pod.SecurityContext.RunAsNonRoot {
 		t.Error("the pod may run as root")
+	}
+}
+
+func TestTheSnapshotPodReachesEtcdAndItsVolume(t *testing.T) {
+	text := manifests(t, "--snapshot-every=6h", "--snapshot-keep=3", "--snapshot-size=1Gi", "--encryption-secret=keys")
+	deployments := all[*appsv1.Deployment](t, text)
+	pod, server := deployments[0].Spec.Template, deployments[1].Spec.Template.Spec
+	container, claim := pod.Spec.Containers[0], all[*corev1.PersistentVolumeClaim](t, text)[0]
+	if want := []string{container.VolumeMounts[0].MountPath, "--every=6h0m0s", "--keep=3"}; !slices.Equal(container.Args, want) {
+		t.Errorf("its arguments are %q", container.Args)
+	}
+	if pod.Spec.Volumes[0].PersistentVolumeClaim.ClaimName != claim.Name || claim.Spec.Resources.Requests.Storage().String() != "1Gi" {
+		t.Errorf("its volume is %v, and the claim %v", pod.Spec.Volumes[0], claim)
+	}
+	if !reflect.DeepEqual([]any{container.Env, container.VolumeMounts[1:], pod.Spec.Volumes[1:]}, []any{server.Containers[0].Env, server.Containers[0].VolumeMounts, server.Volumes}) {
+		t.Error("it lacks what a server has for reaching the store")
+	}
+	if !slices.ContainsFunc(all[*networkingv1.NetworkPolicy](t, text)[0].Spec.Ingress[0].From, func(peer networkingv1.NetworkPolicyPeer) bool {
+		return labels.SelectorFromSet(peer.PodSelector.MatchLabels).Matches(labels.Set(pod.Labels))
+	}) {
+		t.Error("the NetworkPolicy keeps it from etcd")
 	}
 }

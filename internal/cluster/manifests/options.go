@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -27,6 +29,10 @@ type Options struct {
 	EncryptionSecret string
 	// Adopt names the groups that the adopt command may move from a server's pod.
 	Adopt []string
+	// SnapshotEvery is zero for no scheduled snapshots. SnapshotKeep of them stay, on a volume of SnapshotSize.
+	SnapshotEvery time.Duration
+	SnapshotKeep  int
+	SnapshotSize  string
 	// ServeArgs are more flags for the serve command, each as --NAME or --NAME=VALUE.
 	ServeArgs []string
 }
@@ -88,6 +94,19 @@ func (o Options) Validate() error {
 		if instead, ok := setByManifests[name]; ok {
 			return fmt.Errorf("--serve-arg cannot set --%s, which the manifests decide: %s", name, instead)
 		}
+	}
+	return o.validateSnapshots()
+}
+
+func (o Options) validateSnapshots() error {
+	if o.SnapshotEvery == 0 {
+		return nil
+	}
+	if o.SnapshotEvery < time.Minute || o.SnapshotKeep < 1 {
+		return errors.New("--snapshot-every must be 1m or more, and --snapshot-keep 1 or more")
+	}
+	if size, err := resource.ParseQuantity(o.SnapshotSize); err != nil || size.CmpInt64(1<<20) < 0 {
+		return fmt.Errorf("--snapshot-size %q is not the size of a volume: give one such as 16Gi", o.SnapshotSize)
 	}
 	return nil
 }

@@ -51,3 +51,6 @@ func (p Prefix) Identity(group string) string { return p.Records() + group + "/s
 
 // Definitions is where the definitions of kinds from files lie, as PLURAL.GROUP. No group has such a name.
 func (p Prefix) Definitions() string { return p.Records() + "_definitions/" }
+
+// Snapshots is the key of the record of the last scheduled snapshot.
+func (p Prefix) Snapshots() string { return p.Records() + "_snapshots" }

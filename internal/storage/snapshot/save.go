@@ -14,19 +14,43 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/strata/strata/internal/storage/kine"
+	"github.com/strata/strata/internal/storage/layout"
 )
 
 // hasChecksum tells from its size whether a file is whole pages and a checksum.
 func hasChecksum(size int64) bool { return size > sha256.Size && size%512 == sha256.Size }
 
-// Stream writes a snapshot of a whole etcd, and returns its size.
-func Stream(ctx context.Context, client *clientv3.Client, w io.Writer) (int64, error) {
-	response, err := client.SnapshotWithVersion(ctx)
-	if errors.Is(rpctypes.Error(err), rpctypes.ErrPermissionDenied) {
-		return 0, errors.New("etcd gives snapshots only to a user with the root role: give --etcd-certfile such a user's certificate, or use the snapshots of whoever runs this etcd")
+// draftMark follows the name of a file that is not whole yet.
+const draftMark = ".part"
+
+// Origin is the store to take snapshots of.
+type Origin struct {
+	Client *clientv3.Client
+	Prefix layout.Prefix
+	// PrefixOnly is told why a snapshot will hold only the keys under Prefix.
+	PrefixOnly func(reason string)
+}
+
+// Stream writes a snapshot of the whole etcd if it gives one, and returns its size.
+func (o Origin) Stream(ctx context.Context, w io.Writer) (int64, error) {
+	if kine.Adapted(o.Client) {
+		o.PrefixOnly("kine has no snapshots of its own")
+		return o.streamPrefix(ctx, w)
 	}
+	size, err := stream(ctx, o.Client, w)
+	if errors.Is(err, rpctypes.ErrPermissionDenied) {
+		o.PrefixOnly("etcd gives a whole one only to a user with the root role")
+		return o.streamPrefix(ctx, w)
+	}
+	return size, err
+}
+
+func stream(ctx context.Context, client *clientv3.Client, w io.Writer) (int64, error) {
+	response, err := client.SnapshotWithVersion(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("asking etcd for a snapshot: %w", err)
+		return 0, fmt.Errorf("asking etcd for a snapshot: %w", rpctypes.Error(err))
 	}
 	defer func() { _ = response.Snapshot.Close() }()
 	size, err := io.Copy(w, response.Snapshot)
@@ -41,16 +65,16 @@ func Stream(ctx context.Context, client *clientv3.Client, w io.Writer) (int64, e
 
 // Save writes a snapshot to a private file, which appears only once it is
 // whole. It replaces an older snapshot, and no other file that has content.
-func Save(ctx context.Context, client *clientv3.Client, path string) (int64, error) {
+func (o Origin) Save(ctx context.Context, path string) (int64, error) {
 	if err := checkReplaceable(path); err != nil {
 		return 0, fmt.Errorf("%q exists and is not a snapshot that can be replaced (%w): give another file, or - for standard output", path, err)
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".part")
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+draftMark)
 	if err != nil {
 		return 0, fmt.Errorf("cannot write %q: %w", path, err)
 	}
 	defer func() { _ = os.Remove(draft.Name()) }()
-	size, err := Stream(ctx, client, draft)
+	size, err := o.Stream(ctx, draft)
 	if err == nil {
 		err = errors.Join(verify(draft), draft.Sync())
 	}

@@ -12,5 +12,6 @@ metadata:
 {{end -}}
 {{template "rbac.yaml" .}}
 {{- if .BundlesEtcd}}{{template "etcd.yaml" .}}{{end}}
+{{- if .SnapshotEvery}}{{template "snapshots.yaml" .}}{{end}}
 {{- template "definitions.yaml" .}}
 {{- template "server.yaml" . -}}

@@ -40,6 +40,10 @@ spec:
   - from:
     - podSelector:
         matchLabels: {app.kubernetes.io/name: {{quote .Name}}, app.kubernetes.io/component: apiserver}
+    {{- if .SnapshotEvery}}
+    - podSelector:
+        matchLabels: {app.kubernetes.io/name: {{quote .Name}}, app.kubernetes.io/component: snapshots}
+    {{- end}}
     ports:
     - port: 2379
   {{- if .EtcdMembers}}

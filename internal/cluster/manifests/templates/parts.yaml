@@ -40,3 +40,35 @@ rules:{{if not .}} []{{end}}
           capabilities:
             drop: [ALL]
 {{- end}}
+
+{{define "store mounts"}}
+        - {name: tmp, mountPath: /tmp}
+        {{- if .EtcdTLSSecret}}
+        - {name: etcd-tls, mountPath: /etc/{{.Name}}/etcd, readOnly: true}
+        {{- end}}
+        {{- if .EncryptionSecret}}
+        - {name: encryption, mountPath: /etc/{{.Name}}/encryption, readOnly: true}
+        {{- end}}
+{{- end}}
+
+{{define "store volumes"}}
+      - {name: tmp, emptyDir: {}}
+      {{- with .EtcdTLSSecret}}
+      - name: etcd-tls
+        secret:
+          secretName: {{quote .}}
+          defaultMode: 288 # 0440
+          items:
+          - {key: ca.crt, path: ca.crt}
+          - {key: tls.crt, path: tls.crt}
+          - {key: tls.key, path: tls.key}
+      {{- end}}
+      {{- with .EncryptionSecret}}
+      - name: encryption
+        secret:
+          secretName: {{quote .}}
+          defaultMode: 288 # 0440
+          items:
+          - {key: config.yaml, path: config.yaml}
+      {{- end}}
+{{- end}}

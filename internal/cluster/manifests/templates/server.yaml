@@ -87,36 +87,12 @@ spec:
         terminationMessagePolicy: FallbackToLogsOnError
         {{template "container security"}}
         volumeMounts:
-        - {name: tmp, mountPath: /tmp}
-        {{- if .EtcdTLSSecret}}
-        - {name: etcd-tls, mountPath: /etc/{{.Name}}/etcd, readOnly: true}
-        {{- end}}
-        {{- if .EncryptionSecret}}
-        - {name: encryption, mountPath: /etc/{{.Name}}/encryption, readOnly: true}
-        {{- end}}
+        {{- template "store mounts" .}}
         {{- range .Definitions}}
         - {name: {{.Volume}}, mountPath: {{.MountPath}}, readOnly: true}
         {{- end}}
       volumes:
-      - {name: tmp, emptyDir: {}}
-      {{- with .EtcdTLSSecret}}
-      - name: etcd-tls
-        secret:
-          secretName: {{quote .}}
-          defaultMode: 288 # 0440
-          items:
-          - {key: ca.crt, path: ca.crt}
-          - {key: tls.crt, path: tls.crt}
-          - {key: tls.key, path: tls.key}
-      {{- end}}
-      {{- with .EncryptionSecret}}
-      - name: encryption
-        secret:
-          secretName: {{quote .}}
-          defaultMode: 288 # 0440
-          items:
-          - {key: config.yaml, path: config.yaml}
-      {{- end}}
+      {{- template "store volumes" .}}
       {{- range .Definitions}}
       - {name: {{.Volume}}, configMap: {name: {{.Name}}}}
       {{- end}}
