@@ -72,12 +72,14 @@ func Run(ctx context.Context, o *Options, stdout, stderr io.Writer) error {
 		s.configure,
 		s.listen,
 		s.connectEtcd,
+		s.checkEtcdVersion,
 		s.checkCompaction,
 		s.configureAccess,
 		s.join,
 		s.guardIdentity,
 		s.configureStorage,
 		s.build,
+		s.reportUpkeep,
 		s.serve,
 	} {
 		err := step(ctx)

@@ -94,3 +94,15 @@ func TestOnlyADefinitelyAbsentAPISwitchesAPartOff(t *testing.T) {
 		})
 	}
 }
+
+func TestTooOldAHostIsRefused(t *testing.T) {
+	for release, refused := range map[string]bool{"v1.25.3": true, "v1.28.15+k3s1": true, "v1.29.0-eks-1": false, "v1.34.3": false, "": false} {
+		host := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_ = json.NewEncoder(w).Encode(map[string]string{"gitVersion": release})
+		}))
+		if err := checkRelease(t.Context(), discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: host.URL})); (err != nil) != refused {
+			t.Errorf("%q: %v", release, err)
+		}
+		host.Close()
+	}
+}

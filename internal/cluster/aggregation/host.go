@@ -3,6 +3,7 @@ package aggregation
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,7 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
+	apimachineryversion "k8s.io/apimachinery/pkg/version"
 	mutatingpolicy "k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
 	validatingpolicy "k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 	"k8s.io/client-go/discovery"
@@ -33,6 +36,8 @@ const (
 	// requestTimeout bounds a short series of requests to the host.
 	requestTimeout = 30 * time.Second
 )
+
+var oldestHost = version.MajorMinor(1, 29)
 
 // optionalAPIs lists the parts that need an API which older hosts lack.
 var optionalAPIs = []struct{ part, groupVersion, resource string }{
@@ -94,6 +99,9 @@ func Connect(ctx context.Context, o *Options, catalog *kind.Catalog, hasCertFile
 	} else if err != nil {
 		return nil, fmt.Errorf("the cluster at %s cannot be reached (%w): check that it is running and that the address is right", config.Host, err)
 	}
+	if err := checkRelease(ctx, client.Discovery()); err != nil {
+		return nil, err
+	}
 	for _, part := range absent {
 		if slices.Contains(o.Admission.EnablePlugins, part) {
 			return nil, fmt.Errorf("the cluster does not serve the v1 API of %s: remove it from --enable-admission-plugins", part)
@@ -108,6 +116,20 @@ func Connect(ctx context.Context, o *Options, catalog *kind.Catalog, hasCertFile
 		h.off.Insert(partRegistration)
 	}
 	return h, h.checkPermissions(ctx, hasCertFile)
+}
+
+// checkRelease refuses a host that says that it is too old. One that does not say is given the benefit.
+func checkRelease(ctx context.Context, client discovery.DiscoveryInterface) error {
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	var info apimachineryversion.Info
+	if body, err := client.RESTClient().Get().AbsPath("version").SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx); err == nil {
+		_ = json.Unmarshal(body, &info)
+	}
+	if release, err := version.ParseGeneric(info.GitVersion); err == nil && release.LessThan(oldestHost) {
+		return fmt.Errorf("the cluster runs Kubernetes %s, and this server needs %s or later, the first to serve priority and fairness at v1: upgrade the cluster", release, oldestHost)
+	}
+	return nil
 }
 
 // absentAPIs returns the parts whose API the host definitely lacks. Any doubt

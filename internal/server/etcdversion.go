@@ -1,0 +1,56 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/strata/strata/internal/storage/kine"
+)
+
+// versionPatience is how long a member that is down holds up a start.
+const versionPatience = 2 * time.Second
+
+// checkEtcdVersion refuses an etcd that has too old a member. The storage
+// commands do not, so that its data can still be saved.
+func (s *instance) checkEtcdVersion(ctx context.Context) error {
+	// kine reports whichever version it is told to.
+	if s.embedsEtcd() || kine.Adapted(s.etcdClient) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, versionPatience)
+	defer cancel()
+	var members errgroup.Group
+	for _, endpoint := range s.etcdClient.Endpoints() {
+		members.Go(func() error {
+			status, _ := s.etcdClient.Status(ctx, endpoint)
+			if status == nil {
+				return nil
+			}
+			if olderThan(status.Version, "3.4.29", "3.5.11") {
+				return fmt.Errorf("etcd at %s is version %s, and Kubernetes' storage layer needs 3.4.29, 3.5.11 or later: upgrade it, or move its data with '%s storage snapshot', which still works",
+					endpoint, status.Version, s.catalog.Name)
+			}
+			if olderThan(status.Version, "3.4.31", "3.5.13") {
+				s.log.Warn("Watch-lists need etcd 3.4.31, 3.5.13 or later, so clients will fall back to lists", "endpoint", endpoint, "version", status.Version)
+			}
+			return nil
+		})
+	}
+	return members.Wait()
+}
+
+// olderThan compares a release with the least of its own line, 3.4 or 3.5.
+func olderThan(release, least34, least35 string) bool {
+	v, err := version.ParseGeneric(release)
+	if err != nil {
+		return false
+	}
+	if v.AtLeast(version.MajorMinor(3, 5)) {
+		return v.LessThan(version.MustParseGeneric(least35))
+	}
+	return v.LessThan(version.MustParseGeneric(least34))
+}
