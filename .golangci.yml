@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, faults]
+  build-tags: [e2e, faults, stores, alerts]
 
 linters:
   default: standard

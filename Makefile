@@ -35,7 +35,7 @@ tidy:
 lint:
 	hack/install-tools.sh golangci-lint
 	set -e; for module in $(MODULES); do \
-		go -C $$module vet -tags e2e,faults ./...; \
+		go -C $$module vet -tags e2e,faults,stores,alerts ./...; \
 		(cd $$module && '$(abspath $(or $(STRATA_TOOLS),bin))/golangci-lint' run --config '$(CURDIR)/.golangci.yml' ./...); \
 	done
 
@@ -93,6 +93,27 @@ e2e-adopt:
 bench-adopt:
 	hack/install-tools.sh etcd kube-apiserver kubectl
 	go -C test/adopt test -tags e2e -run '^$$' -bench Pause -benchtime 1x -timeout 60m
+
+# The stores and clusters of docs/supported.md. It needs a C compiler, and is too slow for CI.
+STORES ?= etcd-3.5.11 kine-0.14.9 kine-0.17.8
+STORE_TESTS ?= EveryCommand|LiveUntil|AutoMigrate$$|Callers$$|QuarantineNever|Recover$$|RetireKeeps
+OLDEST_KUBERNETES = 1.29.4
+OLDEST_TOOLS = $(or $(STRATA_TOOLS),bin)/kubernetes-$(OLDEST_KUBERNETES)
+.PHONY: stores oldest-cluster
+stores:
+	hack/install-tools.sh etcd-3.4.16 etcd-3.5.11 $(STORES)
+	go test -tags stores -count=1 ./test/storage -run 'TooOldAnEtcd|TheOldestEtcd|EtcdWithLogins'
+	set -e; for store in $(STORES); do go test -tags stores -count=1 -timeout 30m ./test/storage -run '$(STORE_TESTS)' -store $$store; done
+
+oldest-cluster:
+	KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(MAKE) e2e STRATA_TOOLS='$(OLDEST_TOOLS)' \
+		E2E_FLAGS="-run='LifeOfAnInstallation|KubectlThroughTheHost|GarbageCollectionBothWays|ReplicasThatStart' $(E2E_FLAGS)"
+
+# artifacts/monitoring, evaluated by promtool on what real servers report.
+.PHONY: alerts
+alerts:
+	hack/install-tools.sh promtool
+	go test -tags alerts -count=1 ./test/storage -run TestAlerts
 
 # Strata against a CRD with a conversion webhook. BENCH_FLAGS=-help lists the options.
 .PHONY: bench
