@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
 	"github.com/strata/strata/internal/kind"
@@ -79,6 +81,15 @@ func wrongKind(found schema.GroupVersionKind) error {
 	return fmt.Errorf("apiVersion %q and kind %q are not those of this URL", found.GroupVersion(), found.Kind)
 }
 
+// checkKind refuses a body of another kind that the decoder has let through.
+func (c *call) checkKind(sent kind.Object) error {
+	claimed, wanted := sent.GetObjectKind().GroupVersionKind().Kind, c.bodyKind().Kind
+	if claimed == "" || claimed == wanted {
+		return nil
+	}
+	return apierrors.NewInvalid(c.kind.GroupKind(), sent.GetName(), field.ErrorList{field.Invalid(field.NewPath("kind"), claimed, "must be "+wanted)})
+}
+
 // textSerializer leaves the reading of a view's JSON or YAML to its kind's Model.
 type textSerializer struct {
 	runtime.Serializer
@@ -112,6 +123,13 @@ func (s textSerializer) Decode(data []byte, wanted *schema.GroupVersionKind, int
 		*claimed = view.GetObjectKind().GroupVersionKind()
 	} else if claimed, _ = json.DefaultMetaFactory.Interpret(text); claimed == nil {
 		return nil, nil, err
+	}
+	if k.CRD != nil {
+		// As in kube-apiserver, a body must say what it is, and another kind of this version is a 422: see checkKind.
+		if claimed.Kind == "" || claimed.Version == "" {
+			return nil, claimed, fmt.Errorf("apiVersion and kind are required: this URL takes %s %s", gvk.GroupVersion(), gvk.Kind)
+		}
+		gvk.Kind = claimed.Kind
 	}
 	if claimed.Kind != "" && claimed.Kind != gvk.Kind || !claimed.GroupVersion().Empty() && claimed.GroupVersion() != gvk.GroupVersion() {
 		return nil, claimed, wrongKind(*claimed)

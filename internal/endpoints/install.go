@@ -129,8 +129,26 @@ func installVersion(s *genericapiserver.GenericAPIServer, c *Config, gv schema.G
 	if err != nil {
 		return err
 	}
+	if kinds[0].CRD != nil {
+		qualifyKinds(listed, gv)
+	}
 	s.AggregatedDiscoveryGroupManager.AddGroupVersion(gv.Group, apidiscoveryv2.APIVersionDiscovery{
 		Version: gv.Version, Resources: listed, Freshness: apidiscoveryv2.DiscoveryFreshnessCurrent,
 	})
 	return nil
+}
+
+// qualifyKinds gives each kind its group and version, as discovery does for a CRD.
+func qualifyKinds(listed []apidiscoveryv2.APIResourceDiscovery, gv schema.GroupVersion) {
+	qualify := func(gvk *metav1.GroupVersionKind) {
+		if gvk != nil && gvk.Version == "" {
+			gvk.Group, gvk.Version = gv.Group, gv.Version
+		}
+	}
+	for _, r := range listed {
+		qualify(r.ResponseKind)
+		for _, subresource := range r.Subresources {
+			qualify(subresource.ResponseKind)
+		}
+	}
 }

@@ -57,7 +57,7 @@ func (e endpoint) newCall(ctx context.Context, subresource, name string, options
 func (e endpoint) create(ctx context.Context, view kind.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (created runtime.Object, err error) {
 	c := e.newCall(ctx, "", view.GetName(), metav1.UpdateOptions{DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation})
 	c.validateCreate = validate
-	c.request.Edit = func(kind.Object) (kind.Object, error) { return view, nil }
+	c.request.Edit = func(kind.Object) (kind.Object, error) { return view, c.checkKind(view) }
 	defer func() { c.finish(ctx, err) }()
 	for attempt := 1; ; attempt++ {
 		obj, err := c.run(ctx, nil)
@@ -149,7 +149,7 @@ func (c *call) requested(ctx context.Context, current kind.Object) (view kind.Ob
 	if err != nil {
 		return nil, c.namePatchedField(err, patchType)
 	}
-	return sent.(kind.Object), nil
+	return sent.(kind.Object), c.checkKind(sent.(kind.Object))
 }
 
 // namePatchedField shortens the handler's error for a patched object that does

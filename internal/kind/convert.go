@@ -68,8 +68,17 @@ func (k *Kind) FromTyped(tv *typed.TypedValue, version string) (Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	if model, ok := k.Model.(NullKeeper); ok {
+		return model.DecodeWithNulls(encoded, version)
+	}
 	view, _, err := k.Decode(encoded, version)
 	return view, err
+}
+
+// NullKeeper is a Model whose validation refuses a null that an apply has left
+// where the schema allows none. Decode drops those of any other write.
+type NullKeeper interface {
+	DecodeWithNulls(data []byte, version string) (Object, error)
 }
 
 // Compare returns the differences between two views at one version.

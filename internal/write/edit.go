@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -54,6 +55,12 @@ func (a *attempt) editView(context.Context) (err error) {
 }
 
 func (a *attempt) mergeApplied() error {
+	if a.kind.CRD != nil && a.version.HasStatus {
+		// kube-apiserver also holds the part that it will ignore to the schema.
+		if err := a.tracker.CheckFit(a.Apply.Config, a.Version); err != nil {
+			return err
+		}
+	}
 	config, carriers := withoutCarriers(a.governedConfig(), a.kind.Group)
 	if err := a.merge(config); err != nil {
 		return err
@@ -132,6 +139,10 @@ func (a *attempt) emptyConfig(sent metav1.Object) *unstructured.Unstructured {
 func (a *attempt) checkPreconditions(context.Context) error {
 	view, old, resource := a.edit.view, a.old.Hub, a.kind.GroupResource()
 	if uid := view.GetUID(); uid != "" && (old == nil || uid != old.GetUID()) {
+		if old != nil && a.kind.CRD != nil && a.Subresource == "" {
+			// As for a CRD. A PUT does not get here: the store holds it to its uid.
+			return a.invalid(apivalidation.ValidateImmutableField(uid, old.GetUID(), field.NewPath("metadata", "uid")))
+		}
 		return apierrors.NewConflict(resource, a.Name,
 			fmt.Errorf("the request has uid %s, but no object of that name has it; remove the uid to write to whichever object has the name", uid))
 	}

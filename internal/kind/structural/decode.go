@@ -1,6 +1,7 @@
 package structural
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,14 +19,42 @@ import (
 )
 
 func (m *Model) Decode(data []byte, version string) (kind.Object, []error, error) {
-	view, ignored, err := m.versions[version].decode(data)
+	view, ignored, err := m.versions[version].decode(data, m.versions[version].schema)
 	if err != nil {
 		return nil, nil, err
 	}
 	return view, ignored, nil
 }
 
-func (v *version) decode(data []byte) (view *View, ignored []error, err error) {
+// DecodeWithNulls implements kind.NullKeeper.
+func (m *Model) DecodeWithNulls(data []byte, version string) (kind.Object, error) {
+	v := m.versions[version]
+	nullsBy := v.schema
+	// Few objects have a null, and the second schema takes memory.
+	if bytes.Contains(data, []byte(":null")) {
+		nullsBy = v.nullTolerant()
+	}
+	view, _, err := v.decode(data, nullsBy)
+	if err != nil {
+		return nil, err
+	}
+	return view, nil
+}
+
+// newNullTolerant returns the schema as if each field that has a type were nullable.
+// Validation has nothing against a null in the others, so those must still go.
+func (v *version) newNullTolerant() *structuralschema.Structural {
+	tolerant := v.schema.DeepCopy()
+	visitor := structuralschema.Visitor{Structural: func(s *structuralschema.Structural) (changed bool) {
+		s.Nullable = s.Nullable || s.Type != "" || s.XIntOrString
+		return true
+	}}
+	visitor.Visit(tolerant)
+	return tolerant
+}
+
+// decode drops the nulls that the schema nullsBy does not allow.
+func (v *version) decode(data []byte, nullsBy *structuralschema.Structural) (view *View, ignored []error, err error) {
 	// The metadata, often the larger part, goes straight into its type.
 	var members map[string]json.RawMessage
 	if ignored, err = kjson.UnmarshalStrict(data, &members); err != nil {
@@ -56,7 +85,7 @@ func (v *version) decode(data []byte) (view *View, ignored []error, err error) {
 			view.Body.content[name] = value
 		}
 	}
-	unknown, err := v.prune(view.Body.content)
+	unknown, err := v.prune(view.Body.content, nullsBy)
 	for _, path := range unknown {
 		ignored = append(ignored, new(unknownField(path)))
 	}
@@ -64,9 +93,9 @@ func (v *version) decode(data []byte) (view *View, ignored []error, err error) {
 }
 
 // prune removes what the schema has no place for, in kube-apiserver's order, and returns its paths.
-func (v *version) prune(content convert.Content) ([]string, error) {
+func (v *version) prune(content convert.Content, nullsBy *structuralschema.Structural) ([]string, error) {
 	unknown := pruning.PruneWithOptions(content, v.schema, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
-	defaulting.PruneNonNullableNullsWithoutDefaults(content, v.schema)
+	defaulting.PruneNonNullableNullsWithoutDefaults(content, nullsBy)
 	malformed, inMetadata := objectmeta.CoerceWithOptions(nil, content, v.schema, false, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
 	if malformed != nil {
 		return nil, malformed

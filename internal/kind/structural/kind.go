@@ -38,9 +38,10 @@ type version struct {
 	// header begins the JSON of each view; its metadata follows.
 	header string
 
-	validator func() (*schemacheck.Validator, error)
-	empty     func() (*typed.TypedValue, error)
-	openAPI   func() *spec.Schema
+	validator    func() (*schemacheck.Validator, error)
+	empty        func() (*typed.TypedValue, error)
+	openAPI      func() *spec.Schema
+	nullTolerant func() *structuralschema.Structural
 }
 
 // NewKind returns the kind of a CRD that is defaulted and valid, as package
@@ -101,6 +102,7 @@ func (m *Model) addVersion(definition *apiextensionsv1.CustomResourceDefinitionV
 		return err
 	}
 	v.validator, v.empty, v.openAPI = sync.OnceValues(v.newValidator), sync.OnceValues(v.newEmpty), sync.OnceValue(v.schema.ToKubeOpenAPI)
+	v.nullTolerant = sync.OnceValue(v.newNullTolerant)
 
 	described := kind.Version{Name: definition.Name, Unserved: !definition.Served}
 	if subresources := definition.Subresources; subresources != nil {

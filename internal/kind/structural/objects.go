@@ -126,7 +126,7 @@ func (v *View) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON fills a view that NewView made.
 func (v *View) UnmarshalJSON(data []byte) error {
-	decoded, _, err := v.Body.version.decode(data)
+	decoded, _, err := v.Body.version.decode(data, v.Body.version.schema)
 	if err == nil {
 		*v = *decoded
 	}
@@ -144,14 +144,25 @@ type List[T Hub | View] struct {
 type ListMeta struct {
 	metav1.ListMeta `json:",inline"`
 	Of              schema.GroupVersionKind `json:"-"`
+	// Continue is written even if it is empty, as in a CRD's list. Scripts that page rely on that.
+	Continue string `json:"continue"`
 }
+
+// GetContinue is part of metav1.ListInterface.
+func (m *ListMeta) GetContinue() string { return m.Continue }
+
+// SetContinue is part of metav1.ListInterface.
+func (m *ListMeta) SetContinue(token string) { m.Continue = token }
+
+// GetListMeta implements metav1.ListMetaAccessor.
+func (m *ListMeta) GetListMeta() metav1.ListInterface { return m }
 
 // Describe implements kind.SelfDescribing.
 func (l *List[T]) Describe() schema.GroupVersionKind { return l.Of }
 
 // DeepCopyObject implements runtime.Object.
 func (l *List[T]) DeepCopyObject() runtime.Object {
-	duplicate := &List[T]{TypeMeta: l.TypeMeta, ListMeta: ListMeta{*l.DeepCopy(), l.Of}, Items: make([]T, len(l.Items))}
+	duplicate := &List[T]{TypeMeta: l.TypeMeta, ListMeta: ListMeta{*l.DeepCopy(), l.Of, l.Continue}, Items: make([]T, len(l.Items))}
 	for i := range l.Items {
 		duplicate.Items[i] = *any(any(&l.Items[i]).(runtime.Object).DeepCopyObject()).(*T)
 	}

@@ -173,6 +173,14 @@ func (l *ledger) resumeTracking(live *state, applied string) error {
 	return nil
 }
 
+// CheckFit refuses an applied object with an unknown field or a value of the wrong type.
+func (t *Tracker) CheckFit(config *unstructured.Unstructured, version string) error {
+	if _, err := t.typedConfig(config, version); err != nil {
+		return t.misfit(version, err)
+	}
+	return nil
+}
+
 func (t *Tracker) typedConfig(config *unstructured.Unstructured, version string) (*typed.TypedValue, error) {
 	if t.kind.Version(version) == nil {
 		return nil, fmt.Errorf("there is no version %q", version)
