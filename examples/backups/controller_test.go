@@ -105,6 +105,16 @@ func TestOldControllerAndNewCache(t *testing.T) {
 	if err := c.Update(ctx, &old); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "spec.every") {
 		t.Errorf("want an error that names the field of v1alpha1, got %v", err)
 	}
+	old.Spec.Every.Duration, old.Spec.Path = time.Hour, "relative"
+	if err := c.Update(ctx, &old); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "spec.path:") {
+		t.Errorf("want the marker of v1alpha1 enforced, got %v", err)
+	}
+	for _, paths := range [][]string{nil, {}, {"/data", "relative"}} {
+		seen.Spec.Paths = paths
+		if err := c.Update(ctx, &seen); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "spec.paths") {
+			t.Errorf("want the paths %q refused, got %v", paths, err)
+		}
+	}
 	vault.Spec.URL = "s3://elsewhere"
 	if err := c.Update(ctx, vault); !apierrors.IsInvalid(err) {
 		t.Errorf("want the move of a vault refused, got %v", err)

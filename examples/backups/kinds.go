@@ -29,11 +29,12 @@ var plans = registry.Kind[plan]{
 		Deprecation: "backups.example.com/v1alpha1 BackupPlan is deprecated; use backups.example.com/v1",
 		Columns:     planColumns,
 		Paths: func(plan) map[string]string {
-			return map[string]string{"spec.interval": "spec.every", "spec.paths[0]": "spec.path"}
+			return map[string]string{"spec.interval": "spec.every"}
 		},
 	}},
-	Status:   true,
-	Validate: backups.ValidatePlan,
+	Status:        true,
+	EnforceSchema: true,
+	Validate:      backups.ValidatePlan,
 }
 
 // vaults is cluster-scoped, exists only at v1, and has no subresource.
@@ -44,6 +45,6 @@ var vaults = registry.Kind[vault]{
 		Name:    "v1",
 		Columns: []registry.Column[vault]{{Name: "URL", Value: func(v vault) any { return v.Spec.URL }}},
 	}},
-	Validate:       backups.ValidateVault,
-	ValidateUpdate: backups.ValidateVaultUpdate,
+	EnforceSchema: true,
+	Validate:      backups.ValidateVault,
 }

@@ -1,7 +1,6 @@
 package backups
 
 import (
-	"path"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,22 +41,10 @@ type BackupPlanStatus struct {
 	LastBackupTime *metav1.Time
 }
 
-// ValidatePlan returns all that is wrong with a plan, by the field paths of v1.
-func ValidatePlan(plan *BackupPlan) (errs field.ErrorList) {
-	spec := field.NewPath("spec")
-	if plan.Spec.Vault == "" {
-		errs = append(errs, field.Required(spec.Child("vault"), ""))
-	}
-	if len(plan.Spec.Paths) == 0 {
-		errs = append(errs, field.Required(spec.Child("paths").Index(0), ""))
-	}
-	for i, folder := range plan.Spec.Paths {
-		if !path.IsAbs(folder) {
-			errs = append(errs, field.Invalid(spec.Child("paths").Index(i), folder, "must be an absolute path"))
-		}
-	}
+// ValidatePlan holds every version to one rule, by the field paths of v1. The markers of each have the rest.
+func ValidatePlan(plan *BackupPlan) field.ErrorList {
 	if interval := plan.Spec.Interval.Duration; interval < time.Minute {
-		errs = append(errs, field.Invalid(spec.Child("interval"), interval.String(), "must be at least 1m"))
+		return field.ErrorList{field.Invalid(field.NewPath("spec", "interval"), interval.String(), "must be at least 1m")}
 	}
-	return errs
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"net/url"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -35,7 +34,7 @@ type VaultSpec struct {
 	Capacity *resource.Quantity
 }
 
-// ValidateVault returns all that is wrong with a vault.
+// ValidateVault checks what needs a parser.
 func ValidateVault(vault *Vault) (errs field.ErrorList) {
 	spec := field.NewPath("spec")
 	if address, err := url.Parse(vault.Spec.URL); err != nil || address.Scheme == "" || address.Host == "" {
@@ -45,9 +44,4 @@ func ValidateVault(vault *Vault) (errs field.ErrorList) {
 		errs = append(errs, field.Invalid(spec.Child("capacity"), new(*capacity).String(), "must be greater than 0"))
 	}
 	return errs
-}
-
-// ValidateVaultUpdate keeps a vault where its backups are.
-func ValidateVaultUpdate(vault, old *Vault) field.ErrorList {
-	return validation.ValidateImmutableField(vault.Spec.URL, old.Spec.URL, field.NewPath("spec", "url"))
 }

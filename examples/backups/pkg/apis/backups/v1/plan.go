@@ -36,6 +36,7 @@ type BackupPlanSpec struct {
 	// paths are the absolute paths of the folders to copy.
 	// +listType=atomic
 	// +k8s:validation:minItems=1
+	// +k8s:validation:items:pattern="^/"
 	Paths []string `json:"paths"`
 	// interval is the time between backups, at least 1m.
 	Interval metav1.Duration `json:"interval"`

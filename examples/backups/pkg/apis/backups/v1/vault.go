@@ -32,6 +32,8 @@ type VaultList struct {
 // VaultSpec describes a vault.
 type VaultSpec struct {
 	// url is where the backups lie, such as s3://bucket/folder. It cannot be changed.
+	// +k8s:validation:cel[0]:rule="self == oldSelf"
+	// +k8s:validation:cel[0]:message="cannot be changed, as the backups lie there"
 	URL string `json:"url"`
 	// capacity is the most that the vault may hold. Without it there is no limit.
 	Capacity *resource.Quantity `json:"capacity,omitempty"`

@@ -34,6 +34,7 @@ type BackupPlanSpec struct {
 	// +default="default"
 	Vault string `json:"vault,omitempty"`
 	// path is the absolute path of the folder to copy.
+	// +k8s:validation:pattern="^/"
 	Path string `json:"path"`
 	// every is the time between backups, at least 1m.
 	Every metav1.Duration `json:"every"`
