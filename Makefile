@@ -81,6 +81,13 @@ e2e:
 	hack/install-tools.sh
 	go -C test/e2e test -tags e2e -count=1 -parallel 8 -timeout 25m $(E2E_FLAGS)
 	go -C test/adopt test -tags e2e -count=1 -run TestThereAndBack $(E2E_FLAGS)
+	$(if $(E2E_FLAGS),,$(MAKE) parity)
+
+# The same requests to kube-apiserver and to Strata. docs/crds.md shows how to give it other CRDs.
+.PHONY: parity
+parity:
+	hack/install-tools.sh etcd kube-apiserver kubectl
+	go test -tags e2e -count=1 -timeout 25m ./test/parity $(PARITY_FLAGS)
 
 # The adopt command on the cluster's etcd, with two kube-apiservers, and killed at each step.
 .PHONY: e2e-adopt
@@ -130,6 +137,12 @@ bench-scale:
 .PHONY: bench-storage
 bench-storage:
 	$(MAKE) bench BENCH_FLAGS='-storage $(BENCH_FLAGS)'
+
+# Start-up and memory with the CRDs at the path API, against kube-apiserver.
+API ?= artifacts/examples/crd
+.PHONY: bench-startup
+bench-startup:
+	$(MAKE) bench BENCH_FLAGS='-api "$(API)" $(BENCH_FLAGS)'
 
 # One round of the fault suite. The long run is: make faults FAULTS=200
 FAULTS ?= 8
