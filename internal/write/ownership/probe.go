@@ -37,22 +37,31 @@ type effect struct {
 // onShown returns the changes to what the other version showed before.
 func (e effect) onShown() *fieldpath.Set { return e.changed.Difference(e.added) }
 
-// run replaces or removes the given fields. If a converter refuses the result,
-// nothing can be ruled out, and so everything counts as changed.
+// run replaces or removes the given fields, and returns all that this changes. If
+// a converter refuses the first result, nothing can be ruled out, and so
+// everything counts as changed.
 func (p probe) run(fields []*field) effect {
 	none := fieldpath.NewSet()
-	if len(fields) == 0 {
-		return effect{changed: none, added: none, removed: none}
-	}
-	replacements := make(map[*field]any, len(fields))
+	e := effect{changed: none, added: none, removed: none}
+	var rounds []map[*field]any
 	for _, f := range fields {
-		replacements[f] = p.substitute(f)
+		for round, value := range p.substitutes(f) {
+			if round == len(rounds) {
+				rounds = append(rounds, map[*field]any{})
+			}
+			rounds[round][f] = value
+		}
 	}
-	seen, err := p.compare(p.source.edited(replacements))
-	if err != nil {
-		return effect{changed: pathsOf(p.target.fields), added: none, removed: none}
+	for round, replacements := range rounds {
+		seen, err := p.compare(p.source.edited(replacements))
+		if err != nil && round == 0 {
+			return effect{changed: pathsOf(p.target.fields), added: none, removed: none}
+		} else if err == nil {
+			e.changed = e.changed.Union(seen.Removed).Union(seen.Modified).Union(seen.Added)
+			e.added, e.removed = e.added.Union(seen.Added), e.removed.Union(seen.Removed)
+		}
 	}
-	return effect{changed: seen.Removed.Union(seen.Modified).Union(seen.Added), added: seen.Added, removed: seen.Removed}
+	return e
 }
 
 func (p probe) compare(edited *typed.TypedValue) (*typed.Comparison, error) {
@@ -69,6 +78,39 @@ func (p probe) compare(edited *typed.TypedValue) (*typed.Comparison, error) {
 		return nil, err
 	}
 	return p.target.typed.Compare(after)
+}
+
+// maxSynonyms is how many values of an enum may be one at another version, and still be probed.
+const maxSynonyms = 3
+
+// substitutes returns what to put in f's place, in turn. One value is not always
+// enough: the other version may take it for the present one, as a synonym, by
+// rounding, or as the default of a field that has another path there.
+func (p probe) substitutes(f *field) []any {
+	values := []any{p.substitute(f)}
+	if f.role != roleValue || f.name() == "" || inMetadata(f) {
+		return values
+	}
+	enum := p.state.schemaAt(p.from, f.path).Enum
+	for _, allowed := range enum {
+		if text := fmt.Sprint(allowed); len(values) < maxSynonyms && allowed != nil && text != fmt.Sprint(f.value) && text != fmt.Sprint(values[0]) {
+			values = append(values, allowed)
+		}
+	}
+	// A Go type cannot tell a removed value from a zero, which may switch other fields off.
+	if p.state.kind.CRD == nil || len(values) == maxSynonyms {
+		return values
+	}
+	if values[0] != nil {
+		return append(values, nil)
+	}
+	switch v := f.value.(type) {
+	case string:
+		return append(values, otherString(v))
+	case []any:
+		return append(values, []any{})
+	}
+	return values
 }
 
 // substitute returns another value for f, or nil if f is better removed. Removal
