@@ -33,6 +33,7 @@ func TestMistakesInRules(t *testing.T) {
 		"from: [.spec.size]":                                     "must be a string",
 		"from: .spec.sise, to: .spec.replicas":                   "v1 has no field .spec.sise; did you mean .spec.size?",
 		"from: .spec.size, to: .sepc.replica":                    "v2 has no field .sepc.replica; did you mean .spec.replicas?",
+		"from: .spec.replicas, to: .spec.size":                   "did you mean {from: .spec.size, to: .spec.replicas}?",
 		"from: .spec.ports.port":                                 "did you mean .spec.ports[*].port?",
 		"from: '.spec.size[*]'":                                  "did you mean .spec.size?",
 		"from: .metadata.name, to: .spec.title":                  "no rule may touch metadata",

@@ -12,6 +12,11 @@ func (c *compiler) compileRules(e *edge, rules []Rule) {
 	var sound []*Rule
 	for i := range rules {
 		rule, before := &rules[i], len(c.mistakes)
+		if isReversed(e, rule) {
+			c.fail(rule.Line, e.from, rule.From, "%s has no field %s; did you mean {from: %s, to: %s}? The step is from %s to %s",
+				e.from.name, rule.From, rule.To, rule.From, e.from.name, e.to.name)
+			continue
+		}
 		c.checkPath(rule.lineOf("from"), e.from, rule.From, namedFrom)
 		c.checkPath(rule.lineOf("to"), e.to, rule.To, namedTo)
 		if len(c.mistakes) == before {
@@ -28,6 +33,13 @@ func (c *compiler) compileRules(e *edge, rules []Rule) {
 			c.addMove(e, rule, rules)
 		}
 	}
+}
+
+// isReversed reports whether each of a rule's paths is found only at the other's version.
+func isReversed(e *edge, rule *Rule) bool {
+	from, to := e.from.shape, e.to.shape
+	return rule.From != nil && rule.To != nil &&
+		from.at(rule.From) == nil && to.at(rule.To) == nil && from.at(rule.To) != nil && to.at(rule.From) != nil
 }
 
 // checkPath checks one side of a rule. named holds the line of each path so far on that side.

@@ -109,10 +109,14 @@ func TestFindings(t *testing.T) {
 		"a computed default":         {times + rules(fmt.Sprintf(minutes, "/")), nil},
 		"a changed computed default": {strings.Replace(times, "120", "180", 1) + rules(fmt.Sprintf(minutes, "/")), []string{"the default is 180 here and 2 at v1"}},
 		"no inverse":                 {times + rules(fmt.Sprintf(minutes, "*")), []string{"warning: v1: .spec.minutes: api.yaml:17: forward and backward seldom undo"}},
-		"status at one version":      {strings.Replace(crd("", ""), "served:", "subresources: {status: {}}, served:", 1), []string{"warning: v2: /status is served at v1 but not here"}},
-		"a misspelled path":          {crd("room: "+text, "b: "+text) + rules("{from: .spec.rom, to: .spec.b}"), []string{"error: v1: .spec.rom: api.yaml:17: …room"}},
-		"a bad CRD":                  {crd("a: {type: text}"), []string{"error: v1: …api.yaml: Unsupported value"}},
-		"not YAML":                   {"a: b\n c: d", []string{"error: api.yaml: not valid YAML"}},
+		"values with no form at the other version": {crd("at: "+text, "at: "+object("host: "+text+", port: "+integer+", tls: {type: boolean}")) +
+			rules(`{from: .spec.at, to: .spec.at, forward: "{'host': self.split('|')[0], 'port': int(self.split('|')[1])}", backward: "self.host + '|' + string(self.port)"}`), nil},
+		"a path without quotes": {crd("", "") + rules("{from: .spec.a[*].b}"), []string{`error: api.yaml: not valid YAML…needs quotes, as on line 17: ".spec.a[*].b"`}},
+		"a misspelled CRD":      {crd("", "") + strings.Replace(rules(""), "lamps", "lamp", 1), []string{"error: …api.yaml:14: …did you mean lamps.example.com?"}},
+		"status at one version": {strings.Replace(crd("", ""), "served:", "subresources: {status: {}}, served:", 1), []string{"warning: v2: /status is served at v1 but not here"}},
+		"a misspelled path":     {crd("room: "+text, "b: "+text) + rules("{from: .spec.rom, to: .spec.b}"), []string{"error: v1: .spec.rom: api.yaml:17: …room"}},
+		"a bad CRD":             {crd("a: {type: text}"), []string{"error: v1: …api.yaml: Unsupported value"}},
+		"not YAML":              {"a: b\n c: d", []string{"error: api.yaml: not valid YAML"}},
 	} {
 		t.Run(name, func(t *testing.T) { wantFindings(t, run(t, c.files, nil), c.want...) })
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
@@ -15,6 +14,7 @@ import (
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/treediff"
 )
 
 // objectsPerVersion is few enough for a hook that runs before each commit.
@@ -49,8 +49,13 @@ func (r *resource) tryObjects(report *Report) {
 	}
 	for _, step := range r.steps {
 		for _, rule := range step.Rules {
+			if rule.Forward == "" {
+				continue
+			}
 			// Bad values for one direction are no fault: they may have no form at the other version.
-			if rule.Forward != "" && r.seldomReturns(hubs[step.From], rule.From, step.From, step.To) && r.seldomReturns(hubs[step.To], rule.To, step.To, step.From) {
+			there := r.roundTrips(hubs[step.From], step.From, rule.From, step.To, rule.To)
+			back := r.roundTrips(hubs[step.To], step.To, rule.To, step.From, rule.From)
+			if there.tried+back.tried >= 4 && there.seldom() && back.seldom() {
 				report.add(Warning, r.CRD.Name, step.From, rule.From.String(), fmt.Sprintf(
 					"%s:%d: forward and backward seldom undo each other, so most values would need a carrier: check both", r.ConversionFile, rule.Line))
 			}
@@ -89,21 +94,30 @@ func (r *resource) tryObject(hub kind.Object) error {
 	return nil
 }
 
-// seldomReturns reports whether a field's values need a carrier to survive the way there and back.
-func (r *resource) seldomReturns(hubs []kind.Object, path convert.Path, from, to string) bool {
-	tried, returned := 0, 0
+// trips counts the values that had a form at another version, and those that came back from it.
+type trips struct{ tried, returned int }
+
+func (t trips) seldom() bool { return t.tried == 0 || t.returned*2 < t.tried }
+
+// roundTrips sends a field's values there and back, with no carrier.
+func (r *resource) roundTrips(hubs []kind.Object, from string, path convert.Path, to string, target convert.Path) (t trips) {
 	for _, hub := range hubs {
 		sent := r.valuesAt(hub, from, path)
 		view, err := r.kind.Visible(hub, to)
-		if err != nil || len(sent) == 0 {
+		if err != nil || len(sent) == 0 || len(r.valuesAt(hub, to, target)) == 0 {
 			continue
 		}
-		tried++
-		if back, err := r.kind.Hub(view); err == nil && reflect.DeepEqual(sent, r.valuesAt(back, from, path)) {
-			returned++
+		t.tried++
+		if back, err := r.kind.Hub(view); err == nil && isPartOf(r.valuesAt(back, from, path), sent) {
+			t.returned++
 		}
 	}
-	return tried >= 4 && returned*2 < tried
+	return t
+}
+
+// isPartOf lets values lose fields, as the other version may have no place for them.
+func isPartOf(returned, sent []any) bool {
+	return len(returned) == len(sent) && !slices.ContainsFunc(treediff.Compare(sent, returned), func(d treediff.Difference) bool { return d.Change != treediff.Removed })
 }
 
 // sameDefault converts an object that has only a's parents, to see whether a's default arrives as b's.

@@ -68,7 +68,11 @@ func (a *assembly) assemble(objects []object, readCRD crdReader) {
 	for _, o := range conversions {
 		// A document that could not be read may be that CRD.
 		if !names.Has(o.name) && o.name != "" && !unparsed {
-			a.note(o.mistake("metadata.name", "the files have no CRD of this Conversion's name: give its CRD too, or correct the name to PLURAL.GROUP"))
+			m := o.mistake("metadata.name", "the files have no CRD of this Conversion's name: give its CRD too, or correct the name to PLURAL.GROUP")
+			if m.Line = nameLine(o.conversion); names.Len() > 0 {
+				m.Message += "; did you mean " + convert.Nearest(o.name, sets.List(names)) + "?"
+			}
+			a.note(m)
 		}
 	}
 	for _, d := range definitions {

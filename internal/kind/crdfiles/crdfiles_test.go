@@ -210,7 +210,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"a shared kind":    {[]string{lamps, edit(fans(), "kind: Fan", "kind: Lamp, singular: fan")}, `spec.names.kind: "Lamp" is also`},
 		"no CRD":           {[]string{"kind: Service"}, "no CRD is there"},
 
-		"a Conversion alone":     {[]string{fans(), lampRules}, "1.yaml: lamps.home.example.com: metadata.name: the files have no CRD"},
+		"a Conversion alone":     {[]string{fans(), lampRules}, "lamps.home.example.com: metadata.name: the files have no CRD"},
 		"two Conversions":        {[]string{lamps, lampRules, edit(lampRules, "lobby", "porch")}, "a Conversion that differs"},
 		"a Conversion's version": {[]string{lamps, edit(lampRules, "dev/v1", "dev/v2")}, "write apiVersion: strata.dev/v1"},
 		"a Conversion's field":   {[]string{lamps + "---\n" + edit(lampRules, "values:", "valeus:")}, `0.yaml:47: lamps.home.example.com: unknown key "valeus"`},

@@ -29,8 +29,10 @@ var (
 	anchor    = regexp.MustCompile(`[\s\[{,]&[\w-]`)
 	// templateAction matches a line that starts with {{, or a value that does.
 	templateAction = regexp.MustCompile(`(?m)^[ \t-]*(\S+:[ \t]+\S*)?\{\{`)
-	lineInError    = regexp.MustCompile(`line \d+`)
-	byteOrderMark  = []byte("\uFEFF")
+	// barePath matches a rule's path that YAML would take for the start of a list.
+	barePath      = regexp.MustCompile(`[{,] *(?:from|to): +(\.[^\s,}]*\[[^\s,}]*)`)
+	lineInError   = regexp.MustCompile(`line \d+`)
+	byteOrderMark = []byte("\uFEFF")
 )
 
 const unrendered = "this is a Helm template that was not rendered: give the output of 'helm template' instead"
@@ -138,6 +140,10 @@ func (d document) explain(err error) error {
 		line, _ := strconv.Atoi(phrase[len("line "):])
 		return "line " + strconv.Itoa(line+d.linesBefore)
 	})
+	if at := barePath.FindSubmatchIndex(d.content); at != nil {
+		message += fmt.Sprintf("; inside {…}, a path with brackets needs quotes, as on line %d: %q",
+			d.linesBefore+bytes.Count(d.content[:at[2]], []byte("\n"))+1, d.content[at[2]:at[3]])
+	}
 	return errors.New("not valid YAML or JSON: " + message)
 }
 

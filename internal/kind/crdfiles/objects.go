@@ -80,8 +80,19 @@ func (d document) classify(data []byte, implied metav1.TypeMeta, node func() (*y
 		}
 	case strings.HasPrefix(apiVersion, "strata.dev/") || o.kind == convert.Kind && !strings.Contains(apiVersion, "."):
 		o.problem = fmt.Sprintf("apiVersion %q has no kind %q: write apiVersion: %s and kind: %s", apiVersion, head.Kind, convert.APIVersion, convert.Kind)
+		if root, err := node(); err == nil {
+			o.problem = fmt.Sprintf("line %d: %s", root.Line, o.problem)
+		}
 	}
 	return []object{o}
+}
+
+// nameLine returns the line of a document's metadata.name.
+func nameLine(document *yamlv3.Node) int {
+	var parts struct{ Metadata struct{ Name yamlv3.Node } }
+	// A document of another shape has a mistake of its own.
+	_ = document.Decode(&parts)
+	return cmp.Or(parts.Metadata.Name.Line, document.Line)
 }
 
 func itemNode(list func() (*yamlv3.Node, error), i int) (*yamlv3.Node, error) {
