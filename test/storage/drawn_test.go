@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/strata/strata/internal/authoring/draw"
+	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind/crdfiles"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/support/treediff"
@@ -52,6 +54,10 @@ func TestDrawnObjects(t *testing.T) {
 		k.want = k.answers()
 		k.writeBack()
 		k.exportAndCreate()
+		k.applyAcrossVersions()
+	}
+	if t.Failed() {
+		return
 	}
 	for n := range mostVersions {
 		storing := slices.Clone(flags)
@@ -229,7 +235,10 @@ func (k *drawnKind) exportAndCreate() {
 		export.SetAnnotations(view.GetAnnotations())
 		code, answer := k.try(http.MethodPost, k.path(at.version), export)
 		if code == http.StatusUnprocessableEntity && !strings.HasPrefix(at.name, at.version+"-") {
-			k.t.Logf("%s %s cannot be created at %s: %.300s", k.crd.Name, at.name, at.version, answer)
+			// That version may require a field that the object lacks, but its carrier must pass.
+			if strings.Contains(answer, "carried-spec") {
+				k.t.Errorf("%s %s cannot be created at %s: %.1000s", k.crd.Name, at.name, at.version, answer)
+			}
 			continue
 		} else if code != http.StatusCreated {
 			k.t.Errorf("a create of %s %s as exported at %s: %d: %.1000s", k.crd.Name, at.name, at.version, code, answer)
@@ -241,6 +250,50 @@ func (k *drawnKind) exportAndCreate() {
 		k.server.send(http.StatusOK, http.MethodDelete, k.path(at.version, "copy"), "", "")
 	}
 }
+
+// applyAcrossVersions applies a copy of each object at its own version, and then what another version shows of it.
+func (k *drawnKind) applyAcrossVersions() {
+	for at, view := range k.want {
+		home, _, _ := strings.Cut(at.name, "-")
+		if home == at.version {
+			continue
+		}
+		apply := func(manager, version string, spec any) (int, string) {
+			obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": k.crd.Spec.Group + "/" + version, "kind": k.crd.Spec.Names.Kind}}
+			if obj.SetName("copy"); spec != nil {
+				obj.Object["spec"] = spec
+			}
+			return k.server.Do(servertest.Request{Method: http.MethodPatch, Path: k.path(version, "copy?fieldManager="+manager), ContentType: applyPatch, Body: k.text(obj)})
+		}
+		original := k.want[objectAt{at.name, home}]
+		for _, manager := range []string{"author", "visitor"} {
+			what := fmt.Sprintf("an apply of %s by the %s at %s", at.name, manager, at.version)
+			if code, answer := apply("author", home, original.Object["spec"]); code != http.StatusCreated {
+				k.t.Errorf("an apply of %s %s: %d: %.1000s", k.crd.Name, at.name, code, answer)
+				break
+			}
+			code, answer := apply(manager, at.version, view.Object["spec"])
+			if code != http.StatusOK {
+				k.t.Errorf("%s, %s: %d: %.1000s", k.crd.Name, what, code, answer)
+			}
+			// A manifest that moves gives up what its new version hides.
+			if manager == "visitor" || !holdsHidden.MatchString(view.GetAnnotations()[carrier.SpecKey(k.crd.Spec.Group)]) {
+				k.same(what, original, k.decode(k.server.get(k.path(home, "copy"))), "metadata", "status")
+			}
+			if manager == "visitor" {
+				// This may leave the object without a field that the author's version requires.
+				if code, answer := apply("author", home, nil); code != http.StatusOK && code != http.StatusUnprocessableEntity {
+					k.t.Errorf("%s, an empty apply after %s: %d: %.1000s", k.crd.Name, what, code, answer)
+				}
+				what += ", and an empty one by the author"
+			}
+			k.same(what, view, k.decode(k.server.get(k.path(at.version, "copy"))), "metadata", "status")
+			k.server.send(http.StatusOK, http.MethodDelete, k.path(at.version, "copy"), "", "")
+		}
+	}
+}
+
+var holdsHidden = regexp.MustCompile(`"hidden":|"\+\d+":`)
 
 func (k *drawnKind) runCheck(s site) {
 	for _, sample := range k.samples {
