@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -24,7 +25,7 @@ import (
 )
 
 var (
-	drawnAPI     = flag.String("api", "../../artifacts/examples/crd,"+jobsAPI, "the files and folders, with commas between, that TestDrawnObjects serves")
+	drawnAPI     = flag.String("api", "../../artifacts/examples/crd,testdata/awkward.yaml,"+jobsAPI, "the files and folders, with commas between, that TestDrawnObjects serves")
 	drawnObjects = flag.Int("objects", 4, "how many objects TestDrawnObjects draws at each version")
 	drawnSeed    = flag.Uint64("seed", 1, "the seed of TestDrawnObjects")
 )
@@ -55,9 +56,6 @@ func TestDrawnObjects(t *testing.T) {
 		k.writeBack()
 		k.exportAndCreate()
 		k.applyAcrossVersions()
-	}
-	if t.Failed() {
-		return
 	}
 	for n := range mostVersions {
 		storing := slices.Clone(flags)
@@ -251,49 +249,79 @@ func (k *drawnKind) exportAndCreate() {
 	}
 }
 
+// apply sends all of an object but its metadata and status, as the object named copy.
+func (k *drawnKind) apply(manager, version string, content map[string]any) (code int, answer string) {
+	obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": k.crd.Spec.Group + "/" + version, "kind": k.crd.Spec.Names.Kind}}
+	maps.Copy(obj.Object, content)
+	delete(obj.Object, "status")
+	obj.Object["metadata"] = map[string]any{"name": "copy"}
+	return k.server.Do(servertest.Request{Method: http.MethodPatch, Path: k.path(version, "copy?fieldManager="+manager), ContentType: applyPatch, Body: k.text(obj)})
+}
+
 // applyAcrossVersions applies a copy of each object at its own version, and then what another version shows of it.
 func (k *drawnKind) applyAcrossVersions() {
-	for at, view := range k.want {
-		home, _, _ := strings.Cut(at.name, "-")
-		if home == at.version {
-			continue
-		}
-		apply := func(manager, version string, spec any) (int, string) {
-			obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": k.crd.Spec.Group + "/" + version, "kind": k.crd.Spec.Names.Kind}}
-			if obj.SetName("copy"); spec != nil {
-				obj.Object["spec"] = spec
-			}
-			return k.server.Do(servertest.Request{Method: http.MethodPatch, Path: k.path(version, "copy?fieldManager="+manager), ContentType: applyPatch, Body: k.text(obj)})
-		}
-		original := k.want[objectAt{at.name, home}]
-		for _, manager := range []string{"author", "visitor"} {
-			what := fmt.Sprintf("an apply of %s by the %s at %s", at.name, manager, at.version)
-			if code, answer := apply("author", home, original.Object["spec"]); code != http.StatusCreated {
-				k.t.Errorf("an apply of %s %s: %d: %.1000s", k.crd.Name, at.name, code, answer)
-				break
-			}
-			code, answer := apply(manager, at.version, view.Object["spec"])
-			if code != http.StatusOK {
-				k.t.Errorf("%s, %s: %d: %.1000s", k.crd.Name, what, code, answer)
-			}
-			// A manifest that moves gives up what its new version hides.
-			if manager == "visitor" || !holdsHidden.MatchString(view.GetAnnotations()[carrier.SpecKey(k.crd.Spec.Group)]) {
-				k.same(what, original, k.decode(k.server.get(k.path(home, "copy"))), "metadata", "status")
-			}
-			if manager == "visitor" {
-				// This may leave the object without a field that the author's version requires.
-				if code, answer := apply("author", home, nil); code != http.StatusOK && code != http.StatusUnprocessableEntity {
-					k.t.Errorf("%s, an empty apply after %s: %d: %.1000s", k.crd.Name, what, code, answer)
-				}
-				what += ", and an empty one by the author"
-			}
-			k.same(what, view, k.decode(k.server.get(k.path(at.version, "copy"))), "metadata", "status")
-			k.server.send(http.StatusOK, http.MethodDelete, k.path(at.version, "copy"), "", "")
+	for at := range k.want {
+		if home, _, _ := strings.Cut(at.name, "-"); home != at.version {
+			k.applyAt(at, home, "author")
+			k.applyAt(at, home, "visitor")
 		}
 	}
 }
 
 var holdsHidden = regexp.MustCompile(`"hidden":|"\+\d+":`)
+
+func (k *drawnKind) applyAt(at objectAt, home, manager string) {
+	original, view := k.want[objectAt{at.name, home}], k.want[at]
+	what := fmt.Sprintf("an apply of %s by the %s at %s", at.name, manager, at.version)
+	if code, answer := k.apply("author", home, original.Object); code != http.StatusCreated {
+		k.t.Errorf("an apply of %s %s: %d: %.1000s", k.crd.Name, at.name, code, answer)
+		return
+	}
+	defer k.server.send(http.StatusOK, http.MethodDelete, k.path(home, "copy"), "", "")
+	code, answer := k.apply(manager, at.version, view.Object)
+	// A list whose keys repeat or are missing at this version cannot be applied there, but must not be in the way.
+	misfit := code == http.StatusBadRequest && strings.Contains(answer, "does not fit the schema")
+	if misfit {
+		code, answer = k.apply("bystander", at.version, nil)
+	}
+	if code != http.StatusOK {
+		k.t.Errorf("%s, %s: %d: %.1000s", k.crd.Name, what, code, answer)
+	}
+	// A manifest that moves gives up what its new version hides.
+	if manager == "visitor" || !holdsHidden.MatchString(view.GetAnnotations()[carrier.SpecKey(k.crd.Spec.Group)]) {
+		k.keeps(what, original, home)
+	}
+	if manager == "visitor" && !misfit {
+		// This may leave the object without a field that the author's version requires.
+		if code, answer := k.apply("author", home, nil); code != http.StatusOK && code != http.StatusUnprocessableEntity {
+			k.t.Errorf("%s, an empty apply after %s: %d: %.1000s", k.crd.Name, what, code, answer)
+		}
+		what += ", and an empty one by the author"
+	}
+	k.keeps(what, view, at.version)
+}
+
+// keeps expects the copy to have want's values. As in Kubernetes, an apply may state an empty list and not own it.
+func (k *drawnKind) keeps(after string, want *unstructured.Unstructured, version string) {
+	k.t.Helper()
+	got, except := k.decode(k.server.get(k.path(version, "copy"))), []string{"metadata", "status"}
+	for _, d := range treediff.Only(treediff.Compare(want.Object, got.Object), treediff.Removed) {
+		if !hasScalar(d.Before) {
+			except = append(except, d.Path)
+		}
+	}
+	k.same(after, want, got, except...)
+}
+
+func hasScalar(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return slices.ContainsFunc(slices.Collect(maps.Values(value)), hasScalar)
+	case []any:
+		return slices.ContainsFunc(value, hasScalar)
+	}
+	return true
+}
 
 func (k *drawnKind) runCheck(s site) {
 	for _, sample := range k.samples {

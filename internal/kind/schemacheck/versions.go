@@ -49,13 +49,23 @@ func (v Versions) Validate(ctx context.Context, c kind.Change, sound bool) field
 	}
 	annotation := field.NewPath("metadata", "annotations").Key(carrier.SpecKey(v.Kind.Group))
 	for _, version := range slices.Sorted(maps.Keys(without)) {
-		for _, cause := range v.validate(ctx, c, version, func() (map[string]any, error) { return without[version], nil }) {
+		causes := v.validate(ctx, c, version, func() (map[string]any, error) { return without[version], nil })
+		if len(causes) == 0 && c.Served(version) && v.showsAll(c.New, version) {
+			// The object may well have been written there, however strict the other versions are.
+			return nil
+		}
+		for _, cause := range causes {
 			errs = append(errs, field.Invalid(annotation, field.OmitValueType{}, fmt.Sprintf(
 				"with what it holds, the object would be invalid at %s (%v): remove the annotation, or create the object at %s",
 				version, cause, c.Recommend([]string{version}))))
 		}
 	}
 	return errs
+}
+
+func (v Versions) showsAll(state *kind.Views, version string) bool {
+	view, err := state.At(version)
+	return err == nil && !slices.ContainsFunc(carrier.Keys(v.Kind.Group), func(key string) bool { return view.GetAnnotations()[key] != "" })
 }
 
 // content is asked for only when it is needed. It gives nil for an object that does not exist.
