@@ -80,7 +80,7 @@ manifests:
 e2e:
 	hack/install-tools.sh
 	go -C test/e2e test -tags e2e -count=1 -parallel 8 -timeout 25m $(E2E_FLAGS)
-	go -C test/adopt test -tags e2e -count=1 -run TestThereAndBack $(E2E_FLAGS)
+	go -C test/adopt test -tags e2e -count=1 -parallel 3 -timeout 25m -skip TestMishap $(E2E_FLAGS)
 	$(if $(E2E_FLAGS),,$(MAKE) parity)
 
 # The same requests to kube-apiserver and to Strata. docs/crds.md shows how to give it other CRDs.
@@ -89,11 +89,11 @@ parity:
 	hack/install-tools.sh etcd kube-apiserver kubectl
 	go test -tags e2e -count=1 -timeout 25m ./test/parity $(PARITY_FLAGS)
 
-# The adopt command on the cluster's etcd, with two kube-apiservers, and killed at each step.
+# What else can go wrong in an adoption, for which make e2e has no time.
 .PHONY: e2e-adopt
 e2e-adopt:
 	hack/install-tools.sh
-	go -C test/adopt test -tags e2e -count=1 -timeout 60m -v $(E2E_FLAGS)
+	go -C test/adopt test -tags e2e -count=1 -parallel 2 -timeout 60m -run TestMishap $(E2E_FLAGS)
 
 # How long adopting a group, and undoing that, pauses writes at 100 objects and at 10,000.
 .PHONY: bench-adopt

@@ -25,13 +25,15 @@ import (
 	"github.com/strata/strata/test/cluster"
 )
 
-const requestInterval = 25 * time.Millisecond
+const requestInterval = 70 * time.Millisecond
 
 // clients run through every move, on every kube-apiserver, and note what no client should see.
 type clients struct {
 	*fixture
 	manager *cluster.Process
 	caches  []cache.Store
+	// mayGo names the Widgets that the test has deleted.
+	mayGo []string
 
 	// acknowledged is the last count that the writer stored in the Widget "counter".
 	acknowledged atomic.Int64
@@ -126,7 +128,7 @@ func (c *clients) write(ctx context.Context) {
 		case ctx.Err() == nil && !c.excused.Load():
 			c.fault("the write after %d failed: %v", last, err)
 		}
-	}, 4*requestInterval)
+	}, 3*requestInterval)
 }
 
 // read gets and lists the counter at both versions.
@@ -177,8 +179,8 @@ func (c *clients) wantNoFaults() {
 }
 
 // wantCaughtUp checks that writes go on, that every cache has followed them and
-// has the current resourceVersions, and that only the given objects were seen to go.
-func (c *clients) wantCaughtUp(deleted ...string) {
+// has the current resourceVersions, and that only those of mayGo were seen to go.
+func (c *clients) wantCaughtUp() {
 	c.Helper()
 	written := c.awaitWrites()
 	c.eventually(func(ctx context.Context) error {
@@ -211,7 +213,7 @@ func (c *clients) wantCaughtUp(deleted ...string) {
 			seen = append(seen, name)
 		}
 	}
-	if seen = slices.DeleteFunc(seen, func(name string) bool { return slices.Contains(deleted, name) }); len(seen) > 0 {
+	if seen = slices.DeleteFunc(seen, func(name string) bool { return slices.Contains(c.mayGo, name) }); len(seen) > 0 {
 		c.Errorf("watchers saw the deletion of %v", seen)
 	}
 }

@@ -1,4 +1,4 @@
 // Package adopt tests the adopt command on a real control plane, with clients
-// running. "make e2e" runs one scenario, "make e2e-adopt" all of them, and
-// "make bench-adopt" measures the pause.
+// running. "make e2e-adopt" runs the tests named TestMishap…, "make e2e" the others,
+// and "make bench-adopt" measures the pause.
 package adopt

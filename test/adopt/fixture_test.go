@@ -3,7 +3,6 @@
 package adopt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.etcd.io/etcd/etcdutl/v3/snapshot"
+	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -48,6 +49,8 @@ func TestMain(m *testing.M) {
 // arrangement is what the fixtures differ in.
 type arrangement struct {
 	ownEtcd, twoAPIServers, noControllers bool
+	// oldCluster has resourceVersions far ahead of a new etcd's.
+	oldCluster bool
 }
 
 // fixture is a cluster that serves the group from CRDs, with a real webhook.
@@ -76,6 +79,9 @@ func newFixture(t testing.TB, a arrangement) *fixture {
 			_ = os.RemoveAll(dir)
 		}
 	})
+	if a.oldCluster {
+		f.ageEtcd(filepath.Join(dir, "etcd"))
+	}
 	host, err := cluster.Start(t.Context(), cluster.Options{Dir: dir})
 	f.check(err)
 	f.Host = host
@@ -104,6 +110,20 @@ func newFixture(t testing.TB, a arrangement) *fixture {
 	return f
 }
 
+// ageEtcd leaves in dir the data of an empty etcd with a long history.
+func (f *fixture) ageEtcd(dir string) {
+	young, err := cluster.StartEtcd(f.Context(), dir+"-young")
+	f.check(err)
+	defer young.Kill()
+	_, err = young.Etcdctl(f.Context(), "snapshot", "save", dir+".db")
+	f.check(err)
+	const peer = "http://127.0.0.1:0"
+	f.check(snapshot.NewV3(zap.NewNop()).Restore(snapshot.RestoreConfig{
+		SnapshotPath: dir + ".db", OutputDataDir: filepath.Join(dir, "data"), RevisionBump: 50_000_000, MarkCompacted: true,
+		Name: "default", PeerURLs: []string{peer}, InitialCluster: "default=" + peer,
+	}))
+}
+
 // startServers installs Strata with the rights of "manifests --adopt", and starts two replicas.
 func (f *fixture) startServers() {
 	var err error
@@ -121,15 +141,34 @@ func (f *fixture) startServers() {
 
 // commandLine is the command as it runs in a server's pod: as its account, and without --api.
 func (f *fixture) commandLine(args ...string) []string {
-	return append([]string{"adopt", group, "--kubeconfig=" + f.install.Kubeconfig, "--etcd-servers=" + f.etcd.URL, "--etcd-prefix=" + f.install.EtcdPrefix}, args...)
+	line := []string{"adopt", group, "--kubeconfig=" + f.install.Kubeconfig, "--etcd-servers=" + f.etcd.URL, "--etcd-prefix=" + f.install.EtcdPrefix}
+	if len(f.apiServers) > 1 {
+		// On a busy machine the other one may lag.
+		line = append(line, "--settle-time=5s")
+	}
+	return append(line, args...)
 }
 
-// run returns the command's standard output and exit code.
+func (f *fixture) storageLine(args ...string) []string {
+	return append([]string{"storage", "--etcd-servers=" + f.etcd.URL, "--etcd-prefix=" + f.install.EtcdPrefix}, args...)
+}
+
+func (f *fixture) etcdctl(args ...string) string {
+	f.Helper()
+	out, err := f.etcd.Etcdctl(f.Context(), args...)
+	f.check(err)
+	return out
+}
+
+// journal is the start of the keys in which a move is recorded.
+func (f *fixture) journal() string { return f.install.EtcdPrefix + "/_strata/" + group + "/adoption/" }
+
+// run returns the command's standard output, with its errors if it fails, and its exit code.
 func (f *fixture) run(args ...string) (string, int) {
 	f.Helper()
 	out, err := cluster.Run(f.Context(), "", strata, args...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return cmp.Or(out, err.Error()), exit.ExitCode()
+		return out + err.Error(), exit.ExitCode()
 	}
 	f.check(err)
 	return out, 0

@@ -5,13 +5,18 @@ package adopt
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
+	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/test/cluster"
 )
 
@@ -26,79 +31,100 @@ var (
 	undoMoments = []moment{{line: "Writing back widgets"}, {phase: "returning"}, {line: "Removing the APIServices"}, {phase: "releasing"}, {phase: "returned"}}
 )
 
-// TestKilledAtEachStep follows each kill once by the same command, and once by its opposite.
 func TestKilledAtEachStep(t *testing.T) {
-	f := newFixture(t, arrangement{ownEtcd: true})
-	f.seed()
-	c := f.startClients()
-	c.startWatchers()
-	f.startServers()
-	before, definitions := f.snapshot(), f.definitions()
+	t.Parallel()
+	startScenario(t, arrangement{ownEtcd: true}).killAtEachStep(true)
+}
 
+func TestMishapKilledAndFollowedTheOtherWay(t *testing.T) {
+	t.Parallel()
+	c := startScenario(t, arrangement{twoAPIServers: true})
+	c.killAtEachStep(false)
+	c.adopt()
+	c.twoRunsAtOnce("--undo=true")
+}
+
+// killAtEachStep follows the kills in turn by the same command, which finishes,
+// and by its opposite, which goes back.
+func (c *clients) killAtEachStep(finishFirst bool) {
+	c.startServers()
+	before, definitions := c.snapshot(), c.definitions()
 	adopted := false
 	moveTo := func(toStrata bool) {
-		t.Helper()
-		f.adopt(fmt.Sprint("--undo=", !toStrata))
-		if adopted = toStrata; f.servedByStrata() != toStrata {
-			t.Fatal("the group is on the wrong side")
+		c.Helper()
+		c.adopt(fmt.Sprint("--undo=", !toStrata))
+		if adopted = toStrata; c.servedByStrata() != toStrata {
+			c.Fatal("the group is on the wrong side")
 		}
 		c.wantCaughtUp()
-		f.wantObjects(before)
-		f.wantDefinitions(definitions)
+		c.wantObjects(before)
+		c.wantDefinitions(definitions)
 	}
-	round := func(at moment, undo, finish bool) {
-		if adopted != undo {
-			moveTo(undo)
+
+	// Each round kills the command that leads away from the side where the last one ended.
+	moments, rounds := map[bool][]moment{false: adoptMoments, true: undoMoments}, map[bool]int{}
+	for rounds[false] < len(adoptMoments) || rounds[true] < len(undoMoments) {
+		undo := adopted
+		round := rounds[undo]
+		if round == len(moments[undo]) {
+			moveTo(!adopted)
+			continue
 		}
-		t.Logf("Killing --undo=%t at %v; finishing: %t", undo, at, finish)
-		f.killAt(at, f.start(fmt.Sprint("--undo=", undo)))
-		f.wantOneSideClosed()
+		rounds[undo]++
+		at, finish := moments[undo][round], (round%2 == 0) == finishFirst
+		c.Logf("Killing --undo=%t at %v; finishing: %t", undo, at, finish)
+		c.startUntil(at, fmt.Sprint("--undo=", undo)).Kill()
+		c.wantOneSideClosed()
 		// The first round waits for the lock to expire, and the others need not.
 		if at != adoptMoments[0] {
-			_, err := f.etcd.Etcdctl(t.Context(), "del", "--prefix", f.journal()+"lock")
-			f.check(err)
+			c.etcdctl("del", "--prefix", c.journal()+"lock")
 		}
 		moveTo(undo != finish)
 	}
-	// In this order, most rounds begin on the side where the last one ended.
-	for i, at := range adoptMoments {
-		round(at, false, false)
-		round(at, false, true)
-		if i < len(undoMoments) {
-			round(undoMoments[i], true, false)
-			round(undoMoments[i], true, true)
-		}
-	}
-	f.wantDependents(allDependents)
+	c.wantDependents(allDependents)
 }
 
-func (f *fixture) journal() string { return f.install.EtcdPrefix + "/_strata/" + group + "/adoption/" }
-
-func (f *fixture) killAt(at moment, command *cluster.Process) {
+// startUntil runs the command in the background, and returns at a moment of it.
+func (f *fixture) startUntil(at moment, args ...string) *cluster.Process {
 	f.Helper()
-	f.awaitMoment(at, command)
-	command.Kill()
-}
-
-// awaitMoment looks more often than Eventually does, as some steps are short.
-func (f *fixture) awaitMoment(at moment, command *cluster.Process) {
-	f.Helper()
+	var command *cluster.Process
 	reached := func() bool { return strings.Contains(command.Log(), at.line) }
 	if at.phase != "" {
-		etcdctl, err := cluster.Tool("etcdctl")
+		etcd, key := servertest.Connect(f, f.etcd.URL), f.journal()+"state/record"
+		now, err := etcd.Get(f.Context(), key)
 		f.check(err)
-		records, err := f.StartProcess("records", etcdctl, "--endpoints="+f.etcd.URL, "watch", f.journal()+"state/record")
-		f.check(err)
-		defer records.Kill()
-		reached = func() bool { return strings.Contains(records.Log(), `"phase":"`+at.phase+`"`) }
+		ctx, cancel := context.WithCancel(f.Context())
+		defer cancel()
+		records := etcd.Watch(ctx, key, clientv3.WithRev(now.Header.Revision+1))
+		var seen atomic.Bool
+		go func() {
+			for change := range records {
+				if slices.ContainsFunc(change.Events, func(e *clientv3.Event) bool { return strings.Contains(string(e.Kv.Value), `"phase":"`+at.phase+`"`) }) {
+					seen.Store(true)
+				}
+			}
+		}()
+		reached = seen.Load
 	}
+	command = f.start(args...)
+	// Some steps are shorter than Eventually's interval.
 	for !reached() {
 		select {
 		case <-command.Exited():
-			f.Fatalf("the command ended before %v:\n%s", at, command.Log())
-		case <-time.After(time.Millisecond):
+			// On a busy machine it can outrun the test.
+			if err := command.Stop(); err != nil {
+				f.Fatalf("the command failed before %v: %v\n%s", at, err, command.Log())
+			}
+			f.eventually(func(context.Context) error {
+				if !reached() {
+					return fmt.Errorf("the command ended without %v:\n%s", at, command.Log())
+				}
+				return nil
+			})
+		case <-time.After(5 * time.Millisecond):
 		}
 	}
+	return command
 }
 
 // wantOneSideClosed writes to each server itself. If one takes it, the cluster must refuse writes to the CRDs.
@@ -107,11 +133,11 @@ func (f *fixture) wantOneSideClosed() {
 	for _, server := range f.servers {
 		config, err := server.DirectConfig(f.Context())
 		f.check(err)
-		// client-go would try a refused write again for ten seconds.
-		ctx, cancel := context.WithTimeout(f.Context(), 900*time.Millisecond)
-		_, err = widgetsAt(config, "v1").Patch(ctx, "shared", types.MergePatchType, []byte("{}"), metav1.PatchOptions{})
-		cancel()
+		client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(config))
+		f.check(err)
+		err = client.Patch(types.MergePatchType).AbsPath("/apis", group, "v1/namespaces/default/widgets/shared").MaxRetries(0).Body([]byte("{}")).Do(f.Context()).Error()
 		if err != nil {
+			f.wantText(err.Error(), "'strata adopt "+group+"'")
 			continue
 		}
 		if !f.servedByStrata() {
@@ -121,24 +147,18 @@ func (f *fixture) wantOneSideClosed() {
 	}
 }
 
-func TestTwoRunsAtOnce(t *testing.T) {
-	f := newFixture(t, arrangement{})
-	f.seed()
-	c := f.startClients()
-	c.startWatchers()
-	f.startServers()
-	before := f.snapshot()
-	for _, undo := range []bool{false, true} {
-		first, second := f.start(fmt.Sprint("--undo=", undo)), f.start(fmt.Sprint("--undo=", undo))
-		<-first.Exited()
-		<-second.Exited()
-		f.check(first.Stop())
-		f.check(second.Stop())
-		f.wantText(first.Log()+second.Log(), "Waiting for another run")
-		if f.servedByStrata() == undo {
-			t.Fatal("the group is on the wrong side")
+// twoRunsAtOnce takes the group to the other side.
+func (c *clients) twoRunsAtOnce(direction string) {
+	before, adopted := c.snapshot(), c.servedByStrata()
+	for _, command := range []*cluster.Process{c.start(direction), c.start(direction)} {
+		<-command.Exited()
+		if err := command.Stop(); err != nil {
+			c.Fatalf("%v\n%s", err, command.Log())
 		}
-		f.wantObjects(before)
-		c.wantCaughtUp()
 	}
+	if c.servedByStrata() == adopted {
+		c.Fatal("the group is on the wrong side")
+	}
+	c.wantObjects(before)
+	c.wantCaughtUp()
 }

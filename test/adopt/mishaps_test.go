@@ -4,8 +4,8 @@ package adopt
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,17 +18,19 @@ import (
 	"github.com/strata/strata/test/cluster"
 )
 
-// TestMishaps takes one cluster through what else can go wrong, and ends without the CRDs.
+// TestMishaps takes one cluster through what else can go wrong.
 func TestMishaps(t *testing.T) {
-	f := newFixture(t, arrangement{})
-	f.seed()
-	c := f.startClients()
-	c.startWatchers()
+	t.Parallel()
+	c := startScenario(t, arrangement{twoAPIServers: true})
+	f := c.fixture
 	f.startServers()
 
+	c.mayGo = []string{"huge"}
 	f.checkRefusals()
-	f.adoptWithASlowWrite()
-	c.wantCaughtUp("huge")
+	f.checkStaleRecord()
+	f.adoptWithSlowWrites()
+	c.wantCaughtUp()
+	f.refused(f.commandLine(api, "--etcd-prefix=/elsewhere", "--undo", "--force"), "not the store that the cluster knows")
 
 	t.Log("An undo while the webhook is off goes back to Strata")
 	f.kubectl("patch", "widgets.v1alpha1."+group, "shared", "--type=merge", `--patch={"spec": {"legacy": "kept"}}`)
@@ -39,16 +41,16 @@ func TestMishaps(t *testing.T) {
 	c.awaitWrites()
 	c.excused.Store(false)
 	f.wantObjects(before)
-	c.wantCaughtUp("huge")
+	c.wantCaughtUp()
 
 	t.Log("A field that the CRD's storage version lacks survives a round trip")
 	f.webhook.off.Store(false)
 	f.adopt("--undo")
 	f.adoptWithLateWrites()
 	f.wantObjects(before)
-	c.wantCaughtUp("huge")
+	c.wantCaughtUp()
 
-	t.Log("A kube-apiserver that starts beside both a CRD and an APIService has its OpenAPI")
+	t.Log("A kube-apiserver that starts beside both a CRD and an APIService has its OpenAPI, and keeps it without the CRD")
 	f.webhook.off.Store(true)
 	_, fresh, err := f.AddAPIServer(t.Context())
 	f.check(err)
@@ -56,35 +58,34 @@ func TestMishaps(t *testing.T) {
 	f.check(cluster.WriteKubeconfig(freshKubectl.Kubeconfig, fresh))
 	// Only Strata has this path, so the two documents have been merged.
 	f.wantOpenAPI(freshKubectl, "/apis/"+group+"/v1/watch/widgets")
-
-	t.Log("The runbook removes the CRDs")
-	for _, name := range []string{"widgets." + group, "bins." + group} {
-		f.removeCRD(name)
-	}
-	f.wantObjects(before)
+	f.removeCRD("widgets." + group)
 	f.wantOpenAPI(freshKubectl, "/apis/"+group+"/v1/widgets")
-	f.wantOpenAPI(f.Kubectl(), "/api/v1/pods")
-
-	t.Log("A tool that brings them back does no harm")
-	f.apply(f.crds)
-	f.kubectl("wait", "--for=condition=Established", "--timeout=3m", "crd", "--all")
-	f.wantObjects(before)
-	c.wantCaughtUp("huge")
+	c.wantCaughtUp()
 	f.wantDependents(allDependents)
 }
 
-// removeCRD runs the commands of docs/adopt.md.
-func (f *fixture) removeCRD(name string) {
-	runbook, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "adopt.md"))
-	f.check(err)
-	_, section, _ := strings.Cut(string(runbook), "### Remove them for good")
-	commands := strings.Split(section, "```")[1]
-	kubectl, err := cluster.Tool("kubectl")
-	f.check(err)
-	script := strings.NewReplacer("sh\n", "set -e\n", "kubectl", kubectl+" --kubeconfig="+f.Kubeconfig, "widgets.example.com", name).Replace(commands)
-	_, err = cluster.Run(f.Context(), script, "sh")
-	f.check(err)
-	f.kubectl("wait", "--for=delete", "--timeout=3m", "crd/"+name)
+// checkStaleRecord says that the group is adopted while the CRDs take writes, as a restored etcd could.
+func (f *fixture) checkStaleRecord() {
+	const adopted = `{"phase": "adopted"}`
+	f.etcdctl("put", "/elsewhere/_strata/"+group+"/adoption/state/record", adopted)
+	f.refused(f.commandLine(api, "--etcd-prefix=/elsewhere", "--undo"), "not the store that the cluster knows", "Nothing was changed")
+	f.etcdctl("del", "--prefix", "/elsewhere/")
+
+	f.etcdctl("put", f.journal()+"state/record", adopted)
+	for _, server := range f.servers {
+		f.eventually(func(context.Context) error {
+			if !strings.Contains(server.Log(), "its CRDs take writes, so they keep it") {
+				return errors.New("a server has not seen the record")
+			}
+			return nil
+		})
+	}
+	f.refused(f.commandLine(), "its CRDs serve and take writes", f.journal())
+	f.refused(f.commandLine("--undo", "--force"), "its CRDs serve and take writes")
+	if f.servedByStrata() {
+		f.Fatal("the servers took the group from CRDs that take writes")
+	}
+	f.etcdctl("del", "--prefix", f.journal())
 }
 
 // checkRefusals has the real run find each obstacle, and change nothing.
@@ -101,12 +102,11 @@ func (f *fixture) checkRefusals() {
 
 	f.apply(widget("v1", "name: huge", "colour: "+strings.Repeat("x", 1<<20)), "--server-side")
 	key := f.install.EtcdPrefix + "/" + group + "/bins/stray"
-	_, err = f.etcd.Etcdctl(f.Context(), "put", key, `{"kind":"Bin","apiVersion":"`+group+`/v1","metadata":{"name":"stray"}}`)
-	f.check(err)
+	f.etcdctl("put", key, `{"kind":"Bin","apiVersion":"`+group+`/v1","metadata":{"name":"stray"}}`)
 	f.kubectl("delete", "service", f.install.Name, "--namespace="+f.install.Namespace)
 	f.eventually(func(ctx context.Context) error {
 		if _, err := f.Kubectl().Run(ctx, "get", "--raw=/apis/strata-adoption."+group+"/v1"); err == nil {
-			return fmt.Errorf("the host still reaches the servers")
+			return errors.New("the host still reaches the servers")
 		}
 		return nil
 	})
@@ -116,47 +116,53 @@ func (f *fixture) checkRefusals() {
 	}
 
 	f.kubectl("delete", "widget", "huge")
-	_, err = f.etcd.Etcdctl(f.Context(), "del", key)
-	f.check(err)
+	f.etcdctl("del", key)
 	f.kubectl("create", "service", "externalname", f.install.Name, "--namespace="+f.install.Namespace, "--external-name=localhost")
 	f.check(f.servers[0].WaitReady(f.Context()))
 }
 
-// adoptWithASlowWrite holds a write in the cluster's admission from before the
-// pause until after the APIServices have changed sides.
-func (f *fixture) adoptWithASlowWrite() {
+// adoptWithSlowWrites holds a write in each kube-apiserver's admission from before the
+// pause: the first until the APIServices have changed sides, the second until Strata takes writes.
+func (f *fixture) adoptWithSlowWrites() {
 	f.apply(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: slow}, webhooks: [{
 		name: slow.example.com, admissionReviewVersions: [v1], sideEffects: None, timeoutSeconds: 30, objectSelector: {matchLabels: {slow: write}},
 		rules: [{apiGroups: [` + group + `], apiVersions: [v1], resources: [widgets], operations: [UPDATE]}], clientConfig: ` + f.webhook.clientConfig("/hold") + `}]}`)
-	write := func(dryRun ...string) error {
-		_, err := widgetsAt(f.Config, "v1").Patch(f.Context(), "child", types.MergePatchType, []byte(`{"metadata": {"labels": {"slow": "write"}}}`), metav1.PatchOptions{DryRun: dryRun})
-		return err
+	written := make(chan error, 2)
+	var releases []chan struct{}
+	for i, name := range []string{"child", "doomed"} {
+		write := func(dryRun ...string) error {
+			_, err := widgetsAt(f.apiServers[i], "v1").Patch(f.Context(), name, types.MergePatchType, []byte(`{"metadata": {"labels": {"slow": "write"}}}`), metav1.PatchOptions{DryRun: dryRun})
+			return err
+		}
+		f.eventually(func(context.Context) error {
+			if err := write(metav1.DryRunAll); !strings.Contains(fmt.Sprint(err), "the holding webhook is on") {
+				return fmt.Errorf("a dry run gives %v", err)
+			}
+			return nil
+		})
+		go func() { written <- write() }()
+		releases = append(releases, <-f.webhook.held)
 	}
-	f.eventually(func(context.Context) error {
-		if err := write(metav1.DryRunAll); !strings.Contains(fmt.Sprint(err), "the holding webhook is on") {
-			return fmt.Errorf("a dry run gives %v", err)
+
+	// The cluster holds no write for more than 30 s.
+	command := f.startUntil(moment{line: "Ending the watches"}, "--settle-time=2s")
+	close(releases[0])
+	f.check(<-written)
+	f.check(command.WaitFor(f.Context(), func(context.Context) error {
+		if !strings.Contains(command.Log(), "that an admission webhook still holds") {
+			return errors.New("the command does not wait for the webhook")
 		}
 		return nil
-	})
-	written := make(chan error)
-	go func() { written <- write() }()
-	release := <-f.webhook.held
-
-	command := f.start()
-	f.awaitMoment(moment{line: "Ending the watches"}, command)
-	f.eventually(func(ctx context.Context) error {
-		_, err := f.Kubectl().Run(ctx, "get", "--raw=/apis/"+group+"/zz-strata-raw")
-		return err
-	})
-	close(release)
+	}))
+	close(releases[1])
 	f.check(<-written)
 	<-command.Exited()
 	if err := command.Stop(); err != nil {
 		f.Fatalf("%v\n%s", err, command.Log())
 	}
 	f.kubectl("delete", "validatingwebhookconfiguration", "slow")
-	if got := f.kubectl("get", "widgets", "--selector=slow", "--output=jsonpath={.items[*].metadata.name}"); got != "child" || !f.servedByStrata() {
-		f.Fatalf("the slow write is lost: %q has its label", got)
+	if got := f.kubectl("get", "widgets", "--selector=slow", "--output=jsonpath={.items[*].metadata.name}"); got != "child doomed" || !f.servedByStrata() {
+		f.Fatalf("a slow write is lost: %q have its label", got)
 	}
 }
 
@@ -167,8 +173,7 @@ func (f *fixture) adoptWithLateWrites() {
 		return fmt.Sprintf(`{"apiVersion": "%s/%s", "kind": "Bin", "metadata": {"name": %q}, "spec": {"slots": %d}}`, group, version, name, slots)
 	}
 	f.apply(bin("v1", "changed", 1) + bin("v1", "deleted", 1))
-	command := f.start()
-	f.awaitMoment(moment{line: "Ending the watches"}, command)
+	command := f.startUntil(moment{line: "Ending the watches"})
 	raw := dynamic.NewForConfigOrDie(f.Config).Resource(schema.GroupVersionResource{Group: group, Version: "zz-strata-raw", Resource: "bins"})
 	f.eventually(func(ctx context.Context) error {
 		_, err := raw.Get(ctx, "changed", metav1.GetOptions{})

@@ -3,7 +3,6 @@
 package adopt
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -12,28 +11,37 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/strata/strata/test/cluster"
 )
 
-// TestThereAndBack is the scenario of "make e2e".
-func TestThereAndBack(t *testing.T) { thereAndBack(t, arrangement{ownEtcd: true}) }
+func TestOnItsOwnEtcd(t *testing.T) {
+	t.Parallel()
+	c := startScenario(t, arrangement{ownEtcd: true, oldCluster: true})
+	c.checkDryRuns()
+	c.thereAndBack()
+	c.twoRunsAtOnce("--undo=false")
+	c.removeOldCRDs()
+}
 
-func TestOnTheHostsEtcd(t *testing.T) { thereAndBack(t, arrangement{}) }
+func TestOnTheHostsEtcdWithTwoAPIServers(t *testing.T) {
+	t.Parallel()
+	startScenario(t, arrangement{twoAPIServers: true}).thereAndBack()
+}
 
-func TestWithTwoAPIServers(t *testing.T) { thereAndBack(t, arrangement{twoAPIServers: true}) }
-
-func thereAndBack(t *testing.T, a arrangement) {
+// startScenario returns a cluster with objects and clients, and without Strata.
+func startScenario(t *testing.T, a arrangement) *clients {
 	f := newFixture(t, a)
 	f.seed()
 	c := f.startClients()
 	c.startWatchers()
-	before, definitions := f.snapshot(), f.definitions()
+	return c
+}
 
-	f.checkDryRuns()
+func (c *clients) thereAndBack() {
+	f := c.fixture
+	before, definitions := f.snapshot(), f.definitions()
 	f.startServers()
 	if f.servedByStrata() {
-		t.Fatal("the servers took the group by themselves")
+		f.Fatal("the servers took the group by themselves")
 	}
 	f.wantText(f.adopt("--dry-run"), "widgets."+group+": 7 objects", "bins."+group+": 1 object", "without --dry-run")
 
@@ -41,7 +49,7 @@ func thereAndBack(t *testing.T, a arrangement) {
 	f.wantText(f.adopt(), "You can switch its conversion webhook off")
 	f.webhook.off.Store(true)
 	if _, refusals := c.takePause(); refusals == 0 || !f.servedByStrata() {
-		t.Fatalf("after %d refused writes, the group is not Strata's", refusals)
+		f.Fatalf("after %d refused writes, the group is not Strata's", refusals)
 	}
 	f.wantObjects(before)
 	c.wantCaughtUp()
@@ -54,6 +62,7 @@ func thereAndBack(t *testing.T, a arrangement) {
 	f.apply(widget("v1alpha1", "name: shared", "size: 4"), "--server-side", "--field-manager=sizer")
 	f.apply(widget("v1", "name: shared, finalizers: [example.com/keep]", "colour: blue"), "--server-side", "--field-manager=painter")
 	f.kubectl("patch", "bin", "spare", "--type=merge", `--patch={"spec": {"slots": 5}}`)
+	c.mayGo = []string{"doomed", "newcomer"}
 	f.kubectl("delete", "widget", "doomed", "lingering", "--wait=false")
 	f.kubectl("patch", "widget", "doomed", "--type=merge", `--patch={"metadata": {"finalizers": null}}`)
 	f.apply(widget("v1", "name: newcomer", "replicas: 2"))
@@ -64,7 +73,7 @@ func thereAndBack(t *testing.T, a arrangement) {
 	f.refused(f.commandLine("--undo"), "default/newcomer was created since", "--force")
 	f.wantText(f.adopt("--undo", "--force"), "default/newcomer", "serves "+group+" from its CRDs")
 	if f.servedByStrata() {
-		t.Fatal("the group is still Strata's")
+		f.Fatal("the group is still Strata's")
 	}
 	after := f.snapshot()
 	for _, version := range []string{"v1", "v1alpha1"} {
@@ -73,15 +82,14 @@ func thereAndBack(t *testing.T, a arrangement) {
 		changed.allow(after, version+"/lingering", "deletionTimestamp")
 	}
 	f.wantObjects(changed)
-	c.wantCaughtUp("doomed", "newcomer")
+	c.wantCaughtUp()
 	f.wantDependents("ancient counter ending lingering shared")
 	f.wantDefinitions(definitions)
 	if left := f.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--output=name"); left != "" {
-		t.Errorf("the undo left %s", left)
+		f.Errorf("the undo left %s", left)
 	}
-	keys, err := f.etcd.Etcdctl(t.Context(), "get", "--prefix", "--keys-only", f.install.EtcdPrefix+"/"+group)
-	if f.check(err); keys != "" {
-		t.Errorf("the undo left %s", keys)
+	if keys := f.etcdctl("get", "--prefix", "--keys-only", f.install.EtcdPrefix+"/"+group); keys != "" {
+		f.Errorf("the undo left %s", keys)
 	}
 }
 
@@ -144,37 +152,4 @@ func (f *fixture) checkDryRuns() {
 
 	f.refused(dryRun(f.editedAPI("bins", "boxes", "colour: {type: string}", "colour: {type: string, maxLength: 9}")),
 		"the CRD bins."+group+", which the files lack", "the schema of widgets."+group+" at v1 differs", "colour.maxLength")
-}
-
-// checkOldCRDsAreHarmless applies them again, as Helm and GitOps tools do.
-func (f *fixture) checkOldCRDsAreHarmless() {
-	f.apply(f.crds)
-	f.apply(f.crds, "--server-side", "--field-manager=gitops")
-	if !f.servedByStrata() {
-		f.Fatal("applying the CRDs took the group back")
-	}
-	// At a version that no APIService covers, a CRD would show its old copies.
-	_, err := f.Kubectl().WithStdin(strings.Replace(f.crds, "name: v1alpha1", "name: v1alpha1\n    served: true\n    storage: false\n"+
-		"    schema: {openAPIV3Schema: {type: object}}\n  - name: v2", 1)).Run(f.Context(), "apply", "--filename=-")
-	f.wantText(fmt.Sprint(err), "would serve stale objects")
-	f.wantOpenAPI(f.Kubectl(), "/apis/"+group+"/v1/widgets")
-}
-
-// wantOpenAPI checks that the cluster's documents are whole, and that version 2 has a path.
-func (f *fixture) wantOpenAPI(k cluster.Kubectl, path string) {
-	f.Helper()
-	f.eventually(func(ctx context.Context) error {
-		v2, err := k.Run(ctx, "get", "--raw=/openapi/v2")
-		if err != nil {
-			return err
-		}
-		if !strings.Contains(v2, `"/api/v1/pods"`) || !strings.Contains(v2, `"`+path+`"`) {
-			return fmt.Errorf("/openapi/v2 lacks pods or %s", path)
-		}
-		explained, err := k.Run(ctx, "explain", "widgets.spec.replicas")
-		if err == nil && !strings.Contains(explained, "How many to make.") {
-			err = fmt.Errorf("kubectl explain says %s", explained)
-		}
-		return err
-	})
 }

@@ -35,9 +35,11 @@ func (m *move) adopt(ctx context.Context, phase adoption.Phase) (err error) {
 		fallthrough
 	case adoption.None:
 		crds, err := m.inspect(ctx, true)
-		if err != nil || m.report.Failed() {
-			m.report.Next = m.adviseOnFindings()
+		if err != nil {
 			return err
+		} else if m.report.Failed() {
+			m.report.Next = m.adviseOnFindings()
+			return nil
 		}
 		mirrors, pausedAt, err := m.copyAndFreeze(ctx, crds)
 		if err != nil {
@@ -117,7 +119,6 @@ func (m *move) copyAndFreeze(ctx context.Context, crds []*crd) (mirrors []*mirro
 		return nil, pausedAt, err
 	}
 	// Other kube-apiservers load the policy in their own time, and writes are in flight.
-	frozenAt := time.Now()
 	for quiet := false; !quiet; {
 		if err := sleep(ctx, pollInterval); err != nil {
 			return nil, pausedAt, err
@@ -126,10 +127,10 @@ func (m *move) copyAndFreeze(ctx context.Context, crds []*crd) (mirrors []*mirro
 		if err != nil {
 			return nil, pausedAt, err
 		}
-		if lastChange.Sub(frozenAt) > patience {
-			return nil, pausedAt, fmt.Errorf("the CRDs still take writes: see that every kube-apiserver enforces the ValidatingAdmissionPolicy %s", m.policyName())
+		if lastChange.Sub(m.frozenBy) > patience {
+			return nil, pausedAt, fmt.Errorf("the CRDs still take writes, or cannot be watched: see that every kube-apiserver enforces the ValidatingAdmissionPolicy %s, and that the conversion webhook answers", m.policyName())
 		}
-		quiet = time.Since(frozenAt) >= m.Settle && time.Since(lastChange) >= m.Settle/2
+		quiet = time.Since(m.frozenBy) >= m.Settle && time.Since(lastChange) >= m.Settle/2
 	}
 	for _, r := range mirrors {
 		r.last.Store(true)
@@ -148,6 +149,16 @@ func flush(ctx context.Context, mirrors []*mirror) (changes int, lastChange time
 		}
 	}
 	return changes, lastChange, nil
+}
+
+// keepCopying waits, and lets readers of Strata see any write that was still in flight.
+func keepCopying(ctx context.Context, mirrors []*mirror, d time.Duration) (err error) {
+	for end := time.Now().Add(d); err == nil && time.Now().Before(end); {
+		if _, _, err = flush(ctx, mirrors); err == nil {
+			err = sleep(ctx, pollInterval)
+		}
+	}
+	return err
 }
 
 // copies is how far the mirrors have got, or without any, those of an earlier run.
@@ -171,7 +182,7 @@ func (m *move) switchOver(ctx context.Context, crds []*crd, mirrors []*mirror) e
 	if err := m.awaitRoutes(ctx, crds, true); err != nil {
 		return err
 	}
-	if err := sleep(ctx, m.Settle/4); err != nil {
+	if err := keepCopying(ctx, mirrors, m.Settle/4); err != nil {
 		return err
 	}
 
@@ -179,7 +190,7 @@ func (m *move) switchOver(ctx context.Context, crds []*crd, mirrors []*mirror) e
 	if err := m.openRawVersions(ctx, crds, false); err != nil {
 		return err
 	}
-	if err := sleep(ctx, teardownDelay+m.Settle/4); err != nil {
+	if err := keepCopying(ctx, mirrors, teardownDelay+m.Settle/4); err != nil {
 		return err
 	}
 	err := await(ctx, teardownPatience, func(ctx context.Context) error {
@@ -227,7 +238,6 @@ func (m *move) awaitRoutes(ctx context.Context, crds []*crd, toStrata bool) erro
 // finishAdoption does what is left once Strata takes writes.
 func (m *move) finishAdoption(ctx context.Context) error {
 	if len(m.turn.Record.Copies) > 0 {
-		m.Step("Looking for late writes to the CRDs")
 		if err := m.copyLateWrites(ctx); err != nil {
 			return tidy(ctx, err, m.closeRawVersions)
 		}

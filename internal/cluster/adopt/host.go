@@ -3,6 +3,7 @@ package adopt
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -104,14 +106,14 @@ func revisionOf(resourceVersion string) int64 {
 	return revision
 }
 
-// routedElsewhere returns those APIServices of the group that lead to a Service.
-func (h *host) routedElsewhere(ctx context.Context) ([]apiregistrationv1.APIService, error) {
+// routedElsewhere returns those APIServices of the groups that lead to a Service.
+func (h *host) routedElsewhere(ctx context.Context, groups ...string) ([]apiregistrationv1.APIService, error) {
 	list, err := h.apiServices.List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("listing the cluster's APIServices: %w", err)
 	}
 	return slices.DeleteFunc(list.Items, func(item apiregistrationv1.APIService) bool {
-		return item.Spec.Group != h.group || item.Spec.Service == nil
+		return !slices.Contains(groups, item.Spec.Group) || item.Spec.Service == nil
 	}), nil
 }
 
@@ -148,6 +150,13 @@ func send(ctx context.Context, request *rest.Request) ([]byte, error) {
 	result := request.Do(ctx)
 	body, _ := result.Raw()
 	return body, result.Error()
+}
+
+// isAbsent tells an object that is not there from a version that is not served,
+// as the raw one is not once somebody has applied the CRD.
+func isAbsent(err error, id objectID) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == id.Name
 }
 
 const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"

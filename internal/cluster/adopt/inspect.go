@@ -51,10 +51,13 @@ func (m *move) rehearse(ctx context.Context) (err error) {
 	default:
 		_, err = m.inspect(ctx, allowed)
 	}
+	if err != nil {
+		return err
+	}
 	if m.report.Next = again; m.report.Failed() {
 		m.report.Next = m.adviseOnFindings()
 	}
-	return err
+	return nil
 }
 
 func (m *move) adviseOnFindings() string {
@@ -81,6 +84,11 @@ func (m *move) inspect(ctx context.Context, allowed bool) ([]*crd, error) {
 	}
 	if allowed {
 		m.checkCanOpen(ctx, crds)
+		if frozen, err := m.isFrozen(ctx); err != nil {
+			return nil, err
+		} else if frozen {
+			m.problem("the CRDs are closed to writes by an earlier move, so their objects may be out of date: run '%s' with that move's etcd, or if it is lost, '%[1]s --undo --force'", m.command())
+		}
 	}
 	if m.Live == nil {
 		m.note("no etcd was named, so the servers and their data were not checked")
@@ -137,8 +145,10 @@ func (m *move) checkStore(ctx context.Context, crds []*crd) error {
 	}
 	if len(servers) == 0 {
 		m.problem("no server of %s is live in this etcd: start them with the same --api, or correct --etcd-servers and --etcd-prefix", m.Group)
-	} else if problem := m.reachProblem(ctx); problem != "" {
-		m.problem("%s", problem)
+	} else if err := m.checkReach(ctx); err != nil {
+		m.problem("%v", err)
+	} else if err := m.checkIdentity(ctx, true); err != nil {
+		m.problem("%v", err)
 	}
 	for _, c := range crds {
 		for _, server := range servers {
@@ -180,8 +190,8 @@ func (m *move) countKeys(ctx context.Context, prefix string) (int, error) {
 	return int(response.Count), nil
 }
 
-// reachProblem is empty if the cluster gets an answer from one of this etcd's servers.
-func (m *move) reachProblem(ctx context.Context) string {
+// checkReach sees that the cluster gets an answer from one of this etcd's servers.
+func (m *move) checkReach(ctx context.Context) error {
 	probe := aggregation.Probe(m.Group)
 	var id string
 	err := await(ctx, reachPatience, func(ctx context.Context) (err error) {
@@ -189,15 +199,16 @@ func (m *move) reachProblem(ctx context.Context) string {
 		return err
 	})
 	if err != nil {
-		return fmt.Sprintf("the servers are not reachable from the cluster (%s): they need --service, and 'kubectl describe apiservice %s.%s' says more",
+		return fmt.Errorf("the servers are not reachable from the cluster (%s): they need --service, and 'kubectl describe apiservice %s.%s' says more",
 			printable.String(err.Error()), probe.Version, probe.Group)
 	}
+	return m.checkIsLive(ctx, id)
+}
+
+func (m *move) checkIsLive(ctx context.Context, id string) error {
 	servers, err := m.servers(ctx)
-	if err != nil {
-		return err.Error()
+	if err == nil && !slices.ContainsFunc(servers, func(s liveservers.Server) bool { return s.ID == id }) {
+		return fmt.Errorf("the cluster reaches the server %s, which is not live in this etcd: give the servers' --etcd-servers and --etcd-prefix", printable.String(id))
 	}
-	if !slices.ContainsFunc(servers, func(s liveservers.Server) bool { return s.ID == id }) {
-		return fmt.Sprintf("the cluster reaches the server %s, which is not live in this etcd: give the servers' --etcd-servers and --etcd-prefix", printable.String(id))
-	}
-	return ""
+	return err
 }

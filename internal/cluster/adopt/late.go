@@ -5,12 +5,19 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"math"
 	"net/http"
+	"slices"
 	"strings"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/storage"
@@ -22,6 +29,10 @@ import (
 // that a slow admission webhook held, or one through a kube-apiserver that lagged.
 // It reads every object's metadata, which is why it comes after the pause.
 func (m *move) copyLateWrites(ctx context.Context) error {
+	if err := m.awaitHeldWrites(ctx); err != nil {
+		return err
+	}
+	m.Step("Looking for late writes to the CRDs")
 	crds, err := m.ownDefinitions(ctx)
 	if err != nil {
 		return err
@@ -50,12 +61,47 @@ func (m *move) copyLateWrites(ctx context.Context) error {
 	return nil
 }
 
+// awaitHeldWrites outlasts the validating webhooks. They come after the policy, so
+// they can hold a write that it let through, on a kube-apiserver that no mirror watches.
+func (m *move) awaitHeldWrites(ctx context.Context) error {
+	list, err := m.host.client.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("listing the cluster's validating webhooks: %w", err)
+	}
+	var longest int32
+	for _, configuration := range list.Items {
+		for _, webhook := range configuration.Webhooks {
+			if slices.ContainsFunc(webhook.Rules, func(rule admissionv1.RuleWithOperations) bool {
+				return slices.Contains(rule.APIGroups, m.Group) || slices.Contains(rule.APIGroups, "*")
+			}) {
+				longest = max(longest, ptr.Deref(webhook.TimeoutSeconds, 0))
+			}
+		}
+	}
+	left := time.Until(m.frozenBy.Add(time.Duration(longest)*time.Second + m.Settle*3/2))
+	if longest == 0 || left <= 0 {
+		return nil
+	}
+	m.Step(fmt.Sprintf("Waiting %.0f s for any earlier write that an admission webhook still holds", math.Ceil(left.Seconds())))
+	return sleep(ctx, left)
+}
+
 func (r *mirror) copyLateWrites(ctx context.Context) error {
-	current, err := revisionsOf(ctx, r.writer.Resource)
+	floor := r.turn.Record.Floor
+	current := map[objectID]int64{}
+	var copied []objectID
+	err := r.writer.Scan(ctx, r.writer.Objects, func(page storage.Page) error {
+		for _, kv := range page.KVs {
+			id := idOf(r.writer.Resource, kv.Key)
+			if current[id] = kv.ModRevision; kv.CreateRevision < floor {
+				copied = append(copied, id)
+			}
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	floor := r.turn.Record.Floor
 	var late []object
 	names := &pager{host: r.host, crd: r.crd, version: aggregation.RawVersion, accept: metadataOnly}
 	inCluster := map[objectID]bool{}
@@ -71,8 +117,14 @@ func (r *mirror) copyLateWrites(ctx context.Context) error {
 		}
 		r.Progress(len(inCluster), names.total)
 	}
-	for id, revision := range current {
-		if revision < floor && !inCluster[id] {
+	// Objects that went with their CRD were not deleted by any client.
+	if now, err := r.host.crds.Get(ctx, r.crd.Name, metav1.GetOptions{}); err != nil {
+		return fmt.Errorf("reading the CRD %s: %w", r.crd.Name, err)
+	} else if now.UID != r.crd.UID || now.DeletionTimestamp != nil {
+		return nil
+	}
+	for _, id := range copied {
+		if !inCluster[id] {
 			late = append(late, object{id: id})
 		}
 	}
@@ -140,17 +192,6 @@ func (r *mirror) holds(ctx context.Context, o object) bool {
 	}
 	lost, err := differencesAt(r.writer.Kind, ours.Hub, o, storageVersion(r.crd))
 	return err == nil && len(lost) == 0
-}
-
-// revisionsOf returns the revision of each of Strata's objects.
-func revisionsOf(ctx context.Context, r storage.Resource) (map[objectID]int64, error) {
-	revisions := map[objectID]int64{}
-	return revisions, r.Scan(ctx, r.Objects, func(page storage.Page) error {
-		for _, kv := range page.KVs {
-			revisions[idOf(r, kv.Key)] = kv.ModRevision
-		}
-		return nil
-	})
 }
 
 func idOf(r storage.Resource, key []byte) objectID {

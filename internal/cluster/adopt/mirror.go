@@ -44,7 +44,9 @@ type mirror struct {
 	pending    map[objectID]object
 	seenUpTo   int64
 	lastChange time.Time
-	err        error
+	// watching is set while a watch is open. Without one, silence proves nothing.
+	watching bool
+	err      error
 }
 
 func (m *move) newMirror(ctx context.Context, c *crd) (*mirror, error) {
@@ -99,6 +101,8 @@ func (r *mirror) watch(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = stream.Close() }()
+	r.setWatching(true)
+	defer r.setWatching(false)
 	for decoder := json.NewDecoder(stream); ; {
 		var event struct {
 			Type   watch.EventType `json:"type"`
@@ -122,9 +126,18 @@ func (r *mirror) watch(ctx context.Context) error {
 	}
 }
 
-// flush stores the changes seen so far. It returns their number, and when the last one came.
+func (r *mirror) setWatching(open bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.watching, r.lastChange = open, time.Now()
+}
+
+// flush stores the changes seen so far. It returns their number, and when the last one may have come.
 func (r *mirror) flush(ctx context.Context) (int, time.Time, error) {
 	r.mu.Lock()
+	if !r.watching {
+		r.lastChange = time.Now()
+	}
 	changed, upTo, at, err := slices.Collect(maps.Values(r.pending)), r.seenUpTo, r.lastChange, r.err
 	clear(r.pending)
 	r.mu.Unlock()

@@ -7,6 +7,7 @@
 package adopt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,6 +59,8 @@ type move struct {
 
 	// followsRevisions is set if Strata's etcd is to be kept ahead of the cluster's.
 	followsRevisions bool
+	// frozenBy is a time by which the CRDs were closed to writes, if they are.
+	frozenBy time.Time
 }
 
 // Run does what the options say. What stops it is among the report's problems.
@@ -69,7 +72,7 @@ func Run(ctx context.Context, o Options) *Report {
 			err = errors.New("interrupted")
 		}
 		m.problem("%s", printable.String(err.Error()))
-		m.report.Next = m.adviseAfterFailure()
+		m.report.Next = cmp.Or(m.report.Next, m.adviseAfterFailure())
 	}
 	return m.report
 }
@@ -92,6 +95,7 @@ func (m *move) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer m.turn.End()
+	m.frozenBy = time.Now()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
@@ -103,10 +107,11 @@ func (m *move) run(ctx context.Context) (err error) {
 	}()
 
 	phase, err := m.phase(ctx, m.turn.Record)
-	if err == nil {
-		err = m.closeRawVersions(ctx)
+	if err != nil {
+		m.report.Next = m.adviseOnProblems()
+		return err
 	}
-	switch {
+	switch err = m.closeRawVersions(ctx); {
 	case err != nil:
 	case m.Undo:
 		err = m.undo(ctx, phase)
@@ -121,25 +126,6 @@ func (m *move) run(ctx context.Context) (err error) {
 
 func (m *move) journal() adoption.Journal {
 	return adoption.NewJournal(m.Live.Client, m.Live.Prefix, m.Group)
-}
-
-// phase also knows a group that was adopted and has lost its record, as one does
-// whose objects were recovered into a new etcd.
-func (m *move) phase(ctx context.Context, record adoption.Record) (adoption.Phase, error) {
-	if record.Phase != adoption.None {
-		return record.Phase, nil
-	}
-	routed, err := m.host.routedElsewhere(ctx)
-	if err != nil || len(routed) == 0 {
-		return adoption.None, err
-	}
-	if m.Live != nil {
-		// The wrong etcd has no record either, and would pass for one in which all was deleted.
-		if problem := m.reachProblem(ctx); problem != "" {
-			return adoption.None, fmt.Errorf("%s does not lead to a CRD, and this etcd has no record of an adoption; %s", routed[0].Name, problem)
-		}
-	}
-	return adoption.Adopted, nil
 }
 
 // enter records a phase, and waits until every live server obeys it.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -98,11 +99,16 @@ func (m *move) freeze(ctx context.Context, crds []*crd) error {
 	if err != nil {
 		return fmt.Errorf("applying the ValidatingAdmissionPolicy %s: %w", m.policyName(), err)
 	}
-	return m.awaitPolicy(ctx, crds, true)
+	err = m.awaitPolicy(ctx, crds, true)
+	m.frozenBy = time.Now()
+	return err
 }
 
 // unfreeze opens the CRDs to writes.
 func (m *move) unfreeze(ctx context.Context, crds []*crd) error {
+	if err := m.turn.Check(ctx); err != nil {
+		return err
+	}
 	client := m.host.client.AdmissionregistrationV1()
 	for _, remove := range []func(context.Context, string, metav1.DeleteOptions) error{
 		client.ValidatingAdmissionPolicyBindings().Delete, client.ValidatingAdmissionPolicies().Delete,

@@ -147,6 +147,10 @@ func (m *move) closeRawVersion(ctx context.Context, name string) error {
 	if err != nil || value == nil {
 		return err
 	}
+	// It may be the run that has taken over which saved it.
+	if err := m.turn.Check(ctx); err != nil {
+		return err
+	}
 	var saved savedCRD
 	if err := json.Unmarshal(value, &saved); err != nil {
 		return fmt.Errorf("the saved form of the CRD %s cannot be read: %w", name, err)

@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -164,7 +163,7 @@ func (w *rawWriter) remove(ctx context.Context) error {
 		}
 	}
 	// One that was being deleted has gone with its finalizers.
-	if _, err := w.delete(ctx, new(metav1.DeletePropagationBackground)); err != nil && !apierrors.IsNotFound(err) {
+	if _, err := w.delete(ctx, new(metav1.DeletePropagationBackground)); err != nil && !isAbsent(err, w.id) {
 		return err
 	}
 	w.current = nil

@@ -86,6 +86,17 @@ func (r *restorer) restoreChanged(ctx context.Context) error {
 	return r.restoreEach(ctx, changed)
 }
 
+// revisionsOf returns the revision of each of Strata's objects.
+func revisionsOf(ctx context.Context, r storage.Resource) (map[objectID]int64, error) {
+	revisions := map[objectID]int64{}
+	return revisions, r.Scan(ctx, r.Objects, func(page storage.Page) error {
+		for _, kv := range page.KVs {
+			revisions[idOf(r, kv.Key)] = kv.ModRevision
+		}
+		return nil
+	})
+}
+
 // restoreEach reads those of the CRD's objects that come without JSON.
 func (r *restorer) restoreEach(ctx context.Context, objects []object) error {
 	workers, ctx := errgroup.WithContext(ctx)
@@ -107,7 +118,7 @@ func (r *restorer) restoreEach(ctx context.Context, objects []object) error {
 
 func (r *restorer) restore(ctx context.Context, o object) (err error) {
 	if o.json == nil {
-		if o.json, err = send(ctx, r.host.at(http.MethodGet, r.crd, aggregation.RawVersion, o.id)); apierrors.IsNotFound(err) {
+		if o.json, err = send(ctx, r.host.at(http.MethodGet, r.crd, aggregation.RawVersion, o.id)); isAbsent(err, o.id) {
 			o.json = nil
 		} else if err != nil {
 			return err

@@ -38,10 +38,20 @@ func (m *move) planRevisions(ctx context.Context) error {
 	}
 	if m.followsRevisions = theirs-ours <= limit; !m.followsRevisions {
 		m.note("resourceVersions start again at about %d, from the cluster's %d: restart any client that compares them as numbers", ours, theirs)
-	} else if theirs > ours {
+		return nil
+	}
+	if theirs > ours {
 		m.Step(fmt.Sprintf("Moving etcd from revision %d past the cluster's, %d", ours, theirs))
 	}
-	return m.passRevision(ctx, theirs)
+	const stride = 2000
+	for reached := ours; reached < theirs; {
+		reached = min(reached+stride, theirs)
+		if err := m.passRevision(ctx, reached); err != nil {
+			return err
+		}
+		m.Progress(int(reached-ours), int(theirs-ours))
+	}
+	return nil
 }
 
 // revisionKey lies outside Strata's records, each change of which wakes every server.

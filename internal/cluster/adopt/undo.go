@@ -20,8 +20,7 @@ func (m *move) undo(ctx context.Context, phase adoption.Phase) error {
 	var pausedAt time.Time
 	switch phase {
 	case adoption.None:
-		m.report.Next = "The cluster serves " + m.Group + " itself: there is nothing to undo."
-		return nil
+		return m.undoWithoutRecord(ctx)
 	case adoption.Returning:
 		// Writers need not wait while every object is looked at again.
 		if err := m.enter(ctx, adoption.Adopted, nil); err != nil {
@@ -34,9 +33,11 @@ func (m *move) undo(ctx context.Context, phase adoption.Phase) error {
 			return err
 		}
 		crds, err := m.inspectReturn(ctx, m.turn.Record.Floor)
-		if err != nil || m.report.Failed() {
-			m.report.Next = m.adviseOnProblems()
+		if err != nil {
 			return err
+		} else if m.report.Failed() {
+			m.report.Next = m.adviseOnProblems()
+			return nil
 		}
 		if pausedAt, err = m.writeBack(ctx, crds); err != nil {
 			return tidy(ctx, err, func(ctx context.Context) error {
@@ -58,8 +59,37 @@ func (m *move) undo(ctx context.Context, phase adoption.Phase) error {
 	if !pausedAt.IsZero() {
 		m.note("writes were paused for %.1f s", time.Since(pausedAt).Seconds())
 	}
-	m.report.Next = fmt.Sprintf("The cluster serves %s from its CRDs. You can uninstall %s, or run '%s' again.", m.Group, m.Catalog.Name, m.command())
+	m.report.Next = m.adviseAfterUndo()
 	return nil
+}
+
+// undoWithoutRecord is for a group that the CRDs serve. They may have been left
+// frozen by a move whose etcd is lost.
+func (m *move) undoWithoutRecord(ctx context.Context) error {
+	frozen, err := m.isFrozen(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !frozen:
+		m.report.Next = "The cluster serves " + m.Group + " itself: there is nothing to undo."
+		return nil
+	case !m.Force:
+		m.problem("the CRDs are closed to writes by a move of which this etcd has no record: give that move's etcd, or add --force to open them as they are, without what was written in %s", m.Catalog.Name)
+		m.report.Next = m.adviseOnProblems()
+		return nil
+	}
+	crds, err := m.ownDefinitions(ctx)
+	if err == nil {
+		err = m.unfreeze(ctx, crds)
+	}
+	if err == nil {
+		m.report.Next = m.adviseAfterUndo()
+	}
+	return err
+}
+
+func (m *move) adviseAfterUndo() string {
+	return fmt.Sprintf("The cluster serves %s from its CRDs. You can uninstall %s, or run '%s' again.", m.Group, m.Catalog.Name, m.command())
 }
 
 // inspectReturn reports all that stands in the way of an undo, and returns the CRDs to fill.
@@ -179,7 +209,10 @@ func (m *move) release(ctx context.Context) error {
 	}
 	// The servers do this too, but the way out must not need them. An APIService
 	// that was changed in place would stay in the cluster's discovery.
-	routed, err := m.host.routedElsewhere(ctx)
+	routed, err := m.host.routedElsewhere(ctx, m.Group)
+	if err == nil {
+		err = m.turn.Check(ctx)
+	}
 	if err != nil {
 		return err
 	}

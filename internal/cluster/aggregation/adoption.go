@@ -7,6 +7,7 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -59,6 +60,7 @@ func AdoptRules(catalog *kind.Catalog, group string) []rbacv1.PolicyRule {
 		rule("get patch", "apiextensions.k8s.io", "customresourcedefinitions", crds...),
 		rule("list", "apiregistration.k8s.io", "apiservices"),
 		rule("delete", "apiregistration.k8s.io", "apiservices", apiServices...),
+		rule("list", admissionGroup, "validatingwebhookconfigurations"),
 		rule("get create patch delete", admissionGroup, "validatingadmissionpolicies validatingadmissionpolicybindings", FreezePolicy(catalog, group)),
 		rule("get list watch create update delete", group, strings.Join(resources, " ")),
 		rule("update", group, strings.Join(statuses, " ")),
@@ -102,6 +104,8 @@ func (a *apiServices) routeOf(ctx context.Context, group string, gate *adoption.
 		delete(a.vacantSince, group)
 	}
 	switch {
+	case record.Phase.RoutesToStrata() && local && !has(a.isOurs):
+		return a.takeIfFrozen(ctx, group)
 	case record.Phase.RoutesToStrata():
 		return toStrataOverCRDs, nil
 	case record.Phase != adoption.None:
@@ -119,6 +123,20 @@ func (a *apiServices) routeOf(ctx context.Context, group string, gate *adoption.
 	}
 	gate.Leave(false)
 	return toStrata, nil
+}
+
+// takeIfFrozen leaves a group with CRDs that take writes, whatever its record
+// says: a restored etcd can bring back a record from before an undo.
+func (a *apiServices) takeIfFrozen(ctx context.Context, group string) (route, error) {
+	bindings, err := a.bindings.List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + FreezePolicy(a.catalog, group)})
+	if err != nil {
+		return toCluster, err
+	}
+	if len(bindings.Items) == 0 {
+		a.log.Error("etcd says that a group is adopted, but its CRDs take writes, so they keep it", "group", group, "run", a.catalog.Name+" adopt "+group)
+		return toCluster, nil
+	}
+	return toStrataOverCRDs, nil
 }
 
 // isBrieflyVacant is called while a group that was left to the cluster has no APIService.

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"k8s.io/client-go/util/retry"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
@@ -35,11 +36,12 @@ func apiServiceName(gv schema.GroupVersion) string { return gv.Version + "." + g
 
 // apiServices writes the APIServices of one catalog.
 type apiServices struct {
-	catalog *kind.Catalog
-	service Service
-	client  apiregistration.APIServiceInterface
-	roles   rbacclient.ClusterRoleInterface
-	log     *slog.Logger
+	catalog  *kind.Catalog
+	service  Service
+	client   apiregistration.APIServiceInterface
+	roles    rbacclient.ClusterRoleInterface
+	bindings admissionclient.ValidatingAdmissionPolicyBindingInterface
+	log      *slog.Logger
 
 	// owner is the shipped ClusterRole, once it has been seen.
 	owner *metav1.OwnerReference

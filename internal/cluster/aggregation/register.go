@@ -42,8 +42,11 @@ func (h *Host) PrepareRegistration(ctx context.Context, c *genericapiserver.Conf
 	}
 	service := h.options.Service
 	r := &Registration{
-		apiServices: &apiServices{catalog: h.catalog, service: service, client: client.APIServices(), roles: h.client.RbacV1().ClusterRoles(), log: h.log, vacantSince: map[string]time.Time{}},
-		wake:        make(chan struct{}, 1),
+		apiServices: &apiServices{
+			catalog: h.catalog, service: service, log: h.log, vacantSince: map[string]time.Time{},
+			client: client.APIServices(), roles: h.client.RbacV1().ClusterRoles(), bindings: h.client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings(),
+		},
+		wake: make(chan struct{}, 1),
 	}
 	if given := c.SecureServing.Cert; given != nil {
 		r.caBundle = func() ([]byte, error) { return givenCABundle(given, h.options.ServiceCAFile, service.DNSName()) }

@@ -96,6 +96,7 @@ var inspectors = map[schema.GroupResource]func(*search, context.Context, schema.
 	{Group: admissionGroup, Resource: "validatingadmissionpolicybindings"}: (*search).findAdmission,
 	{Group: admissionGroup, Resource: "mutatingadmissionpolicies"}:         (*search).findAdmission,
 	{Group: admissionGroup, Resource: "mutatingadmissionpolicybindings"}:   (*search).findAdmission,
+	{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}: (*search).findOldCRD,
 	{Group: "autoscaling", Resource: "horizontalpodautoscalers"}:           (*search).findAutoscalers,
 	{Group: "autoscaling.k8s.io", Resource: "verticalpodautoscalers"}:      (*search).findAutoscalers,
 	{Group: "keda.sh", Resource: "scaledobjects"}:                          (*search).findAutoscalers,

@@ -1,6 +1,7 @@
 package adoption
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -15,10 +16,16 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/liveservers"
 )
 
 const (
 	retryInterval = 500 * time.Millisecond
+	// rereadInterval bounds a watch, which would wait in silence on an etcd that has been replaced.
+	rereadInterval = 2 * time.Second
+	// trustFor is how long a reading of the record holds. It is less than the time
+	// after which a server that stalls is no longer live, and no run waits for it.
+	trustFor = liveservers.TTL / 2
 	// seenFor is how long a server's answer is kept. Each run asks anew.
 	seenFor = 10 * time.Minute
 )
@@ -29,6 +36,8 @@ type Gate struct {
 	program, group, server string
 
 	state atomic.Pointer[state]
+	// readAt is when the last reading of the record began.
+	readAt atomic.Pointer[time.Time]
 	// left is set while the group has no record and the cluster serves it.
 	left atomic.Bool
 	// writes is held, shared, by each write in flight.
@@ -50,6 +59,7 @@ func NewGates(ctx context.Context, live storage.Live, server string) (Gates, err
 	gates := Gates{}
 	for _, group := range live.Catalog.Groups() {
 		g := &Gate{Journal: NewJournal(live.Client, live.Prefix, group), program: live.Catalog.Name, group: group, server: server}
+		g.readAt.Store(new(time.Now()))
 		record, err := g.Read(ctx)
 		if err != nil {
 			return nil, err
@@ -74,23 +84,25 @@ func (gates Gates) Follow(ctx context.Context) {
 }
 
 func (g *Gate) follow(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
-	defer cancel()
-	var changes clientv3.WatchChan
+	ctx = clientv3.WithRequireLeader(ctx)
+	var acknowledged int64
 	for {
-		record, readAt, err := g.read(ctx)
+		began := time.Now()
+		record, revision, err := g.read(ctx)
 		if err != nil {
 			return err
 		}
-		if g.obey(record); record.Phase != None {
+		g.obey(record)
+		if g.readAt.Store(&began); record.Phase != None && record.Revision != acknowledged {
 			if err := g.acknowledge(ctx, record); err != nil {
 				return err
 			}
 		}
-		if changes == nil {
-			changes = g.client.Watch(ctx, g.recordKey(), clientv3.WithRev(readAt+1))
-		}
-		if change, open := <-changes; !open || change.Err() != nil {
+		acknowledged = record.Revision
+		watching, cancel := context.WithTimeout(ctx, rereadInterval)
+		change := <-g.client.Watch(watching, g.recordKey(), clientv3.WithRev(revision+1))
+		timedOut := watching.Err() != nil
+		if cancel(); !timedOut && len(change.Events) == 0 {
 			return change.Err()
 		}
 	}
@@ -168,14 +180,38 @@ func (g *Gate) admitWrite() error {
 	return err
 }
 
-func (g *Gate) write(do func() error) error {
+// confirm asks etcd if this server has stalled, as it may have slept through an undo.
+func (g *Gate) confirm(ctx context.Context) error {
+	obeyed := g.state.Load()
+	if obeyed.Phase == None || time.Since(*g.readAt.Load()) < trustFor {
+		return nil
+	}
+	if record, err := g.Read(ctx); err != nil || record.Revision != obeyed.Revision {
+		return retryLater("this server is catching up with etcd: retry in a few seconds")
+	}
+	return nil
+}
+
+// readObjects asks again afterwards, as a slow read may find a store that an undo has emptied.
+func (g *Gate) readObjects(ctx context.Context, do func(*state) error) error {
+	now, err := g.admitRead()
+	if err != nil {
+		return err
+	}
+	err = do(now)
+	outdated := g.confirm(ctx)
+	_, refusal := g.admitRead()
+	return cmp.Or(outdated, refusal, err)
+}
+
+func (g *Gate) write(ctx context.Context, do func() error) error {
 	// Asking first spares a refusal the wait for the writes that are draining.
 	if err := g.admitWrite(); err != nil {
 		return err
 	}
 	g.writes.RLock()
 	defer g.writes.RUnlock()
-	if err := g.admitWrite(); err != nil {
+	if err := cmp.Or(g.confirm(ctx), g.admitWrite()); err != nil {
 		return err
 	}
 	return do()

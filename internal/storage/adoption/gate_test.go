@@ -81,7 +81,9 @@ func TestAServerObeysEachPhase(t *testing.T) {
 	check(t, errors.Join(create("a"), create("b")))
 	early, err := pools.List(ctx, metav1.ListOptions{Limit: 1})
 	check(t, err)
+	unrecorded := watchFrom(early.ResourceVersion)
 	enter(adoption.Copying, false, false)
+	wantExpired("a watch from when the group had no record", unrecorded)
 	enter(adoption.Copied, true, false)
 	enter(adoption.Switching, true, false)
 	// The cluster's resourceVersion may be above the floor so far.
@@ -124,4 +126,12 @@ func TestARunThatHasLostItsTurnChangesNothing(t *testing.T) {
 	if record, err := journal.Read(t.Context()); err != nil || record.Phase != adoption.Copying || second.Record.Phase != adoption.Copying {
 		t.Errorf("the record is %+v, %v", record, err)
 	}
+}
+
+func TestAServerThatSleptThroughAnUndoServesNothing(t *testing.T) {
+	etcd := servertest.Connect(t, servertest.StartEtcd(t).Endpoint)
+	turn, err := adoption.NewJournal(etcd, layout.DefaultPrefix, group).TakeTurn(t.Context(), nil)
+	check(t, err)
+	defer turn.End()
+	adoption.CheckStalledGate(t, turn)
 }

@@ -77,6 +77,9 @@ func NewJournal(client *clientv3.Client, prefix layout.Prefix, group string) Jou
 	return Journal{client: client, base: prefix.Records() + group + "/adoption/"}
 }
 
+// Prefix returns the start of the journal's keys.
+func (j Journal) Prefix() string { return j.base }
+
 func (j Journal) recordKey() string { return j.base + "state/record" }
 
 // floorKey has no value: unlike a stored number, its revision holds in any etcd.
@@ -86,6 +89,15 @@ func (j Journal) floorKey() string { return j.base + "state/floor" }
 func (j Journal) seenKey(server string) string { return j.base + "state/seen/" + server }
 
 func (j Journal) savedKey(crd string) string { return j.base + "state/crds/" + crd }
+
+// CheckAtRest refuses while a group is on the move, when whatever else is written to its store may be lost.
+func CheckAtRest(ctx context.Context, live storage.Live, group string) error {
+	record, err := NewJournal(live.Client, live.Prefix, group).Read(ctx)
+	if err == nil && record.Phase != None && record.Phase != Adopted {
+		return fmt.Errorf("%s is moving between its CRDs and %s: let '%[2]s adopt %[1]s' end, or if it was killed, run it again", group, live.Catalog.Name)
+	}
+	return err
+}
 
 // Read returns the group's record.
 func (j Journal) Read(ctx context.Context) (Record, error) {

@@ -28,13 +28,13 @@ type gatedStore struct {
 }
 
 func (s gatedStore) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {
-	return s.gate.write(func() error { return s.Interface.Create(ctx, key, obj, out, ttl) })
+	return s.gate.write(ctx, func() error { return s.Interface.Create(ctx, key, obj, out, ttl) })
 }
 
 func (s gatedStore) GuaranteedUpdate(ctx context.Context, key string, out runtime.Object, ignoreNotFound bool,
 	preconditions *apistorage.Preconditions, update apistorage.UpdateFunc, cached runtime.Object,
 ) error {
-	return s.gate.write(func() error {
+	return s.gate.write(ctx, func() error {
 		return s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, update, cached)
 	})
 }
@@ -42,25 +42,23 @@ func (s gatedStore) GuaranteedUpdate(ctx context.Context, key string, out runtim
 func (s gatedStore) Delete(ctx context.Context, key string, out runtime.Object, preconditions *apistorage.Preconditions,
 	validate apistorage.ValidateObjectFunc, cached runtime.Object, options apistorage.DeleteOptions,
 ) error {
-	return s.gate.write(func() error { return s.Interface.Delete(ctx, key, out, preconditions, validate, cached, options) })
+	return s.gate.write(ctx, func() error { return s.Interface.Delete(ctx, key, out, preconditions, validate, cached, options) })
 }
 
 func (s gatedStore) Get(ctx context.Context, key string, options apistorage.GetOptions, out runtime.Object) error {
-	now, err := s.gate.admitRead()
-	if err != nil {
-		return err
-	}
-	if now.isBelowFloor(options.ResourceVersion) {
-		options.ResourceVersion = ""
-	}
-	return s.Interface.Get(ctx, key, options, out)
+	return s.gate.readObjects(ctx, func(now *state) error {
+		if now.isBelowFloor(options.ResourceVersion) {
+			options.ResourceVersion = ""
+		}
+		return s.Interface.Get(ctx, key, options, out)
+	})
 }
 
 func (s gatedStore) GetList(ctx context.Context, key string, options apistorage.ListOptions, out runtime.Object) error {
-	now, err := s.gate.admitRead()
-	if err != nil {
-		return err
-	}
+	return s.gate.readObjects(ctx, func(now *state) error { return s.list(ctx, now, key, options, out) })
+}
+
+func (s gatedStore) list(ctx context.Context, now *state, key string, options apistorage.ListOptions, out runtime.Object) error {
 	if token := options.Predicate.Continue; token != "" && now.Floor > 0 {
 		if _, revision, err := apistorage.DecodeContinue(token, key); err == nil && revision > 0 && revision < now.Floor {
 			return errMoved()
@@ -92,9 +90,6 @@ func (s gatedStore) Watch(ctx context.Context, key string, options apistorage.Li
 	if err != nil {
 		return nil, err
 	}
-	if now.Phase == None {
-		return s.Interface.Watch(ctx, key, options)
-	}
 	from := options.ResourceVersion
 	resumes := from != "" && from != "0" && !ptr.Deref(options.SendInitialEvents, false)
 	if resumes && (now.Phase.floorIsProvisional() || now.isBelowFloor(from)) {
@@ -109,7 +104,8 @@ func (s gatedStore) Watch(ctx context.Context, key string, options apistorage.Li
 	if err != nil {
 		return nil, err
 	}
-	// After an undo, the cluster would take Strata's resourceVersion for its own.
+	// An undo empties the store, which no watcher may see, and the cluster would take
+	// Strata's resourceVersion for its own. Even a group without a record can be undone.
 	return s.gate.expire(ctx, source, func(later *state) bool { return !s.gate.serves(later) }), nil
 }
 
@@ -143,6 +139,7 @@ func (g *Gate) expire(ctx context.Context, source watch.Interface, due func(*sta
 	go func() {
 		defer close(events)
 		defer source.Stop()
+	relay:
 		for now := g.state.Load(); !due(now); now = g.state.Load() {
 			select {
 			case <-now.replaced:
@@ -151,6 +148,9 @@ func (g *Gate) expire(ctx context.Context, source watch.Interface, due func(*sta
 			case <-ctx.Done():
 				return
 			case event, open := <-source.ResultChan():
+				if open && event.Type == watch.Deleted && (due(g.state.Load()) || g.confirm(ctx) != nil) {
+					break relay
+				}
 				if !open || !send(event) {
 					return
 				}

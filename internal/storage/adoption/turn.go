@@ -61,6 +61,9 @@ func (t *Turn) End() { _ = t.session.Close() } // The lease expires in any case.
 // Lost is closed if the turn ends by itself.
 func (t *Turn) Lost() <-chan struct{} { return t.session.Done() }
 
+// Check returns ErrTurnLost if it is. It goes before a change to the cluster, which no lock in etcd can guard.
+func (t *Turn) Check(ctx context.Context) error { return t.commit(ctx) }
+
 // Enter records a phase. The floor rises until the CRDs have stopped serving.
 func (t *Turn) Enter(ctx context.Context, phase Phase, copies map[string]Copy) error {
 	value, err := json.Marshal(Record{Phase: phase, Copies: copies})

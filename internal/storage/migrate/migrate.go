@@ -14,6 +14,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/adoption"
 	"github.com/strata/strata/internal/storage/rewrite"
 )
 
@@ -85,6 +86,9 @@ type Migration struct {
 
 // Prepare finds the form to write, and refuses unless every live server writes the same.
 func Prepare(ctx context.Context, live storage.Live, k *kind.Kind, options Options) (*Migration, error) {
+	if err := adoption.CheckAtRest(ctx, live, k.Group); err != nil {
+		return nil, err
+	}
 	definitions := rewrite.SameSource
 	if options.DryRun {
 		// It may be asked with the files of a coming rollout.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/adoption"
 	"github.com/strata/strata/internal/storage/rewrite"
 )
 
@@ -136,6 +137,9 @@ func (r *recovery) prepare(ctx context.Context) (err error) {
 		r.resources[k.GroupKind()] = new(r.live.Resource(k))
 	}
 	for _, k := range r.Kinds {
+		if err := adoption.CheckAtRest(ctx, r.live, k.Group); err != nil {
+			return err
+		}
 		writer, err := rewrite.NewWriter(ctx, r.live, k, r.To, r.Rate)
 		if err != nil {
 			return err
