@@ -112,9 +112,10 @@ stores:
 	go test -tags stores -count=1 ./test/storage -run 'TooOldAnEtcd|TheOldestEtcd|EtcdWithLogins'
 	set -e; for store in $(STORES); do go test -tags stores -count=1 -timeout 30m ./test/storage -run '$(STORE_TESTS)' -store $$store; done
 
+# The step that is left out needs ValidatingAdmissionPolicy, which is v1 since 1.30.
 oldest-cluster:
 	KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(MAKE) e2e STRATA_TOOLS='$(OLDEST_TOOLS)' \
-		E2E_FLAGS="-run='LifeOfAnInstallation|KubectlThroughTheHost|GarbageCollectionBothWays|ReplicasThatStart' $(E2E_FLAGS)"
+		E2E_FLAGS="-run='LifeOfAnInstallation|KubectlThroughTheHost|GarbageCollectionBothWays|ReplicasThatStart|ThreeEtcdMembers' -skip=/a_policy_has $(E2E_FLAGS)"
 
 # artifacts/monitoring, evaluated by promtool on what real servers report.
 .PHONY: alerts

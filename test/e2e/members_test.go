@@ -43,7 +43,7 @@ func TestThreeEtcdMembers(t *testing.T) {
 	load := startLoad(t, poolClient(m.Config, metav1.NamespaceDefault))
 	load.advance("with one member")
 
-	m.apply("--etcd-replicas=3")
+	m.apply("--etcd-replicas=3", "--snapshot-every=1h")
 	m.start(1)
 	m.start(2)
 	m.awaitLog(2, "delete its pod")
@@ -78,6 +78,7 @@ func TestThreeEtcdMembers(t *testing.T) {
 	m.running[1].Kill()
 	load.advance("with a quorum that needs the member which rejoined")
 	load.stopAndCheck()
+	m.recoverFromScheduledSnapshot()
 
 	// A member without data must not take the silence of another for emptiness.
 	m.running[0].Kill()
@@ -155,9 +156,9 @@ func (m *members) address(i int) string { return fmt.Sprint(memberIP(i), ":", m.
 
 func (m *members) volume(i int) string { return m.nodes[i].dir + "/var/lib/strata" }
 
-func (m *members) apply(flag string) {
+func (m *members) apply(flags ...string) {
 	t, ctx := m.t, m.t.Context()
-	manifests, err := cluster.Run(ctx, "", strata, "manifests", "--image=strata:dev", flag)
+	manifests, err := cluster.Run(ctx, "", strata, append([]string{"manifests", "--image=strata:dev"}, flags...)...)
 	check(t, err)
 	kubectl{t, m.Kubectl(), ""}.withStdin(manifests).run("apply", "--warnings-as-errors", "--filename=-")
 	check(t, m.PointAtLoopback(ctx, "strata-system", "strata"))
@@ -246,6 +247,28 @@ func checkNeedsCertificate(t *testing.T, port int) {
 	check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	_, err = conn.Read(make([]byte, 1))
 	check(t, failsWith(err, "certificate required"))
+}
+
+// recoverFromScheduledSnapshot runs the snapshot pod, and in it the command of docs/cluster.md.
+func (m *members) recoverFromScheduledSnapshot() {
+	t, n, pools := m.t, m.nodes[0], poolClient(m.Config, metav1.NamespaceDefault)
+	deployment, err := m.Client.AppsV1().Deployments("strata-system").Get(t.Context(), "strata-snapshots", metav1.GetOptions{})
+	check(t, err)
+	pod := deployment.Spec.Template.Spec
+	n.renames = append(n.renames, "/snapshots", n.dir+"/snapshots")
+	saved, err := pools.Create(t.Context(), newPool("saved"), metav1.CreateOptions{})
+	check(t, err)
+	saver, err := cluster.StartCommand(filepath.Join(t.TempDir(), "log"), n.command(pod, slices.Concat(pod.Containers[0].Command, pod.Containers[0].Args)...))
+	check(t, err)
+	defer saver.Kill()
+	check(t, saver.WaitFor(t.Context(), func(context.Context) error { return failsWith(errors.New(saver.Log()), "Saved a snapshot") }))
+	check(t, pools.Delete(t.Context(), "saved", metav1.DeleteOptions{}))
+	if out, err := n.command(pod, "strata", "storage", "recover", "--from", "/snapshots/latest.db").CombinedOutput(); err != nil {
+		t.Fatalf("recover: %v\n%s", err, out)
+	}
+	back, err := pools.Get(t.Context(), "saved", metav1.GetOptions{})
+	check(t, err)
+	wantEqual(t, "the UID", back.UID, saved.UID)
 }
 
 // fillAndEmpty deletes an object with finalizers from a full etcd, and then makes room.
