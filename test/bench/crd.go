@@ -31,12 +31,13 @@ spec:
   group: workloads.strata.dev
   names: {kind: WorkerPool, plural: workerpools}
   scope: Namespaced
-  conversion:
+`
+
+const crdWebhook = `  conversion:
     strategy: Webhook
     webhook:
       conversionReviewVersions: [v1]
       clientConfig: {url: "https://%s/", caBundle: %s}
-  versions:
 `
 
 const crdVersion = `
@@ -53,35 +54,79 @@ const crdVersion = `
     schema: {openAPIV3Schema: %s}
 `
 
-func (p *peer) installCRD(ctx context.Context) error {
+// conversionRules do for Strata what the webhook does for the CRD.
+const conversionRules = `---
+apiVersion: strata.dev/v1
+kind: Conversion
+metadata: {name: workerpools.workloads.strata.dev}
+spec:
+  steps:
+  - from: v1beta1
+    to: v1
+    rules:
+    - {from: .spec.container, to: ".spec.template.containers[0]"}
+    - {from: .spec.podLabels, to: .spec.template.labels}
+`
+
+// definition returns the CRD. Without a webhook's address it has v1beta1 alone.
+func (p *peer) definition(webhook string) (string, error) {
+	manifest, versions := crdManifest, []string{"v1beta1"}
+	if webhook != "" {
+		manifest += fmt.Sprintf(crdWebhook, webhook, base64.StdEncoding.EncodeToString(p.host.CA.PEM))
+		versions = []string{"v1", "v1beta1"}
+	}
+	manifest += "  versions:"
+	definitions := models(openapi.GetOpenAPIDefinitions(spec.MustCreateRef))
+	names := map[string]string{"v1": v1.WorkerPool{}.OpenAPIModelName(), "v1beta1": v1beta1.WorkerPool{}.OpenAPIModelName()}
+	for i, version := range versions {
+		schema, err := json.Marshal(definitions.structural(definitions[names[version]].Schema))
+		if err != nil {
+			return "", err
+		}
+		manifest += fmt.Sprintf(crdVersion, version, i == 0, schema)
+	}
+	return manifest, nil
+}
+
+// writeAPI writes the CRD and its rules for --api.
+func (p *peer) writeAPI() (path string, err error) {
+	manifest, err := p.definition("never-called.invalid")
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(p.host.Dir, "workerpools.yaml")
+	return path, os.WriteFile(path, []byte(manifest+conversionRules), 0o600)
+}
+
+func (p *peer) installCRD(ctx context.Context) (err error) {
+	var webhook string
+	if p.name != plainCRD {
+		if webhook, err = p.startWebhook(); err != nil {
+			return err
+		}
+	}
+	p.stop, p.start = func() { p.host.APIServer.Kill() }, p.host.StartAPIServer
+	manifest, err := p.definition(webhook)
+	if err == nil {
+		_, err = p.host.Kubectl().WithStdin(manifest).Run(ctx, "create", "--filename=-")
+	}
+	return err
+}
+
+func (p *peer) startWebhook() (address string, err error) {
 	port, err := ports.Free()
 	if err != nil {
-		return err
+		return "", err
 	}
 	address, files := fmt.Sprint("127.0.0.1:", port), filepath.Join(p.host.Dir, webhookCommand)
 	if err := p.host.CA.IssueFiles(files, webhookCommand); err != nil {
-		return err
+		return "", err
 	}
 	self, err := os.Executable()
-	if err != nil {
-		return err
+	if err == nil {
+		p.extension, err = p.host.StartProcess(webhookCommand, self, webhookCommand, address, files)
 	}
-	if p.extension, err = p.host.StartProcess(webhookCommand, self, webhookCommand, address, files); err != nil {
-		return err
-	}
-	p.stop, p.start = func() { p.host.APIServer.Kill() }, p.host.StartAPIServer
-
-	manifest := fmt.Sprintf(crdManifest, address, base64.StdEncoding.EncodeToString(p.host.CA.PEM))
-	definitions := models(openapi.GetOpenAPIDefinitions(spec.MustCreateRef))
-	for i, model := range []string{v1.WorkerPool{}.OpenAPIModelName(), v1beta1.WorkerPool{}.OpenAPIModelName()} {
-		schema, err := json.Marshal(definitions.structural(definitions[model].Schema))
-		if err != nil {
-			return err
-		}
-		manifest += fmt.Sprintf(crdVersion, []string{"v1", "v1beta1"}[i], i == 0, schema)
-	}
-	_, err = p.host.Kubectl().WithStdin(manifest).Run(ctx, "create", "--filename=-")
-	return err
+	return address, err
 }
 
 type models map[string]common.OpenAPIDefinition

@@ -23,6 +23,8 @@ import (
 type settings struct {
 	objects, requests, lists     int
 	clients, watchers, informers int
+	runs                         int
+	baseline                     string
 	operations, peers            []string
 	scale, storage               bool
 	binary, profiles             string
@@ -54,6 +56,8 @@ func parseFlags() (s settings, err error) {
 	flag.BoolVar(&s.scale, "scale", false, "compare Strata with itself at ten times the objects")
 	flag.BoolVar(&s.storage, "storage", false, "measure storage status and migrate, at the objects and at ten times as many")
 	flag.StringVar(&s.binary, "binary", "", "a strata binary to measure in place of this tree's")
+	flag.StringVar(&s.baseline, "baseline", "", "an earlier strata binary, to set this one against in the same run")
+	flag.IntVar(&s.runs, "runs", 1, "how often to measure each server; the report gives the median and the range")
 	flag.StringVar(&s.profiles, "profiles", "", "a folder for profiles of Strata: its CPU in each operation, and its heap; this distorts the figures")
 	flag.Func("serve-arg", "a flag for strata serve; repeatable", func(arg string) error {
 		s.serveArgs = append(s.serveArgs, arg)
@@ -64,11 +68,17 @@ func parseFlags() (s settings, err error) {
 	peers := flag.String("peers", strings.Join(peerNames, ","), "the servers to measure")
 	flag.Parse()
 	s.operations, s.peers = strings.Split(*operations, ","), strings.Split(*peers, ",")
-	if min(s.objects, s.requests, s.lists, s.clients, s.watchers, s.informers) < 1 {
+	if min(s.objects, s.requests, s.lists, s.clients, s.watchers, s.informers, s.runs) < 1 {
 		return s, errors.New("every count must be at least 1")
 	}
 	s.requests = min(s.requests, s.objects)
-	return s, errors.Join(checkNames("operation", s.operations, known), checkNames("peer", s.peers, peerNames))
+	err = errors.Join(checkNames("operation", s.operations, known), checkNames("peer", s.peers, peerNames))
+	for _, name := range []string{direct, viaHost} {
+		if s.baseline != "" && slices.Contains(s.peers, name) {
+			s.peers = append(s.peers, baseline+name)
+		}
+	}
+	return s, err
 }
 
 func checkNames(what string, given, known []string) error {
@@ -99,14 +109,7 @@ func run(s settings) (err error) {
 	if s.scale {
 		return compareSizes(ctx, s)
 	}
-	reports := map[string]*report{}
-	for _, name := range s.peers {
-		if reports[name], err = measurePeer(ctx, s, name); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	printComparison(s, reports)
-	return nil
+	return comparePeers(ctx, s)
 }
 
 func compareSizes(ctx context.Context, s settings) error {

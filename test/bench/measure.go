@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -92,7 +93,7 @@ func measurePeer(ctx context.Context, s settings, name string) (*report, error) 
 				return nil, err
 			}
 		}
-		if i > 0 && !slices.Contains(s.operations, op.name) || op.strataOnly && name == crd {
+		if i > 0 && !slices.Contains(s.operations, op.name) || op.needsProtobuf && (isCRD(name) || strings.HasPrefix(name, fromFiles)) {
 			continue
 		}
 		if r.figures[op.name], err = t.run(ctx, op); err != nil {
@@ -112,13 +113,13 @@ func (t *trial) run(ctx context.Context, op operation) (*figure, error) {
 	if err := op.run(t, ctx); err != nil {
 		return nil, err
 	}
-	log.Printf("%-6s %-10s %8.2f CPU ms = etcd %.2f + kube-apiserver %.2f + webhook or Strata %.2f",
+	log.Printf("%-12s %-10s %8.2f CPU ms = etcd %.2f + kube-apiserver %.2f + webhook or Strata %.2f",
 		t.name, op.name, f.cpuEach(), f.each(f.cpu[0]), f.each(f.cpu[1]), f.each(f.cpu[2]))
 	return f, profile.Wait()
 }
 
 func (t *trial) saveProfile(ctx context.Context, name, source string) error {
-	if t.profiles == "" || t.name != direct {
+	if t.profiles == "" || !isDirect(t.name) {
 		return nil
 	}
 	profile, err := t.connections[0].send(ctx, call{path: "/debug/pprof/" + source})
@@ -128,7 +129,7 @@ func (t *trial) saveProfile(ctx context.Context, name, source string) error {
 	if err := os.MkdirAll(t.profiles, 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(t.profiles, name+".pprof"), profile, 0o644)
+	return os.WriteFile(filepath.Join(t.profiles, t.name+"-"+name+".pprof"), profile, 0o644)
 }
 
 // awaitCache waits until the watch cache answers, with a list that selects nothing.

@@ -19,29 +19,29 @@ type operation struct {
 	name, title string
 	run         func(*trial, context.Context) error
 	// targets are the least wanted of the CRD's CPU time over Strata's, by peer.
-	targets    map[string]float64
-	strataOnly bool
+	targets       map[string]float64
+	needsProtobuf bool
 }
 
-func targets(directly, throughHost float64) map[string]float64 {
-	return map[string]float64{direct: directly, viaHost: throughHost}
+func targets(filesDirect, filesHost, goDirect, goHost float64) map[string]float64 {
+	return map[string]float64{fromFiles + direct: filesDirect, fromFiles + viaHost: filesHost, direct: goDirect, viaHost: goHost}
 }
 
 var plainList = call{path: collection, uncompressed: true}
 
 // operations run in this order. Memory is read before start.
 var operations = []operation{
-	{name: "create", title: "create", run: (*trial).create, targets: targets(2.5, 1.5)},
-	{name: "get", title: "get", run: (*trial).getAsAdmin, targets: targets(2, 1.2)},
-	{name: "rbac", title: "get, authorized by a role", run: (*trial).getAsReader},
-	{name: "scale", title: "patch /scale", run: (*trial).scalePools, targets: targets(3, 2)},
-	{name: "apply", title: "server-side apply", run: (*trial).apply, targets: targets(2, 1.7)},
-	{name: "watch", title: "patch with watchers", run: (*trial).patchWatched, targets: targets(3, 2)},
-	{name: "list", title: "list all, JSON", run: warmList(plainList), targets: targets(15, 6)},
-	{name: "gzip", title: "list all, JSON, gzip", run: warmList(call{path: collection}), targets: targets(15, 6)},
-	{name: "protobuf", title: "list all, protobuf", run: warmList(call{path: collection, accept: runtime.ContentTypeProtobuf, uncompressed: true}), strataOnly: true},
+	{name: "create", title: "create", run: (*trial).create, targets: targets(2.5, 1.6, 4.5, 2.5)},
+	{name: "get", title: "get", run: (*trial).getAsAdmin, targets: targets(3, 1.4, 4.5, 1.8)},
+	{name: "rbac", title: "get, authorized by a role", run: (*trial).getAsReader, targets: targets(1.5, 1.2, 1.5, 1.3)},
+	{name: "scale", title: "patch /scale", run: (*trial).scalePools, targets: targets(3.5, 2.2, 5.5, 3.3)},
+	{name: "apply", title: "server-side apply", run: (*trial).apply, targets: targets(3, 2, 5, 3)},
+	{name: "watch", title: "patch with watchers", run: (*trial).patchWatched, targets: targets(3, 2, 4, 2.5)},
+	{name: "list", title: "list all, JSON", run: warmList(plainList), targets: targets(25, 12, 35, 18)},
+	{name: "gzip", title: "list all, JSON, gzip", run: warmList(call{path: collection})},
+	{name: "protobuf", title: "list all, protobuf", run: warmList(call{path: collection, accept: runtime.ContentTypeProtobuf, uncompressed: true}), needsProtobuf: true},
 	{name: "changed", title: "list after 10% changed", run: (*trial).listChanged},
-	{name: "table", title: "kubectl get table", run: (*trial).table},
+	{name: "table", title: "kubectl get table", run: (*trial).table, targets: targets(6, 4, 8, 5)},
 	{name: "informers", title: "informers sync", run: (*trial).syncInformers},
 	{name: "start", title: "restart", run: (*trial).restart},
 	{name: "cold", title: "cold list", run: (*trial).coldList},
@@ -70,7 +70,7 @@ func (t *trial) get(ctx context.Context, clients []client) error {
 
 func (t *trial) getAsAdmin(ctx context.Context) error { return t.get(ctx, t.connections) }
 
-// getAsReader never reads a name twice, so Strata must ask the host about every request.
+// getAsReader never reads a name twice, so at its own port Strata must ask the host about every request.
 func (t *trial) getAsReader(ctx context.Context) error {
 	readers, err := newClients(t.reader, t.clients)
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,20 +16,29 @@ import (
 )
 
 const (
-	crd     = "crd"
+	// crd has two versions and a webhook. plainCRD has one version, which is the best that a CRD can do.
+	crd      = "crd"
+	plainCRD = "plain"
+	// These are Strata with the Go kind.
 	direct  = "direct"
 	viaHost = "host"
+	// With one of these before its name, it serves crd's own file, or is the binary of -baseline.
+	fromFiles = "files-"
+	baseline  = "base-"
 
 	readerName = "reader"
 )
 
-var peerNames = []string{crd, direct, viaHost}
+var peerNames = []string{crd, plainCRD, fromFiles + direct, fromFiles + viaHost, direct, viaHost}
+
+func isCRD(name string) bool    { return name == crd || name == plainCRD }
+func isDirect(name string) bool { return strings.HasSuffix(name, direct) }
 
 // peer is one way to serve WorkerPool, on a control plane of its own.
 type peer struct {
 	name string
 	host *cluster.Host
-	// extension is the conversion webhook, or Strata.
+	// extension is the conversion webhook, or Strata. plainCRD has none.
 	extension *cluster.Process
 	// admin is in system:masters. reader has its rights from a role.
 	admin, reader *rest.Config
@@ -49,7 +60,7 @@ func startPeer(ctx context.Context, s settings, name string) (*peer, error) {
 }
 
 func (p *peer) install(ctx context.Context, s settings) (err error) {
-	if p.name == crd {
+	if isCRD(p.name) {
 		err = p.installCRD(ctx)
 	} else {
 		err = p.installStrata(ctx, s)
@@ -61,18 +72,30 @@ func (p *peer) install(ctx context.Context, s settings) (err error) {
 }
 
 func (p *peer) installStrata(ctx context.Context, s settings) error {
-	installation, err := p.host.Install(ctx, cluster.InstallOptions{Binary: s.binary})
+	options := cluster.InstallOptions{Binary: s.binary}
+	if strings.HasPrefix(p.name, baseline) {
+		options.Binary = s.baseline
+	}
+	if strings.HasPrefix(p.name, fromFiles) {
+		path, err := p.writeAPI()
+		if err != nil {
+			return err
+		}
+		options.ManifestArgs = []string{"--api=" + path}
+	}
+	args := slices.Concat([]string{fmt.Sprint("--profiling=", s.profiles != "")}, options.ManifestArgs, s.serveArgs)
+	installation, err := p.host.Install(ctx, options)
 	if err != nil {
 		return err
 	}
 	p.stop = func() { p.extension.Kill() }
 	p.start = func(ctx context.Context) error {
-		server, err := installation.Start(ctx, append([]string{fmt.Sprint("--profiling=", s.profiles != "")}, s.serveArgs...)...)
+		server, err := installation.Start(ctx, args...)
 		if err != nil {
 			return err
 		}
 		p.extension = server.Process
-		if p.name == direct {
+		if isDirect(p.name) {
 			p.admin, err = server.DirectConfig(ctx)
 		}
 		return err

@@ -23,6 +23,9 @@ type cpuReading map[*cluster.Process]time.Duration
 func (p *peer) readCPU() cpuReading {
 	reading := cpuReading{}
 	for _, process := range p.processes() {
+		if process == nil {
+			continue
+		}
 		// This is what clock_getcpuclockid gives. /proc counts only in 10 ms ticks.
 		clock := int32(^process.PID()<<3 | 2)
 		var used unix.Timespec
@@ -55,7 +58,12 @@ func (p *peer) settle() {
 }
 
 // residentMiB returns a process's resident memory.
-func residentMiB(process *cluster.Process) (float64, error) { return statusMiB(process.PID(), "VmRSS") }
+func residentMiB(process *cluster.Process) (float64, error) {
+	if process == nil {
+		return 0, nil
+	}
+	return statusMiB(process.PID(), "VmRSS")
+}
 
 // statusMiB returns one of the sizes that Linux keeps of a process.
 func statusMiB(pid int, name string) (float64, error) {
