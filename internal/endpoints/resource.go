@@ -39,7 +39,7 @@ func newResource(c *Config, k *kind.Kind, equivalents runtime.EquivalentResource
 	}
 	stored := options.StorageConfig.EncodeVersioner.(schema.GroupVersion)
 	r := &resource{config: c, kind: k, equivalents: equivalents, turns: turns{queues: map[types.NamespacedName]*queue{}}}
-	r.codec = &resultCodec{Codec: options.StorageConfig.Codec, stored: stored.WithKind(k.Name), byObject: map[runtime.Object]*write.Result{}, byValue: map[string]*write.Result{}}
+	r.codec = &resultCodec{Codec: options.StorageConfig.Codec, stored: stored.WithKind(k.Name), byObject: map[runtime.Object]*write.Result{}, byValue: map[string]kind.Object{}}
 	options.StorageConfig.Codec = r.codec
 	r.writer = sync.OnceValues(func() (*write.Writer, error) {
 		return write.NewWriter(k, stored.Version, func(version string) bool { return c.Served(k, version) })

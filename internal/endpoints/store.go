@@ -58,13 +58,20 @@ type resultCodec struct {
 
 	mu       sync.Mutex
 	byObject map[runtime.Object]*write.Result
-	byValue  map[string]*write.Result
+	byValue  map[string]kind.Object
+	// finished has the values of the latest small writes, whose watch events may be yet to come.
+	finished []string
 }
+
+const (
+	keptValues     = 32
+	keptValueBytes = 16 << 10
+)
 
 func (c *resultCodec) remember(result *write.Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.byObject[result.Object], c.byValue[string(result.Stored)] = result, result
+	c.byObject[result.Object], c.byValue[string(result.Stored)] = result, result.ReadBack
 }
 
 func (c *resultCodec) forget(result *write.Result) {
@@ -74,7 +81,14 @@ func (c *resultCodec) forget(result *write.Result) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.byObject, result.Object)
-	delete(c.byValue, string(result.Stored))
+	value := string(result.Stored)
+	if len(value) <= keptValueBytes {
+		if c.finished = append(c.finished, value); len(c.finished) <= keptValues {
+			return
+		}
+		value, c.finished = c.finished[0], c.finished[1:]
+	}
+	delete(c.byValue, value)
 }
 
 func (c *resultCodec) Encode(obj runtime.Object, w io.Writer) error {
@@ -91,12 +105,12 @@ func (c *resultCodec) Encode(obj runtime.Object, w io.Writer) error {
 
 func (c *resultCodec) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	c.mu.Lock()
-	result := c.byValue[string(data)]
+	readBack := c.byValue[string(data)]
 	c.mu.Unlock()
-	if result == nil {
+	if readBack == nil {
 		return c.Codec.Decode(data, defaults, into)
 	}
-	hub := result.ReadBack.DeepCopyObject()
+	hub := readBack.DeepCopyObject()
 	if into == nil {
 		return hub, new(c.stored), nil
 	}

@@ -37,7 +37,7 @@ func CheckJSON(data []byte, decode func([]byte) error) error {
 	return verdict(decode(absurdNumber.ReplaceAllLiteral(data, impossible)))
 }
 
-// mayHoldAbsurdQuantity passes over an exponent that more text follows, as in
+// mayHoldAbsurdQuantity passes over an exponent in the midst of other text, as in
 // many a UID and digest. The parser refuses that before it computes anything.
 func mayHoldAbsurdQuantity(data []byte) bool {
 	for {
@@ -45,13 +45,19 @@ func mayHoldAbsurdQuantity(data []byte) bool {
 		if at < 0 {
 			return false
 		}
-		isExponent := at > maxExponentDigits && data[at-maxExponentDigits-1]|0x20 == 'e'
-		data = bytes.TrimLeft(data[at:], "0123456789")
-		if !isExponent || len(data) == 0 || data[0] != '-' && (data[0] < 'a' || data[0] > 'z') {
+		e, rest := at-maxExponentDigits-1, bytes.TrimLeft(data[at:], "0123456789")
+		if e < 0 || data[e] != 'e' {
 			return true
 		}
+		before := bytes.TrimRight(data[:e], "0123456789.+-")
+		if (len(before) == 0 || !isText(before[len(before)-1])) && (len(rest) == 0 || !isText(rest[0])) {
+			return true
+		}
+		data = rest
 	}
 }
+
+func isText(c byte) bool { return 'a' <= c && c <= 'z' || c == '-' || c == '/' }
 
 // CheckProtobuf is CheckJSON for an encoding in which lengths must not change.
 func CheckProtobuf(data []byte, decode func([]byte) error) error {

@@ -46,7 +46,7 @@ type Validator struct {
 
 // New compiles a schema, which can take a second for a large one.
 func New(s Schema) (*Validator, error) {
-	whole, _, err := validation.NewSchemaValidator(s.Props)
+	whole, openAPI, err := validation.NewSchemaValidator(s.Props)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func New(s Schema) (*Validator, error) {
 			return nil, err
 		}
 	}
-	strategy := customresource.NewStrategy(nil, false, s.Kind, whole, status, s.Structural, nil, s.Scale, nil)
+	strategy := customresource.NewStrategy(nil, false, s.Kind, changesValidator{whole, openAPI}, status, s.Structural, nil, s.Scale, nil)
 	hasRules := false
 	eachWithRules(s.Structural, func(*structuralschema.Structural) { hasRules = true })
 	return &Validator{
