@@ -237,7 +237,20 @@ func schema_pkg_apis_backups_v1_BackupPlanSpec(ref common.ReferenceCallback) com
 						SchemaProps: spec.SchemaProps{
 							Description: "paths are the absolute paths of the folders to copy.",
 							MinItems:    ptr.To[int64](1),
-							Type:        []string{"array"},
+							AllOf: []spec.Schema{
+								{
+									SchemaProps: spec.SchemaProps{
+										Items: &spec.SchemaOrArray{
+											Schema: &spec.Schema{
+												SchemaProps: spec.SchemaProps{
+													Pattern: "^/",
+												},
+											},
+										},
+									},
+								},
+							},
+							Type: []string{"array"},
 							Items: &spec.SchemaOrArray{
 								Schema: &spec.Schema{
 									SchemaProps: spec.SchemaProps{
@@ -393,6 +406,11 @@ func schema_pkg_apis_backups_v1_VaultSpec(ref common.ReferenceCallback) common.O
 				Type:        []string{"object"},
 				Properties: map[string]spec.Schema{
 					"url": {
+						VendorExtensible: spec.VendorExtensible{
+							Extensions: spec.Extensions{
+								"x-kubernetes-validations": []interface{}{map[string]interface{}{"message": "cannot be changed, as the backups lie there", "rule": "self == oldSelf"}},
+							},
+						},
 						SchemaProps: spec.SchemaProps{
 							Description: "url is where the backups lie, such as s3://bucket/folder. It cannot be changed.",
 							Default:     "",
@@ -535,6 +553,7 @@ func schema_pkg_apis_backups_v1alpha1_BackupPlanSpec(ref common.ReferenceCallbac
 						SchemaProps: spec.SchemaProps{
 							Description: "path is the absolute path of the folder to copy.",
 							Default:     "",
+							Pattern:     "^/",
 							Type:        []string{"string"},
 							Format:      "",
 						},
