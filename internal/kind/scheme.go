@@ -115,12 +115,17 @@ func (s *Scheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersion
 func (k *Kind) EmptyViewList(hubs runtime.Object, version string) runtime.Object {
 	views := k.NewViewList(version)
 	views.GetObjectKind().SetGroupVersionKind(k.GroupVersion(version).WithKind(k.ListName))
-	*listMeta(views) = *listMeta(hubs)
+	from, to := hubs.(listMeta), views.(listMeta)
+	to.SetResourceVersion(from.GetResourceVersion())
+	to.SetContinue(from.GetContinue())
+	to.SetRemainingItemCount(from.GetRemainingItemCount())
+	to.SetShardInfo(from.GetShardInfo())
 	return views
 }
 
-func listMeta(list runtime.Object) *metav1.ListMeta {
-	return list.(metav1.ListMetaAccessor).GetListMeta().(*metav1.ListMeta)
+type listMeta interface {
+	metav1.ListInterface
+	metav1.ShardedListInterface
 }
 
 // ViewList returns a hub list as a version shows it.

@@ -101,7 +101,8 @@ func TestValidate(t *testing.T) {
 		"/status":                     {old: "spec: {room: a}", new: "spec: {room: a}, status: {heat: -1}", subresource: kind.StatusSubresource, refused: "status.heat"},
 		"/status ignores spec faults": {old: "spec: {}", new: "spec: {}, status: {heat: 1}", subresource: kind.StatusSubresource},
 	} {
-		errs := v.Validate(t.Context(), lamp(t, v, name, c.new), lamp(t, v, name, c.old), c.subresource)
+		objectName := strings.NewReplacer(" ", "-", "/", "").Replace(name)
+		errs := v.Validate(t.Context(), lamp(t, v, objectName, c.new), lamp(t, v, objectName, c.old), c.subresource)
 		if got := refused(errs); got != c.refused {
 			t.Errorf("%s: refused %q, want %q: %v", name, got, c.refused, errs)
 		}
