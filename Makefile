@@ -126,15 +126,15 @@ alerts:
 # Strata against a CRD with a conversion webhook. BENCH_FLAGS=-help lists the options.
 .PHONY: bench
 bench:
-	hack/install-tools.sh etcd kube-apiserver kubectl
+	hack/install-tools.sh etcd etcdctl kube-apiserver kubectl
 	go run ./test/bench $(BENCH_FLAGS)
 
-# Strata at 10,000 objects and at 100,000.
+# Strata at 10,000 objects and at 1,000,000, and with one object under pressure.
 .PHONY: bench-scale
 bench-scale:
 	$(MAKE) bench BENCH_FLAGS='-scale $(BENCH_FLAGS)'
 
-# storage status and migrate at 10,000 objects and at 100,000, against rewriting a CRD's objects.
+# The storage commands at 10,000 objects and at 100,000, against rewriting a CRD's objects.
 .PHONY: bench-storage
 bench-storage:
 	$(MAKE) bench BENCH_FLAGS='-storage $(BENCH_FLAGS)'
@@ -145,9 +145,10 @@ API ?= artifacts/examples/crd
 bench-startup:
 	$(MAKE) bench BENCH_FLAGS='-api "$(API)" $(BENCH_FLAGS)'
 
-# One round of the fault suite. The long run is: make faults FAULTS=200
-FAULTS ?= 8
+# One round of faults in each of two systems. docs/guarantees.md has the long run.
+FAULTS ?= 14
+SYSTEMS ?= 2
 SEED ?= 1
 .PHONY: faults
 faults:
-	go test -tags faults -count=1 -timeout 0 -v ./test/faults -faults $(FAULTS) -seed $(SEED)
+	go test -tags faults -count=1 -timeout 0 -parallel $(SYSTEMS) -v ./test/faults -faults $(FAULTS) -systems $(SYSTEMS) -seed $(SEED)

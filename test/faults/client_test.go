@@ -13,6 +13,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -36,9 +37,10 @@ var (
 	}
 )
 
-func encode(c call) []byte {
+func encode(c call, resourceVersion string) []byte {
 	spec := fmt.Sprintf(specs[c.version], c.sent.image, c.sent.replicas, c.sent.hidden)
-	return fmt.Appendf(nil, `{"metadata":{"name":%q},"spec":%s}`, c.name, spec)
+	return fmt.Appendf(nil, `{"apiVersion":"%s/%s","kind":"WorkerPool","metadata":{"name":%q,"resourceVersion":%q},"spec":%s}`,
+		group, c.version, c.name, resourceVersion, spec)
 }
 
 // decode reads an object as the given version, so one in another comes out wrong.
@@ -72,13 +74,23 @@ func revisionOf(resourceVersion string) int64 {
 type client struct {
 	rest    *rest.RESTClient
 	dynamic *dynamic.DynamicClient
+	// crdKind is set if a PUT needs a resourceVersion.
+	crdKind bool
 }
 
-func newClient(config *rest.Config) (client, error) {
+func resourceAt(version string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: group, Version: version, Resource: "workerpools"}
+}
+
+func (cl client) pools(version string) dynamic.ResourceInterface {
+	return cl.dynamic.Resource(resourceAt(version)).Namespace("default")
+}
+
+func newClient(config *rest.Config, crdKind bool) (client, error) {
 	config = dynamic.ConfigFor(config)
 	config.WarningHandler = rest.NoWarnings{}
 	restClient, err := rest.UnversionedRESTClientFor(config)
-	return client{rest: restClient, dynamic: dynamic.New(restClient)}, err
+	return client{rest: restClient, dynamic: dynamic.New(restClient), crdKind: crdKind}, err
 }
 
 // send makes a call exactly once. The error is for an answer that no fault excuses.
@@ -89,9 +101,17 @@ func (cl client) send(c call) (answer, error) {
 	case get:
 		request = cl.rest.Get().AbsPath(path, c.name)
 	case create:
-		request = cl.rest.Post().AbsPath(path).Body(encode(c))
+		request = cl.rest.Post().AbsPath(path).Body(encode(c, ""))
 	case replace:
-		request = cl.rest.Put().AbsPath(path, c.name).Body(encode(c))
+		var resourceVersion string
+		if cl.crdKind {
+			current, err := cl.send(call{verb: get, name: c.name, version: c.version})
+			if current.outcome != done || err != nil {
+				return current, err
+			}
+			resourceVersion = fmt.Sprint(current.revision)
+		}
+		request = cl.rest.Put().AbsPath(path, c.name).Body(encode(c, resourceVersion))
 	case patch:
 		request = cl.rest.Patch(types.JSONPatchType).AbsPath(path, c.name).
 			Body(fmt.Appendf(nil, `[{"op":"replace","path":%q,"value":%q}]`, imagePaths[c.version], c.sent.image))

@@ -54,19 +54,21 @@ type etcdCluster struct {
 	members []*member
 	urls    []string
 	client  *clientv3.Client
+	network *network
 }
 
 func startEtcdCluster(t *testing.T) *etcdCluster {
-	c := &etcdCluster{}
+	c := &etcdCluster{network: &network{t: t}}
 	var peers []string
 	for i := range 3 {
-		name := fmt.Sprint("member", i)
+		name := memberNode(i)
 		url, peerURL := fmt.Sprint("http://127.0.0.1:", servertest.FreePort(t)), fmt.Sprint("http://127.0.0.1:", servertest.FreePort(t))
-		c.urls, peers = append(c.urls, url), append(peers, name+"="+peerURL)
+		routed := c.network.route(link{to: name}, peerURL)
+		c.urls, peers = append(c.urls, url), append(peers, name+"="+routed)
 		c.members = append(c.members, &member{url: url, output: servertest.NewOutput(), args: []string{
 			"etcd", "--name", name, "--data-dir", filepath.Join(t.TempDir(), name), "--log-level", "error",
 			"--listen-client-urls", url, "--advertise-client-urls", url,
-			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
+			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", routed,
 			"--quota-backend-bytes", fmt.Sprint(etcdQuota), "--snapshot-count", "500", "--snapshot-catchup-entries", "200",
 		}})
 	}
@@ -95,6 +97,7 @@ func (c *etcdCluster) leader(t *testing.T) (index int) {
 			if err != nil {
 				return err
 			}
+			c.network.members.Store(fmt.Sprintf("%x", status.Header.MemberId), memberNode(i))
 			if leaders[status.Leader] = true; status.Leader == status.Header.MemberId {
 				index = i
 			}

@@ -16,7 +16,8 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", len(injectors), "how many faults to inject")
+	faultCount = flag.Int("faults", len(injectors), "how many faults to inject in each system")
+	systems    = flag.Int("systems", 2, "how many systems to run, with a Go kind and a CRD kind by turns, each on the next seed")
 	seed       = flag.Uint64("seed", 1, "decides the faults, their order, victims and lengths")
 )
 
@@ -31,34 +32,45 @@ func settledName(i int) string { return fmt.Sprint(settledPrefix, i) }
 
 // system is two servers with different storage versions on one etcd cluster.
 type system struct {
-	t                *testing.T
-	binary, etcdFlag string
-	etcd             *etcdCluster
-	servers          [2]*servertest.Process
-	stores           [2]string
+	t       *testing.T
+	binary  string
+	etcd    *etcdCluster
+	servers [2]*servertest.Process
+	// Each server has its own routes to etcd, its storage version, and its release of the files.
+	routes, stores [2]string
+	release        [2]int
+	// releases has the paths of the files of a CRD kind.
+	releases []string
 	// settledAt is the version in which etcd holds the settled pools.
 	settledAt string
-	// interrupted counts the migrations that were killed with work left.
-	interrupted int
+	// interrupted counts, by command, the runs that were killed with work left.
+	interrupted map[string]int
+	heldChunks  int64
 
 	workload *workload
 	recorder *recorder
 	watchers []*watcher
 }
 
-func startSystem(t *testing.T) *system {
-	s := &system{t: t, binary: servertest.Binary(t), etcd: startEtcdCluster(t), recorder: &recorder{}, settledAt: "v1alpha1"}
-	s.etcdFlag = "--etcd-servers=" + strings.Join(s.etcd.urls, ",")
+func startSystem(t *testing.T, crdKind bool) *system {
+	s := &system{t: t, binary: servertest.Binary(t), etcd: startEtcdCluster(t), recorder: &recorder{}, settledAt: "v1alpha1", interrupted: map[string]int{}}
+	if crdKind {
+		s.releases = writeReleases(t)
+	}
 	var clients []client
 	for i, version := range []string{s.settledAt, richest} {
-		s.servers[i] = servertest.NewProcess(t, s.binary)
+		var routes []string
+		for member, url := range s.etcd.urls {
+			routes = append(routes, s.etcd.network.route(link{serverNode(i), memberNode(member)}, url))
+		}
+		s.servers[i], s.routes[i] = servertest.NewProcess(t, s.binary), strings.Join(routes, ",")
 		s.restart(i, version)
 		t.Cleanup(func() {
 			if t.Failed() {
 				t.Logf("server %d:\n%s", i, tail(s.servers[i].Log()))
 			}
 		})
-		cl, err := newClient(s.servers[i].Config)
+		cl, err := newClient(s.servers[i].Config, crdKind)
 		check(t, err)
 		clients = append(clients, cl)
 		for _, version := range versions {
@@ -71,7 +83,11 @@ func startSystem(t *testing.T) *system {
 
 func (s *system) restart(server int, storageVersion string) {
 	s.stores[server] = storageVersion
-	s.servers[server].Restart(s.etcdFlag, "--storage-version=workerpools="+storageVersion)
+	flags := []string{"--etcd-servers=" + s.routes[server], "--storage-version=workerpools=" + storageVersion}
+	if s.releases != nil {
+		flags = append(flags, "--api="+s.releases[s.release[server]])
+	}
+	s.servers[server].Restart(flags...)
 }
 
 // inBackground runs tasks until the returned function is called, or the test ends.
@@ -90,7 +106,17 @@ func inBackground(t *testing.T, tasks ...func(context.Context)) (stop func()) {
 }
 
 func TestNothingIsLostUnderFaults(t *testing.T) {
-	s := startSystem(t)
+	for i := range uint64(*systems) {
+		crdKind, seed := i%2 == 1, *seed+i
+		t.Run(fmt.Sprint([]string{"Go", "CRD"}[i%2], " kind, seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			startSystem(t, crdKind).run(seed)
+		})
+	}
+}
+
+func (s *system) run(seed uint64) {
+	t := s.t
 	w := s.workload
 	observers := []func(context.Context){func(ctx context.Context) { s.recorder.run(ctx, t, s.etcd.client) }}
 	for _, watcher := range s.watchers {
@@ -103,13 +129,13 @@ func TestNothingIsLostUnderFaults(t *testing.T) {
 	}
 	var callers []func(context.Context)
 	for i := range uint64(4) {
-		callers = append(callers, func(ctx context.Context) { w.run(ctx, rand.New(rand.NewPCG(*seed, i+1))) })
+		callers = append(callers, func(ctx context.Context) { w.run(ctx, rand.New(rand.NewPCG(seed, i+1))) })
 	}
 	stopCalling := inBackground(t, callers...)
 
 	w.awaitProgress()
-	for i, f := range schedule(*seed, *faultCount) {
-		t.Logf("seed %d, fault %d at %v: %s (choice %d, %v)", *seed, i+1, time.Since(w.began).Round(time.Second), injectors[f.injector].name, f.choice, f.lasts)
+	for i, f := range schedule(seed, *faultCount) {
+		t.Logf("seed %d, fault %d at %v: %s (choice %d, %v)", seed, i+1, time.Since(w.began).Round(time.Second), injectors[f.injector].name, f.choice, f.lasts)
 		injectors[f.injector].inject(s, f)
 		s.etcd.leader(t)
 		w.awaitProgress()
@@ -169,7 +195,7 @@ func (s *system) report(streams []stream) {
 	}
 	w := s.workload
 	s.t.Logf("%d faults in %v: %d calls on %d pools are linearizable, of which %d are acknowledged writes and %d of unknown outcome",
-		*faultCount, time.Since(w.began).Round(time.Second), len(w.history), len(w.names), w.acknowledged[0]+w.acknowledged[1], unknowns)
-	s.t.Logf("%d watch events match etcd's %d changes; %d watches ended with 410; %d migrations were killed with work left",
-		events, len(s.recorder.read()), expired, s.interrupted)
+		*faultCount, time.Since(w.began).Round(time.Second), len(w.history), len(w.names), w.acknowledged[0].Load()+w.acknowledged[1].Load(), unknowns)
+	s.t.Logf("%d watch events match etcd's %d changes; %d watches ended with 410; the network held up %d chunks; killed with work left: %v",
+		events, len(s.recorder.read()), expired, s.heldChunks, s.interrupted)
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -15,8 +14,6 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"github.com/strata/strata/internal/servertest"
 )
 
 // injectors cause a fault, keep it up for a while and end it.
@@ -32,6 +29,12 @@ var injectors = []struct {
 	{"lose quorum", (*system).loseQuorum},
 	{"compact", (*system).compact},
 	{"fill the quota", (*system).fillQuota},
+	{"kill a retirement", (*system).killRetirement},
+	{"kill a recovery", (*system).killRecovery},
+	{"partition a server", (*system).partitionServer},
+	{"partition an etcd member", (*system).partitionMember},
+	{"delay a node", (*system).delayNode},
+	{"roll out", (*system).rollOut},
 }
 
 type fault struct {
@@ -66,10 +69,11 @@ func anotherVersion(version string, choice int) string {
 func (s *system) pauseServer(f fault) { s.pause(s.servers[f.choice%2].Pid(), f.lasts) }
 
 func (s *system) pauseMember(f fault) {
-	// Every other time it is the leader.
-	victim := (s.etcd.leader(s.t) + max(0, f.choice%4-1)) % 3
-	s.pause(s.etcd.members[victim].cmd.Process.Pid, f.lasts)
+	s.pause(s.etcd.members[s.chooseMember(f)].cmd.Process.Pid, f.lasts)
 }
+
+// chooseMember returns the leader every other time.
+func (s *system) chooseMember(f fault) int { return (s.etcd.leader(s.t) + max(0, f.choice%4-1)) % 3 }
 
 func (s *system) pause(pid int, lasts time.Duration) {
 	check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
@@ -151,61 +155,4 @@ func (s *system) fillQuota(f fault) {
 		_, err := etcd.AlarmDisarm(ctx, &clientv3.AlarmMember{})
 		return err
 	})
-}
-
-// killMigration rolls both servers to one new storage version, as a migration
-// demands, and kills the migration once it has rewritten some of the settled
-// pools. A second one must then finish.
-func (s *system) killMigration(f fault) {
-	s.settledAt = anotherVersion(s.settledAt, f.choice)
-	for server, stores := range s.stores {
-		if stores != s.settledAt {
-			s.restart(server, s.settledAt)
-		}
-	}
-	start := s.recorder.position.Load()
-	rewritten := func() (count int) {
-		j := s.recorder.read()
-		for _, c := range j[j.firstAfter(start):] {
-			if strings.HasPrefix(c.name, settledPrefix) {
-				count++
-			}
-		}
-		return count
-	}
-	args := []string{"storage", "migrate", s.etcdFlag}
-	// It refuses for as long as a killed server's record lasts.
-	retry(s.t, func(context.Context) error {
-		output := servertest.NewOutput()
-		cmd := exec.Command(s.binary, append(args, "--rate", "30")...)
-		cmd.Stderr = output
-		check(s.t, cmd.Start())
-		ended := make(chan error, 1)
-		go func() { ended <- cmd.Wait() }()
-		for rewritten() <= f.choice%(settledPools/4) {
-			select {
-			case err := <-ended:
-				time.Sleep(time.Second)
-				return fmt.Errorf("the migration ended by itself (%v): %s", err, output)
-			case <-time.After(5 * time.Millisecond):
-			}
-		}
-		_ = cmd.Process.Kill()
-		<-ended
-		return nil
-	})
-	if rewritten() < settledPools {
-		s.interrupted++
-	}
-	// On a starved machine it can meet an election that is no part of this fault.
-	servertest.Eventually(s.t, func() error {
-		ctx, cancel := context.WithTimeout(s.t.Context(), servertest.Patience)
-		defer cancel()
-		if output, err := exec.CommandContext(ctx, s.binary, args...).CombinedOutput(); err != nil {
-			s.t.Logf("the second migration failed, and is run again: %s", output)
-			return err
-		}
-		return nil
-	})
-	s.restart(f.choice/2%2, anotherVersion(s.settledAt, f.choice/4))
 }

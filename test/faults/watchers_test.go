@@ -16,7 +16,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
@@ -95,8 +94,7 @@ type watcher struct {
 }
 
 func newWatcher(server int, cl client, version string) *watcher {
-	resource := schema.GroupVersionResource{Group: group, Version: version, Resource: "workerpools"}
-	return &watcher{name: fmt.Sprintf("the watcher of %s on server %d", version, server), version: version, pools: cl.dynamic.Resource(resource).Namespace("default")}
+	return &watcher{name: fmt.Sprintf("the watcher of %s on server %d", version, server), version: version, pools: cl.pools(version)}
 }
 
 func (w *watcher) run(ctx context.Context) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +30,9 @@ type workload struct {
 	clients []client
 	began   time.Time
 
+	// calling is held, shared, during each client's call.
+	calling sync.RWMutex
+
 	mu      sync.Mutex
 	history []porcupine.Operation
 	// names has every name used, and active those that are in use.
@@ -37,7 +41,7 @@ type workload struct {
 	calls, unknowns map[string]int
 	serial          int64
 	// acknowledged counts the writes that each server has acknowledged.
-	acknowledged [2]int
+	acknowledged [2]atomic.Int64
 }
 
 func newWorkload(t *testing.T, clients []client) *workload {
@@ -51,7 +55,9 @@ func (w *workload) run(ctx context.Context, random *rand.Rand) {
 		case <-ctx.Done():
 			return
 		case <-time.After(beat - time.Since(w.began)%beat):
+			w.calling.RLock()
 			w.do(random.IntN(len(w.clients)), w.next(random))
+			w.calling.RUnlock()
 		}
 	}
 }
@@ -73,26 +79,31 @@ func numbered(n int64) pool {
 }
 
 func (w *workload) do(server int, c call) answer {
-	operation := porcupine.Operation{Input: c, Call: int64(time.Since(w.began))}
+	began := time.Since(w.began)
 	got, err := w.clients[server].send(c)
-	operation.Output, operation.Return = got, int64(time.Since(w.began))
 	if err != nil {
 		w.t.Errorf("server %d: %v", server, err)
 	}
+	if got.outcome != refused {
+		w.note(c, got, began)
+	}
+	if got.outcome == done && c.verb != get {
+		w.acknowledged[server].Add(1)
+	}
+	return got
+}
+
+// note adds a call that has just ended to the history.
+func (w *workload) note(c call, got answer, began time.Duration) {
+	operation := porcupine.Operation{Input: c, Output: got, Call: int64(began), Return: int64(time.Since(w.began))}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	switch {
-	case got.outcome == refused:
-		return got
-	case got.outcome == unknown:
+	if got.outcome == unknown {
 		operation.Return = never
 		w.unknowns[c.name]++
-	case got.outcome == done && c.verb != get:
-		w.acknowledged[server]++
 	}
 	w.calls[c.name]++
 	w.history = append(w.history, operation)
-	return got
 }
 
 // insist repeats a call until it has a definite answer.
@@ -110,11 +121,7 @@ func (w *workload) insist(server int, c call) (got answer) {
 // awaitProgress waits until each server has acknowledged some more writes.
 func (w *workload) awaitProgress() {
 	w.t.Helper()
-	count := func() [2]int {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		return w.acknowledged
-	}
+	count := func() [2]int64 { return [2]int64{w.acknowledged[0].Load(), w.acknowledged[1].Load()} }
 	before := count()
 	retry(w.t, func(context.Context) error {
 		if now := count(); min(now[0]-before[0], now[1]-before[1]) < 3 {
