@@ -48,7 +48,7 @@ type row struct {
 }
 
 func (c comparison) rows(of func(*figure) float64) (rows []row) {
-	for i, op := range operations {
+	for i, op := range c.subject() {
 		if i == 0 || slices.Contains(c.operations, op.name) {
 			rows = append(rows, row{title: op.title, targets: op.targets, of: func(r *report) float64 {
 				if f := r.figures[op.name]; f != nil {
@@ -68,8 +68,12 @@ func (c comparison) print() {
 			busiest = max(busiest, r.busy)
 		}
 	}
+	size := len(make(pools, 1).manifest(0))
+	if c.sample != nil {
+		size = len(c.sample.manifest(0, "sent"))
+	}
 	fmt.Printf("%d objects of %d bytes as sent, %d clients, %d watchers, %d informers, %d CPUs; the median of %d runs. Before a server started, the machine was at most %.0f%% busy.\n",
-		c.objects, len(make(pools, 1).manifest(0)), c.clients, c.watchers, c.informers, runtime.NumCPU(), c.runs, 100*busiest)
+		c.objects, size, c.clients, c.watchers, c.informers, runtime.NumCPU(), c.runs, 100*busiest)
 
 	costs := append(c.rows((*figure).cpuEach), row{title: "memory", targets: memoryTargets, of: func(r *report) float64 { return r.hostGrowth + r.extension }})
 	c.printFigures("CPU ms per operation, summed over all server-side processes, and resident MiB added to a bare control plane", costs)
@@ -120,7 +124,7 @@ func (c comparison) printRatios(title string, rows []row, against func(name stri
 			return ""
 		}
 		ratios := c.eachRun(func(run int) float64 { return r.of(other[run]) / r.of(own[run]) })
-		cell := verdict(median(ratios), target(r, name), median(ratios) >= target(r, name))
+		cell := atLeast(median(ratios), target(r, name))
 		if c.runs > 1 {
 			cell += fmt.Sprintf(", %s to %s", number(ratios[0]), number(ratios[c.runs-1]))
 		}

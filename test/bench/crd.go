@@ -98,22 +98,25 @@ func (p *peer) writeAPI() (path string, err error) {
 	return path, os.WriteFile(path, []byte(manifest+conversionRules), 0o600)
 }
 
-func (p *peer) installCRD(ctx context.Context) (err error) {
+func (p *peer) installCRD(ctx context.Context, s settings) (err error) {
 	var webhook string
 	if p.name != plainCRD {
-		if webhook, err = p.startWebhook(); err != nil {
+		if webhook, err = p.startWebhook(s.api); err != nil {
 			return err
 		}
 	}
 	p.stop, p.start = func() { p.host.APIServer.Kill() }, p.host.StartAPIServer
 	manifest, err := p.definition(webhook)
+	if s.sample != nil {
+		manifest, err = s.sample.definition(webhook, p.host.CA.PEM)
+	}
 	if err == nil {
 		_, err = p.host.Kubectl().WithStdin(manifest).Run(ctx, "create", "--filename=-")
 	}
 	return err
 }
 
-func (p *peer) startWebhook() (address string, err error) {
+func (p *peer) startWebhook(api []string) (address string, err error) {
 	port, err := ports.Free()
 	if err != nil {
 		return "", err
@@ -124,7 +127,7 @@ func (p *peer) startWebhook() (address string, err error) {
 	}
 	self, err := os.Executable()
 	if err == nil {
-		p.extension, err = p.host.StartProcess(webhookCommand, self, webhookCommand, address, files)
+		p.extension, err = p.host.StartProcess(webhookCommand, self, append([]string{webhookCommand, address, files}, api...)...)
 	}
 	return address, err
 }

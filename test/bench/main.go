@@ -23,7 +23,9 @@ import (
 type settings struct {
 	objects, requests, lists     int
 	clients, watchers, informers int
-	runs                         int
+	runs, large                  int
+	api                          []string
+	sample                       *sample
 	baseline                     string
 	operations, peers            []string
 	scale, storage               bool
@@ -34,8 +36,8 @@ type settings struct {
 
 func main() {
 	log.SetFlags(log.Ltime)
-	if len(os.Args) == 4 && os.Args[1] == webhookCommand {
-		log.Fatal(serveWebhook(os.Args[2], os.Args[3]))
+	if len(os.Args) >= 4 && os.Args[1] == webhookCommand {
+		log.Fatal(serveWebhook(os.Args[2], os.Args[3], os.Args[4:]))
 	}
 	s, err := parseFlags()
 	if err == nil {
@@ -53,8 +55,14 @@ func parseFlags() (s settings, err error) {
 	flag.IntVar(&s.clients, "clients", 16, "concurrent clients of single-object operations")
 	flag.IntVar(&s.watchers, "watchers", 100, "watchers in the operation watch")
 	flag.IntVar(&s.informers, "informers", 20, "informers in the operation informers")
-	flag.BoolVar(&s.scale, "scale", false, "compare Strata with itself at ten times the objects")
-	flag.BoolVar(&s.storage, "storage", false, "measure storage status and migrate, at the objects and at ten times as many")
+	flag.BoolVar(&s.scale, "scale", false, "compare Strata with itself at -large objects, and put one object under pressure")
+	flag.IntVar(&s.large, "large", 1_000_000, "the larger number of objects of -scale")
+	flag.Func("api", "a path with CRDs, as for strata serve; repeatable. Without -sample, measure start-up and memory with them", func(path string) error {
+		s.api = append(s.api, path)
+		return nil
+	})
+	sampleFile := flag.String("sample", "", "an object of a kind in -api, to measure in place of WorkerPool")
+	flag.BoolVar(&s.storage, "storage", false, "measure the storage commands, at the objects and at ten times as many")
 	flag.StringVar(&s.binary, "binary", "", "a strata binary to measure in place of this tree's")
 	flag.StringVar(&s.baseline, "baseline", "", "an earlier strata binary, to set this one against in the same run")
 	flag.IntVar(&s.runs, "runs", 1, "how often to measure each server; the report gives the median and the range")
@@ -73,6 +81,10 @@ func parseFlags() (s settings, err error) {
 	}
 	s.requests = min(s.requests, s.objects)
 	err = errors.Join(checkNames("operation", s.operations, known), checkNames("peer", s.peers, peerNames))
+	if *sampleFile != "" && err == nil {
+		s.peers = slices.DeleteFunc(s.peers, func(name string) bool { return name != crd && !strings.HasPrefix(name, fromFiles) })
+		s.sample, err = readSample(*sampleFile, s.api)
+	}
 	for _, name := range []string{direct, viaHost} {
 		if s.baseline != "" && slices.Contains(s.peers, name) {
 			s.peers = append(s.peers, baseline+name)
@@ -103,25 +115,33 @@ func run(s settings) (err error) {
 			return err
 		}
 	}
-	if s.storage {
+	switch {
+	case s.api != nil && s.sample == nil:
+		return compareStartup(ctx, s)
+	case s.storage:
 		return compareStorage(ctx, s)
-	}
-	if s.scale {
+	case s.scale:
 		return compareSizes(ctx, s)
 	}
 	return comparePeers(ctx, s)
 }
 
-func compareSizes(ctx context.Context, s settings) error {
-	s.operations = []string{"get", "scale", "list", "start", "cold"}
-	small, err := measurePeer(ctx, s, direct)
-	if err != nil {
-		return err
+// directPeers are those of the chosen peers that are Strata at its own port.
+func (s settings) directPeers() []string {
+	return slices.DeleteFunc(slices.Clone(s.peers), func(name string) bool { return !isDirect(name) })
+}
+
+func (s settings) apiFlags() (flags []string) {
+	for _, path := range s.api {
+		flags = append(flags, "--api="+path)
 	}
-	s.objects *= 10
-	large, err := measurePeer(ctx, s, direct)
-	if err == nil {
-		printSizes(s.objects, small, large)
+	return flags
+}
+
+// subject returns the operations on the kind that is measured.
+func (s settings) subject() []operation {
+	if s.sample != nil {
+		return sampleOperations
 	}
-	return err
+	return operations
 }

@@ -80,7 +80,7 @@ func measurePeer(ctx context.Context, s settings, name string) (*report, error) 
 		return nil, err
 	}
 	r := &report{figures: map[string]*figure{}, busy: busy}
-	for i, op := range operations {
+	for i, op := range s.subject() {
 		if op.name == "start" {
 			if r.extension, err = residentMiB(p.extension); err != nil {
 				return nil, err
@@ -134,8 +134,12 @@ func (t *trial) saveProfile(ctx context.Context, name, source string) error {
 
 // awaitCache waits until the watch cache answers, with a list that selects nothing.
 func (t *trial) awaitCache(ctx context.Context) error {
+	path := collection
+	if t.sample != nil {
+		path = t.sample.collection
+	}
 	return cluster.Eventually(ctx, func(ctx context.Context) error {
-		_, err := t.connections[0].send(ctx, call{path: collection + "?resourceVersion=0&labelSelector=absent"})
+		_, err := t.connections[0].send(ctx, call{path: path + "?resourceVersion=0&labelSelector=absent"})
 		return err
 	})
 }

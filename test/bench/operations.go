@@ -178,8 +178,12 @@ func (t *trial) listChanged(ctx context.Context) error {
 	return nil
 }
 
-// table makes the requests of kubectl get: compressed pages of 500 rows.
 func (t *trial) table(ctx context.Context) error {
+	return t.tableOf(ctx, collection, t.pools.checkRows)
+}
+
+// tableOf makes the requests of kubectl get: compressed pages of 500 rows.
+func (t *trial) tableOf(ctx context.Context, collection string, check func([]metav1.TableRow) error) error {
 	return t.repeat(func() error {
 		var rows []metav1.TableRow
 		if err := t.once(func() error {
@@ -200,7 +204,7 @@ func (t *trial) table(ctx context.Context) error {
 		}); err != nil {
 			return err
 		}
-		return t.pools.checkRows(rows)
+		return check(rows)
 	})
 }
 

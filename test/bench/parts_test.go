@@ -27,8 +27,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// sample returns a pool with a second container, so that narrow versions have a carrier.
-func sample() (*kind.Catalog, *kind.Kind, kind.Object) {
+// onePool returns a pool with a second container, so that narrow versions have a carrier.
+func onePool() (*kind.Catalog, *kind.Kind, kind.Object) {
 	catalog := must(kind.NewCatalog("strata", install.AddToScheme, openapi.GetOpenAPIDefinitions, []kind.Declaration{workerpool.Resource()}))
 	k := catalog.Kinds[0]
 	hub := must(k.Hub(make(pools, 1).object(0))).(*workloads.WorkerPool)
@@ -51,7 +51,7 @@ func repeat(b *testing.B, name string, work func() error) {
 func errorOf[T any](_ T, err error) error { return err }
 
 func BenchmarkConversion(b *testing.B) {
-	_, k, hub := sample()
+	_, k, hub := onePool()
 	for _, version := range k.VersionNames() {
 		view := must(k.View(hub, version))
 		repeat(b, "to/"+version, func() error { return errorOf(k.View(hub, version)) })
@@ -75,7 +75,7 @@ func BenchmarkCarrier(b *testing.B) {
 }
 
 func BenchmarkStorageCodec(b *testing.B) {
-	_, k, hub := sample()
+	_, k, hub := onePool()
 	format := stored.NewFormat(k)
 	for _, version := range k.VersionNames() {
 		data := must(format.Encode(hub, version))
@@ -85,7 +85,7 @@ func BenchmarkStorageCodec(b *testing.B) {
 }
 
 func BenchmarkWireCodec(b *testing.B) {
-	catalog, k, hub := sample()
+	catalog, k, hub := onePool()
 	var items []runtime.Object
 	for i := range 1000 {
 		items = append(items, hub.DeepCopyObject())

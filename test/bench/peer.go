@@ -52,7 +52,7 @@ func startPeer(ctx context.Context, s settings, name string) (*peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	host, err := cluster.Start(ctx, cluster.Options{Dir: dir})
+	host, err := cluster.Start(ctx, cluster.Options{Dir: dir, EtcdArgs: []string{fmt.Sprint("--quota-backend-bytes=", 16<<30)}})
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func startPeer(ctx context.Context, s settings, name string) (*peer, error) {
 
 func (p *peer) install(ctx context.Context, s settings) (err error) {
 	if isCRD(p.name) {
-		err = p.installCRD(ctx)
+		err = p.installCRD(ctx, s)
 	} else {
 		err = p.installStrata(ctx, s)
 	}
@@ -76,7 +76,9 @@ func (p *peer) installStrata(ctx context.Context, s settings) error {
 	if strings.HasPrefix(p.name, baseline) {
 		options.Binary = s.baseline
 	}
-	if strings.HasPrefix(p.name, fromFiles) {
+	if s.sample != nil {
+		options.ManifestArgs = s.apiFlags()
+	} else if strings.HasPrefix(p.name, fromFiles) {
 		path, err := p.writeAPI()
 		if err != nil {
 			return err

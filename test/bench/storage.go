@@ -8,31 +8,33 @@ import (
 	"log"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/strata/strata/internal/storage/status"
-	"github.com/strata/strata/pkg/apis/workloads/v1beta1"
 )
 
 // The targets of the storage commands.
 const (
-	maxCommandMiB   = 256
-	maxTenfoldTime  = 12
-	minMigrateSpeed = 15
+	maxCommandMiB  = 256
+	maxTenfoldTime = 12
 )
+
+var minMigrateSpeed = targets(15, 0, 25, 0)
 
 const (
 	statusJob  = "status"
 	liveJob    = "migrate, a server live"
+	retireJob  = "retire, a server live"
+	recoverJob = "recover, no server"
 	stoppedJob = "migrate, no server"
 )
 
-// job is one pass over all objects, stored at v1beta1 and wanted at v1.
+// job is one pass over all objects.
 type job struct {
 	objects int
 	took    time.Duration
@@ -63,111 +65,33 @@ func compareStorage(ctx context.Context, s settings) error {
 	}); err != nil {
 		return fmt.Errorf("%s: %w", crd, err)
 	}
-	small, large := map[string]job{}, map[string]job{}
-	for _, jobs := range []map[string]job{small, large} {
-		for _, live := range []bool{true, false} {
-			if err := withTrial(ctx, s, direct, func(t *trial) error { return t.runCommands(ctx, metadata, live, jobs) }); err != nil {
-				return err
-			}
-		}
-		s.objects *= 10
-	}
-
-	printHeading(fmt.Sprintf("Storage commands. Other programs used %.0f%% of the machine before the run.", 100*busy),
-		"Job", "Objects", "Seconds", "Objects/s", "CPU ms each", "Peak MiB", "Time ÷ that at a tenth", "Speed ÷ CRD's", "CRD's CPU ÷ CPU")
+	var rows [][]string
 	row := func(name string, j job, more ...string) {
-		printRow(append([]string{name, fmt.Sprint(j.objects), number(j.took.Seconds()), number(j.perSecond()), number(j.cpuEach())}, more...)...)
+		rows = append(rows, append([]string{name, fmt.Sprint(j.objects), number(j.took.Seconds()), number(j.perSecond()), number(j.cpuEach())}, more...))
 	}
-	row("CRD rewrite", rewrite, "", "", "", "")
-	for _, name := range []string{statusJob, liveJob, stoppedJob} {
-		j := large[name]
-		growth, speed, cpu := j.took.Seconds()/small[name].took.Seconds(), "", ""
-		if ratio := j.perSecond() / rewrite.perSecond(); name != statusJob {
-			speed, cpu = verdict(ratio, minMigrateSpeed, ratio >= minMigrateSpeed), number(rewrite.cpuEach()/j.cpuEach())
-		}
-		row(name, small[name], number(small[name].peakMiB), "", "", "")
-		row(name, j, verdict(j.peakMiB, maxCommandMiB, j.peakMiB < maxCommandMiB), verdict(growth, maxTenfoldTime, growth <= maxTenfoldTime), speed, cpu)
-	}
-	return nil
-}
-
-func withTrial(ctx context.Context, s settings, name string, use func(*trial) error) error {
-	p, err := startPeer(ctx, s, name)
-	if err != nil {
-		return err
-	}
-	defer p.host.Stop()
-	if err := p.install(ctx, s); err != nil {
-		return err
-	}
-	t := &trial{settings: s, peer: p, pools: make(pools, s.objects)}
-	if t.connections, err = newClients(p.admin, s.clients); err != nil {
-		return err
-	}
-	return use(t)
-}
-
-// sampleMetadata returns what a server adds to a new pool, field managers above all.
-func (t *trial) sampleMetadata(ctx context.Context) (metav1.ObjectMeta, error) {
-	if err := t.awaitCache(ctx); err != nil {
-		return metav1.ObjectMeta{}, err
-	}
-	var pool v1beta1.WorkerPool
-	body, err := t.connections[0].send(ctx, call{method: http.MethodPost, path: collection + "?dryRun=All", body: t.pools.manifest(0)})
-	if err == nil {
-		err = json.Unmarshal(body, &pool)
-	}
-	return pool.ObjectMeta, err
-}
-
-func (t *trial) etcdPrefix() string {
-	if t.name == crd {
-		return "/registry"
-	}
-	return "/strata"
-}
-
-// plant writes the pools straight to etcd while the server is stopped, as
-// creating them would take far longer than all that is measured.
-func (t *trial) plant(ctx context.Context, metadata metav1.ObjectMeta) error {
-	t.stop()
-	etcd, err := clientv3.NewFromURL(t.host.Etcd.URL)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = etcd.Close() }()
-	var puts []clientv3.Op
-	size := 0
-	for i := range t.objects {
-		pool := t.pools.object(i)
-		metadata.Name, metadata.Labels, metadata.UID = pool.Name, pool.Labels, uuid.NewUUID()
-		pool.ObjectMeta = metadata
-		value, err := json.Marshal(pool)
-		if err != nil {
-			return err
-		}
-		size += len(value)
-		puts = append(puts, clientv3.OpPut(t.etcdPrefix()+"/workloads.strata.dev/workerpools/default/"+pool.Name, string(value)))
-		if len(puts) == 100 || i == t.objects-1 {
-			if _, err := etcd.Txn(ctx).Then(puts...).Commit(); err != nil {
-				return err
+	row("CRD rewrite", rewrite, "", "", "")
+	for _, peer := range s.directPeers() {
+		small, large, sized := map[string]job{}, map[string]job{}, s
+		for _, jobs := range []map[string]job{small, large} {
+			if err := withTrial(ctx, sized, peer, func(t *trial) error { return t.runCommands(ctx, metadata, jobs) }); err != nil {
+				return fmt.Errorf("%s: %w", peer, err)
 			}
-			puts = nil
+			sized.objects *= 10
+		}
+		for _, name := range []string{statusJob, liveJob, retireJob, recoverJob, stoppedJob} {
+			j, speed := large[name], ""
+			if name == liveJob {
+				speed = atLeast(j.perSecond()/rewrite.perSecond(), minMigrateSpeed[peer])
+			}
+			row(peerTitles[peer]+": "+name, j, atMost(j.peakMiB, maxCommandMiB), atMost(j.took.Seconds()/small[name].took.Seconds(), maxTenfoldTime), speed)
 		}
 	}
-	log.Printf("%-6s planted %d objects of %d bytes", t.name, t.objects, size/t.objects)
+	printHeading(fmt.Sprintf("Storage commands. Other programs used %.0f%% of the machine before the run.", 100*busy),
+		"Job", "Objects", "Seconds", "Objects/s", "CPU ms each", "Peak MiB", "Time ÷ that at a tenth", "Speed ÷ CRD's")
+	for _, cells := range rows {
+		printRow(cells...)
+	}
 	return nil
-}
-
-func (t *trial) startFull(ctx context.Context) error {
-	if err := t.start(ctx); err != nil {
-		return err
-	}
-	var err error
-	if t.connections, err = newClients(t.admin, t.clients); err != nil {
-		return err
-	}
-	return t.awaitCache(ctx)
 }
 
 // rewriteCRD lists in pages and writes each object back, as a storage version migrator does.
@@ -206,28 +130,47 @@ func (t *trial) rewriteCRD(ctx context.Context, metadata metav1.ObjectMeta) (job
 	return j, err
 }
 
-func (t *trial) runCommands(ctx context.Context, metadata metav1.ObjectMeta, live bool, jobs map[string]job) (err error) {
-	name := stoppedJob
-	if live {
-		name = liveJob
-	} else if err := t.extension.Stop(); err != nil { // Unlike a kill, this leaves no live-server record.
-		return err
-	}
-	if err := t.plant(ctx, metadata); err != nil {
-		return err
-	}
-	if live {
-		if err := t.startFull(ctx); err != nil {
-			return err
-		}
-		if jobs[statusJob], err = t.countAt(ctx, "v1beta1"); err != nil {
+// runCommands starts from pools that are stored, and managed, at v1beta1.
+func (t *trial) runCommands(ctx context.Context, metadata metav1.ObjectMeta, jobs map[string]job) (err error) {
+	snapshot := filepath.Join(t.host.Dir, "snapshot.db")
+	defer func() { _ = os.RemoveAll(t.host.Dir) }()
+	run := func(name string, args ...string) func() error {
+		return func() (err error) {
+			jobs[name], _, err = t.command(ctx, args...)
 			return err
 		}
 	}
-	if jobs[name], _, err = t.command(ctx, "migrate", "--to=v1"); err == nil {
-		_, err = t.countAt(ctx, "v1")
+	expect := func(version string) func() error {
+		return func() error {
+			j, err := t.countAt(ctx, version)
+			if _, measured := jobs[statusJob]; !measured {
+				jobs[statusJob] = j
+			}
+			return err
+		}
 	}
-	return err
+	for _, step := range []func() error{
+		func() error { return t.plant(ctx, metadata) },
+		func() error { return t.startFull(ctx) },
+		expect("v1beta1"),
+		run(liveJob, "migrate"),
+		expect("v1"),
+		run(retireJob, "retire", "workerpools", "v1beta1", "--quiet-for=0"),
+		func() error { return t.extension.Stop() },
+		run("snapshot", "snapshot", snapshot),
+		func() error {
+			_, err := t.host.Etcd.Etcdctl(ctx, "del", "--prefix", t.etcdPrefix()+poolKeys)
+			return err
+		},
+		run(recoverJob, "recover", "--from="+snapshot),
+		run(stoppedJob, "migrate", "--to=v1beta1"),
+		expect("v1beta1"),
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // countAt runs status, and checks that every object is stored at a version.

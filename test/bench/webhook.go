@@ -3,12 +3,15 @@ package main
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/crdfiles"
 	"github.com/strata/strata/pkg/apis/workloads"
 	"github.com/strata/strata/pkg/apis/workloads/install"
 )
@@ -34,14 +37,16 @@ type conversionReview struct {
 	Response        conversionResponse `json:"response,omitzero"`
 }
 
-// serveWebhook converts typed objects through the hub, with Strata's own converters.
-func serveWebhook(address, files string) error {
+type converter func(raw []byte, to schema.GroupVersion) (runtime.Object, error)
+
+// typedConverter converts pools through the hub, with Strata's own converters.
+func typedConverter() (converter, error) {
 	scheme := runtime.NewScheme()
 	if err := install.AddToScheme(scheme); err != nil {
-		return err
+		return nil, err
 	}
 	decoder := serializer.NewCodecFactory(scheme).UniversalDeserializer()
-	convert := func(raw []byte, to schema.GroupVersion) (runtime.Object, error) {
+	return func(raw []byte, to schema.GroupVersion) (runtime.Object, error) {
 		view, _, err := decoder.Decode(raw, nil, nil)
 		if err != nil {
 			return nil, err
@@ -51,6 +56,37 @@ func serveWebhook(address, files string) error {
 			return nil, err
 		}
 		return scheme.UnsafeConvertToVersion(&hub, to)
+	}, nil
+}
+
+// rulesConverter stands in for a project's own webhook.
+func rulesConverter(api []string) (converter, error) {
+	set, err := crdfiles.Read(api...)
+	if err != nil {
+		return nil, err
+	}
+	kinds, err := set.Kinds()
+	return func(raw []byte, to schema.GroupVersion) (runtime.Object, error) {
+		var from metav1.TypeMeta
+		if err := json.Unmarshal(raw, &from); err != nil {
+			return nil, err
+		}
+		k := kinds[slices.IndexFunc(kinds, func(k *kind.Kind) bool { return k.GroupKind() == from.GroupVersionKind().GroupKind() })]
+		hub, err := k.Unmarshal(raw, from.GroupVersionKind().Version)
+		if err != nil {
+			return nil, err
+		}
+		return k.View(hub, to.Version)
+	}, err
+}
+
+func serveWebhook(address, files string, api []string) error {
+	convert, err := typedConverter()
+	if len(api) > 0 {
+		convert, err = rulesConverter(api)
+	}
+	if err != nil {
+		return err
 	}
 	return http.ListenAndServeTLS(address, files+".crt", files+".key", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		var review conversionReview
