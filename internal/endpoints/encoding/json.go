@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"iter"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,7 +26,7 @@ func (jsonFormat) fits(view, list reflect.Type) bool {
 
 func (jsonFormat) item(view kind.Object) ([]byte, error) { return kind.Marshal(view) }
 
-func (jsonFormat) writeList(w io.Writer, empty runtime.Object, items [][]byte) error {
+func (jsonFormat) writeList(w io.Writer, empty runtime.Object, items iter.Seq[[]byte]) error {
 	if err := meta.SetList(empty, []runtime.Object{}); err != nil {
 		return err
 	}
@@ -34,7 +35,7 @@ func (jsonFormat) writeList(w io.Writer, empty runtime.Object, items [][]byte) e
 		return err
 	}
 	before, comma := bytes.TrimSuffix(shell, []byte("]}")), []byte(",")
-	for _, item := range items {
+	for item := range items {
 		if err := writeAll(w, before, item); err != nil {
 			return err
 		}

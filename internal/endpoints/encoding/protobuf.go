@@ -3,6 +3,7 @@ package encoding
 import (
 	"encoding/binary"
 	"io"
+	"iter"
 	"reflect"
 	"strings"
 
@@ -30,7 +31,7 @@ func (protobufFormat) fits(view, list reflect.Type) bool {
 
 func (protobufFormat) item(view kind.Object) ([]byte, error) { return view.(message).Marshal() }
 
-func (protobufFormat) writeList(w io.Writer, empty runtime.Object, items [][]byte) error {
+func (protobufFormat) writeList(w io.Writer, empty runtime.Object, items iter.Seq[[]byte]) error {
 	shell, err := empty.(message).Marshal()
 	if err != nil {
 		return err
@@ -38,14 +39,14 @@ func (protobufFormat) writeList(w io.Writer, empty runtime.Object, items [][]byt
 	scratch := make([]byte, 0, 1+binary.MaxVarintLen64)
 	header := func(item []byte) []byte { return binary.AppendUvarint(append(scratch, itemsTag), uint64(len(item))) }
 	size := len(shell)
-	for _, item := range items {
+	for item := range items {
 		size += len(header(item)) + len(item)
 	}
 	return writeEnvelope(w, empty.GetObjectKind().GroupVersionKind(), size, func(w io.Writer) (int, error) {
 		if err := writeAll(w, shell); err != nil {
 			return 0, err
 		}
-		for _, item := range items {
+		for item := range items {
 			if err := writeAll(w, header(item), item); err != nil {
 				return 0, err
 			}

@@ -2,6 +2,7 @@ package encoding
 
 import (
 	"io"
+	"iter"
 	"reflect"
 	"time"
 
@@ -19,8 +20,8 @@ type format interface {
 	fits(view, list reflect.Type) bool
 	// item encodes a view as it stands in a list.
 	item(view kind.Object) ([]byte, error)
-	// writeList writes the view list empty as if it held the items.
-	writeList(w io.Writer, empty runtime.Object, items [][]byte) error
+	// writeList writes the view list empty as if it held the items. It may go through them twice.
+	writeList(w io.Writer, empty runtime.Object, items iter.Seq[[]byte]) error
 	// writeObject writes an item as an object of its own.
 	writeObject(w io.Writer, gvk schema.GroupVersionKind, item []byte) error
 }
@@ -131,26 +132,6 @@ func (e *encoder) Encode(obj runtime.Object, w io.Writer) error {
 		return e.Encoder.Encode(obj, w)
 	}
 	return e.owner.encodeList(f, obj, w)
-}
-
-// encodeList writes nothing until it has every item, as a failure after the
-// first write would leave a broken 200.
-func (s *Serializer) encodeList(f *form, list runtime.Object, w io.Writer) error {
-	items := make([][]byte, 0, meta.LenList(list))
-	now := time.Now()
-	if err := meta.EachListItem(list, func(hub runtime.Object) error {
-		item, err := s.cache.load(f, hub.(kind.Object), now, encodeItem)
-		items = append(items, item)
-		return err
-	}); err != nil {
-		return err
-	}
-	out := newBigWriter(w)
-	defer out.release()
-	if err := f.writeList(out, f.kind.EmptyViewList(list, f.gvk.Version), items); err != nil {
-		return err
-	}
-	return out.Flush()
 }
 
 func encodeItem(f *form, hub kind.Object) ([]byte, error) {
