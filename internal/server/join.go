@@ -29,7 +29,7 @@ func (s *instance) join(ctx context.Context) error {
 
 	live := storage.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), keys)
 	s.member, err = serving.Join(ctx, live, serving.Settings{
-		ID: s.id(), StorageVersion: s.storageVersions.of, Served: s.runtimeConfig.serves, AutoMigrate: s.autoMigrate, Log: s.log,
+		ID: s.id(), StorageVersion: s.storageVersions.of, Served: s.runtimeConfig.serves, AutoMigrate: s.autoMigrate, Log: s.log, Fail: s.fail,
 	})
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ func (s *instance) configureStorage(context.Context) error {
 	}
 	// A restart cannot bring etcd back, so its absence fails readiness alone.
 	s.config.LivezChecks = slices.DeleteFunc(s.config.LivezChecks, func(check healthz.HealthChecker) bool { return check.Name() == "etcd" })
-	caches := newCacheCheck(s.generic.StorageInitializationTimeout)
+	caches := newCacheCheck(s.member, s.generic.StorageInitializationTimeout)
 	s.config.AddReadyzChecks(caches)
 
 	resources, cached := restOptions{}, watchcache.Decorator(s.etcdClient)

@@ -135,6 +135,13 @@ func (s *Server) Launch(flags ...string) <-chan struct{} {
 	return ended
 }
 
+// Wait returns the error of a server that is to end by itself.
+func (s *Server) Wait() error {
+	defer time.AfterFunc(Patience, s.stop).Stop()
+	s.stop = nil
+	return s.wait()
+}
+
 // Stop drains the server, and fails the test unless that ends it cleanly.
 func (s *Server) Stop() {
 	s.t.Helper()

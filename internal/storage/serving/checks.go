@@ -10,21 +10,25 @@ import (
 	"github.com/strata/strata/internal/support/printable"
 )
 
-func (m *Member) checkServers(ctx context.Context, live storage.Live, id string) error {
+// checkServers returns the IDs of the other live servers, if this one fits them.
+func (m *Member) checkServers(ctx context.Context, live storage.Live, id string) (others []string, err error) {
 	servers, _, err := live.Servers.List(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// A record with this server's ID is its own, or that of its killed predecessor.
 	servers = slices.DeleteFunc(servers, func(s liveservers.Server) bool { return s.ID == id })
 	for _, k := range live.Catalog.Kinds {
 		for _, reason := range []string{m.resources[k].misfitReason(servers), m.resources[k].unreadReason(servers), m.resources[k].unreadableReason(servers)} {
 			if reason != "" {
-				return fmt.Errorf("%s (a server that was killed counts for up to %s)", reason, liveservers.TTL)
+				return nil, fmt.Errorf("%s (a server that was killed counts for up to %s)", reason, liveservers.TTL)
 			}
 		}
 	}
-	return nil
+	for _, s := range servers {
+		others = append(others, s.ID)
+	}
+	return others, nil
 }
 
 // unreadReason names a live server that cannot read what this one writes, if there is one.

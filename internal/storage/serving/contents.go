@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/strata/strata/internal/storage/stored"
 	"github.com/strata/strata/internal/support/printable"
 )
+
+var errTooMany = errors.New("there are too many values to wait for")
 
 // tally counts values of some sort, and keeps the key of one.
 type tally struct {
@@ -23,7 +26,7 @@ func (t *tally) add(key string) { t.count, t.example = t.count+1, key }
 
 // contents is what a quick look at every stored value finds.
 type contents struct {
-	readable        int
+	seen, readable  int
 	damaged         []storage.Finding
 	unknownVersions map[string]int
 	unknownVersion  tally
@@ -35,6 +38,7 @@ type contents struct {
 }
 
 func (c *contents) add(r storage.Resource, v storage.Value) {
+	c.seen++
 	if v.Encrypted() && r.Keyring.Has(v.KeyName) {
 		if _, failed := errors.AsType[*stored.DecryptionError](v.Err); failed {
 			c.unopened[v.KeyName]++
@@ -62,13 +66,26 @@ func (c *contents) add(r storage.Resource, v storage.Value) {
 
 // checkStored refuses objects that were stored under another definition. Damage
 // only gets a warning, because a pod must be running to be repaired from.
-func (r *Resource) checkStored(ctx context.Context) error {
+// Of more than limit values it judges only the first few, and returns errTooMany.
+func (r *Resource) checkStored(ctx context.Context, limit int64) error {
 	c := contents{unknownVersions: map[string]int{}, opened: map[string]int{}, unopened: map[string]int{}}
-	err := r.Each(ctx, r.Objects, r.Peek, func(v storage.Value) error {
-		c.add(r.Resource, v)
+	err := r.Scan(ctx, r.Objects, func(page storage.Page) error {
+		values, err := storage.Map(ctx, page.KVs, r.Peek)
+		if err != nil {
+			return err
+		}
+		for _, v := range values {
+			c.add(r.Resource, v)
+		}
+		if page.Remaining > limit {
+			return errTooMany
+		}
 		return nil
 	})
-	if err != nil {
+	// If the first few are wrong, the refusal is worth the wait for its counts.
+	if errors.Is(err, errTooMany) && c.readable < c.seen {
+		return r.checkStored(ctx, math.MaxInt64)
+	} else if err != nil {
 		return err
 	}
 	catalog := r.live.Catalog

@@ -19,21 +19,25 @@ func (m *Member) recordDefinitions(ctx context.Context) error {
 	// etcd commits together what is sent together.
 	all.SetLimit(16)
 	for _, r := range m.resources {
-		all.Go(func() error {
-			// A full etcd needs a server to delete through. This one tries again when it is recorded itself.
-			if err := definitions.Record(ctx, r.live, r.Kind); err != nil && !errors.Is(err, rpctypes.ErrNoSpace) {
-				return fmt.Errorf("recording the definition of %s in etcd: %w", r.Name(), err)
-			}
-			return nil
-		})
+		if !r.unchecked.Load() {
+			all.Go(func() error { return r.recordDefinition(ctx) })
+		}
 	}
 	return all.Wait()
+}
+
+func (r *Resource) recordDefinition(ctx context.Context) error {
+	// A full etcd needs a server to delete through. This one tries again when it is recorded itself.
+	if err := definitions.Record(ctx, r.live, r.Kind); err != nil && !errors.Is(err, rpctypes.ErrNoSpace) {
+		return fmt.Errorf("recording the definition of %s in etcd: %w", r.Name(), err)
+	}
+	return nil
 }
 
 // keepDefinition records the definition again when it is the only one in use, as
 // the last server to start need not be one that outlasts a rollout.
 func (r *Resource) keepDefinition(ctx context.Context, servers []liveservers.Server) {
-	if slices.ContainsFunc(liveservers.Having(servers, r.Name()), func(s liveservers.Server) bool {
+	if r.unchecked.Load() || slices.ContainsFunc(liveservers.Having(servers, r.Name()), func(s liveservers.Server) bool {
 		return s.Resources[r.Name()].Definition != r.own.Definition
 	}) {
 		return

@@ -5,7 +5,9 @@ package serving
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -23,6 +25,8 @@ type Settings struct {
 	Served         func(k *kind.Kind, version string) bool
 	AutoMigrate    bool
 	Log            *slog.Logger
+	// Fail ends the server, if a check that outlasts Join fails.
+	Fail func(error)
 }
 
 // Member is a server that has joined the live servers.
@@ -33,6 +37,12 @@ type Member struct {
 	// Leave ends the background work and removes the server's record. Call it
 	// after the server's last write.
 	Leave func()
+
+	// large is set if a resource has more than largeResource objects.
+	large bool
+	// earlier has the IDs of the servers that were live before this one, and outlived is set once none is.
+	earlier  []string
+	outlived atomic.Bool
 }
 
 // Resource is one server's storage of one kind.
@@ -50,8 +60,10 @@ type Resource struct {
 	newer sync.Map
 	// unreadBy says why writes are refused, while a live server could not read them.
 	unreadBy atomic.Pointer[string]
-	damage   damage
-	census   census
+	// unchecked is set while the stored values of a large resource are still being checked.
+	unchecked atomic.Bool
+	damage    damage
+	census    census
 
 	serversChanged chan struct{}
 	migrating      atomic.Bool
@@ -81,11 +93,15 @@ func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, e
 
 	// A server that must refuse does so unrecorded, or each of its restarts
 	// would disturb the others.
-	if err := m.checkServers(ctx, live, settings.ID); err != nil {
+	var err error
+	if m.earlier, err = m.checkServers(ctx, live, settings.ID); err != nil {
 		return nil, err
 	}
 	for _, k := range live.Catalog.Kinds {
-		if err := m.resources[k].checkStored(ctx); err != nil {
+		if err := m.resources[k].checkStored(ctx, largeResource); errors.Is(err, errTooMany) {
+			m.large = true
+			m.resources[k].unchecked.Store(true)
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +110,7 @@ func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, e
 		return nil, err
 	}
 	// Of two servers that start together, at least one sees the other now.
-	if err := m.checkServers(ctx, live, settings.ID); err != nil {
+	if _, err := m.checkServers(ctx, live, settings.ID); err != nil {
 		leave()
 		return nil, err
 	}
@@ -109,9 +125,13 @@ func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, e
 	for _, r := range m.resources {
 		tasks.Go(func() { r.report(ctx) })
 		tasks.Go(func() { r.Calls.Run(ctx) })
-		if settings.AutoMigrate {
-			tasks.Go(func() { r.autoMigrate(ctx) })
-		}
+		tasks.Go(func() {
+			if err := r.finishCheck(ctx); err != nil && ctx.Err() == nil {
+				settings.Fail(err)
+			} else if err == nil && settings.AutoMigrate {
+				r.autoMigrate(ctx)
+			}
+		})
 	}
 	m.Leave = func() {
 		cancel()
@@ -127,6 +147,7 @@ func (m *Member) Resource(k *kind.Kind) *Resource { return m.resources[k] }
 // observe catches what the checks at start cannot: a server that joined while
 // this one's record had lapsed.
 func (m *Member) observe(ctx context.Context, servers []liveservers.Server) {
+	m.outlived.Store(!slices.ContainsFunc(servers, func(s liveservers.Server) bool { return slices.Contains(m.earlier, s.ID) }))
 	for _, r := range m.resources {
 		if reason := r.unreadReason(servers); reason == "" {
 			r.unreadBy.Store(nil)

@@ -1,0 +1,37 @@
+package serving
+
+import (
+	"context"
+	"fmt"
+	"math"
+)
+
+// largeResource is how many stored values a server checks before it starts.
+// With more it starts at once, and checks them as it serves.
+const largeResource = 20_000
+
+// finishCheck records the definition only after the check, as the one that is
+// recorded must be able to read every value.
+func (r *Resource) finishCheck(ctx context.Context) error {
+	if !r.unchecked.Load() {
+		return nil
+	}
+	if err := r.checkStored(ctx, math.MaxInt64); err != nil {
+		return err
+	}
+	defer r.unchecked.Store(false)
+	return r.recordDefinition(ctx)
+}
+
+// Checked returns an error until every stored value has been checked.
+func (m *Member) Checked() error {
+	for _, r := range m.resources {
+		if r.unchecked.Load() {
+			return fmt.Errorf("the stored values of %s are still being checked", r.Name())
+		}
+	}
+	return nil
+}
+
+// NeededAtOnce reports whether a full start takes long, and no earlier server is there to answer meanwhile.
+func (m *Member) NeededAtOnce() bool { return m.large && m.outlived.Load() }
