@@ -56,7 +56,7 @@ stopped at any moment and run again. With NAME the namespace defaults to "defaul
 	fs.BoolVar(&o.Overwrite, "overwrite", false, "Also replace the objects that differ. Generation never goes down.")
 	fs.BoolVar(&o.Prune, "prune", false, "Also delete the objects that the snapshot lacks, whatever their finalizers.")
 	fs.BoolVar(&o.DryRun, "dry-run", false, "Count, but write nothing.")
-	fs.BoolVar(&o.Force, "force", false, "Copy from a snapshot of another installation.")
+	fs.BoolVar(&o.Force, "force", false, "Copy from a snapshot of another installation, or one that was taken during an adoption.")
 	fs.StringVar(&o.To, "to", "", "The version to write if no server is running. By default, each object's own.")
 	fs.Float64Var(&o.Rate, "rate", 0, "The most objects to write in a second. 0 is no limit.")
 	c.RunE = func(_ *cobra.Command, args []string) error {

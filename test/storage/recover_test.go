@@ -180,6 +180,53 @@ func TestRecoverRefusesBeforeItWrites(t *testing.T) {
 	same(t, "stored versions", s.count().StoredVersions, map[string]int{v1: 1, v1alpha1: 4})
 }
 
+func TestRecoverRefusesAnotherAPI(t *testing.T) {
+	t.Parallel()
+	shop := newSite(t)
+	shop.serve(shelfFiles(t, false)).send(http.StatusCreated, http.MethodPost, "/apis/"+shelfGroup+"/v1/shelves", "application/yaml",
+		"{apiVersion: "+shelfGroup+"/v1, kind: Shelf, metadata: {name: top}}")
+	foreign := shop.backUp()
+
+	s := newSite(t)
+	s.plant(2)
+	before := s.revisions()
+	s.run("recover", foreign, "--prune").exits(1, "nothing was written", "another API ("+shelfGroup+")", "--force")
+	same(t, "revisions", s.revisions(), before)
+
+	// Nor may it pass for the lost store, which would let the cluster collect every dependent.
+	s.wipe()
+	ours := clusterRecord{}
+	ours.knows(s, true, "its first store")
+	s.wipe()
+	ours.knows(s, false, "an empty store")
+	s.serve()
+	s.run("recover", foreign).exits(1, "another API")
+	ours.knows(s, false, "an empty store")
+	s.run("recover", "shelves", foreign, "--force").exits(0, "created 1")
+}
+
+func TestRecoverRefusesHalfAnAdoption(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.plant(1)
+	backUpIn := func(phase string) string {
+		const record = "/registry/_strata/" + group + "/adoption/state/record"
+		_, err := s.etcd.Put(t.Context(), record, `{"phase":"`+phase+`"}`)
+		check(t, err)
+		from := s.backUp()
+		_, err = s.etcd.Delete(t.Context(), record)
+		check(t, err)
+		return from
+	}
+	copying, returned, switching := backUpIn("copying"), backUpIn("returned"), backUpIn("switching")
+	s.plant(3)
+	for _, from := range []string{copying, returned} {
+		s.run("recover", from, "--prune").exits(1, "nothing was written", "may lack objects", "--force")
+	}
+	s.recovers([4]int{0, 0, 2, 0}, switching, "--prune", "--dry-run")
+	s.recovers([4]int{0, 0, 2, 0}, copying, "--prune", "--force")
+}
+
 func TestRecoverSparesWhatItCannotRead(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

@@ -99,6 +99,16 @@ func CheckAtRest(ctx context.Context, live storage.Live, group string) error {
 	return err
 }
 
+// IsPartial reports whether a store, such as a snapshot, is one that a move was filling or emptying.
+func IsPartial(ctx context.Context, store storage.Store, group string) (bool, error) {
+	kv, err := storage.Lookup(ctx, store.Source, NewJournal(nil, store.Prefix, group).recordKey())
+	var record Record
+	if kv == nil || json.Unmarshal(kv.Value, &record) != nil {
+		return false, err
+	}
+	return record.Phase == Copying || record.Phase == Returned, nil
+}
+
 // Read returns the group's record.
 func (j Journal) Read(ctx context.Context) (Record, error) {
 	record, _, err := j.read(ctx)

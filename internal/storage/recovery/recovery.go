@@ -28,7 +28,7 @@ type Options struct {
 	Namespace, Name string
 
 	Overwrite, Prune, DryRun bool
-	// Force takes a snapshot of another installation.
+	// Force takes a snapshot of another installation, or one from the middle of an adoption.
 	Force bool
 	// To and Rate are as for a migration. With neither To nor a live server, an
 	// object keeps the version that it has in the snapshot.
