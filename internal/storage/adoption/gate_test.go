@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
@@ -14,6 +15,7 @@ import (
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
 	"github.com/strata/strata/internal/storage/adoption"
+	"github.com/strata/strata/internal/storage/kine"
 	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/internal/storage/liveservers"
 	workloadsv1 "github.com/strata/strata/pkg/apis/workloads/v1"
@@ -134,4 +136,21 @@ func TestAServerThatSleptThroughAnUndoServesNothing(t *testing.T) {
 	check(t, err)
 	defer turn.End()
 	adoption.CheckStalledGate(t, turn)
+}
+
+func TestOnKineARecordNeverPrecedesItsFloor(t *testing.T) {
+	client := servertest.Connect(t, servertest.StartEtcd(t).Endpoint)
+	// To kine, a lease's ID is its time to live.
+	_, err := pb.NewLeaseClient(client.ActiveConnection()).LeaseGrant(t.Context(), &pb.LeaseGrantRequest{ID: int64(liveservers.TTL.Seconds()), TTL: 3600})
+	check(t, err)
+	kine.Adapt(client)
+	turn, err := adoption.NewJournal(client, layout.DefaultPrefix, group).TakeTurn(t.Context(), func() {})
+	check(t, err)
+	defer turn.End()
+	for _, phase := range []adoption.Phase{adoption.Copied, adoption.Switching, adoption.Adopted} {
+		check(t, turn.Enter(t.Context(), phase, nil))
+		if r := turn.Record; r.Floor == 0 || r.Floor > r.Revision {
+			t.Errorf("the phase %s is at revision %d, and its floor at %d", phase, r.Revision, r.Floor)
+		}
+	}
 }

@@ -70,11 +70,12 @@ func (t *Turn) Enter(ctx context.Context, phase Phase, copies map[string]Copy) e
 	if err != nil {
 		return err
 	}
-	ops := []clientv3.Op{clientv3.OpPut(t.recordKey(), string(value))}
+	var ops []clientv3.Op
 	if phase == Copied || (phase == Adopted && t.Record.Phase == Switching) {
 		ops = append(ops, clientv3.OpPut(t.floorKey(), ""))
 	}
-	return t.commit(ctx, ops...)
+	// The record comes last: kine writes one key at a time, and a server takes the floor that it finds with a new record.
+	return t.commit(ctx, append(ops, clientv3.OpPut(t.recordKey(), string(value)))...)
 }
 
 // Forget removes all trace of the move.
