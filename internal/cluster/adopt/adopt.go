@@ -132,10 +132,24 @@ func (m *move) copyAndFreeze(ctx context.Context, crds []*crd) (mirrors []*mirro
 		}
 		quiet = time.Since(m.frozenBy) >= m.Settle && time.Since(lastChange) >= m.Settle/2
 	}
+	if err := m.checkNoNewCRD(ctx, crds); err != nil {
+		return nil, pausedAt, err
+	}
 	for _, r := range mirrors {
 		r.last.Store(true)
 	}
 	return mirrors, pausedAt, m.enter(ctx, adoption.Copied, m.copies(mirrors))
+}
+
+// checkNoNewCRD finds one that was applied during the copy. The APIServices would hide its objects.
+func (m *move) checkNoNewCRD(ctx context.Context, copied []*crd) error {
+	all, err := m.host.definitions(ctx)
+	for _, now := range all {
+		if !slices.ContainsFunc(copied, func(c *crd) bool { return c.UID == now.UID }) {
+			return fmt.Errorf("the CRD %s was created during the copy: pause whatever applies it", now.Name)
+		}
+	}
+	return err
 }
 
 func flush(ctx context.Context, mirrors []*mirror) (changes int, lastChange time.Time, err error) {

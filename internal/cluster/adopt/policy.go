@@ -88,6 +88,9 @@ func (m *move) freeze(ctx context.Context, crds []*crd) error {
 		ObjectMeta: m.policyMeta(),
 		Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: m.policyName(), ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
 	})
+	if err := m.turn.Check(ctx); err != nil {
+		return err
+	}
 	// RBAC can limit "create" to one name because these are made by server-side apply.
 	client, options := m.host.client.AdmissionregistrationV1(), metav1.PatchOptions{FieldManager: m.Catalog.Name, Force: new(true)}
 	if err = errors.Join(policyErr, bindingErr); err == nil {

@@ -129,7 +129,7 @@ func (m *move) inspectReturn(ctx context.Context, floor int64) ([]*crd, error) {
 		}
 		created += len(resource.Created)
 		if (resource.Objects > 0 || len(all) == 0) && !slices.ContainsFunc(all, func(c *crd) bool { return c.Name == r.Name() }) {
-			m.problem("the cluster lacks the CRD %s: apply it, and its objects come back with new UIDs", r.Name())
+			m.problem("%v", lacksCRD(r.Name()))
 		}
 	}
 	if floor == 0 && !m.Force {
@@ -185,10 +185,33 @@ func (m *move) writeBack(ctx context.Context, crds []*crd) (pausedAt time.Time, 
 	if err := catchUp(); err != nil {
 		return pausedAt, err
 	}
+	if err := m.checkNoneLeftBehind(ctx, crds); err != nil {
+		return pausedAt, err
+	}
 	for _, r := range restorers {
 		r.summarize()
 	}
 	return pausedAt, m.closeRawVersions(ctx)
+}
+
+// checkNoneLeftBehind finds objects that were created during the undo, of a kind that has no CRD to take them.
+func (m *move) checkNoneLeftBehind(ctx context.Context, filled []*crd) error {
+	for _, k := range m.kinds {
+		name := k.GroupResource().String()
+		if slices.ContainsFunc(filled, func(c *crd) bool { return c.Name == name }) {
+			continue
+		}
+		if count, err := m.countKeys(ctx, m.Live.Prefix.Objects(k.GroupResource())); err != nil {
+			return err
+		} else if count > 0 {
+			return lacksCRD(name)
+		}
+	}
+	return nil
+}
+
+func lacksCRD(name string) error {
+	return fmt.Errorf("the cluster lacks the CRD %s: apply it, and its objects come back with new UIDs", name)
 }
 
 // release sends the clients to the CRDs, or back to Strata if those cannot answer them.
