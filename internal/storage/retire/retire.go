@@ -244,7 +244,7 @@ func (r *retirement) next() string {
 	case len(report.InTheWay) > 0:
 		return "Next: clear what is in the way, and run this again."
 	case len(report.Skipped) > 0:
-		return fmt.Sprintf("Next: correct the skipped objects ('%s storage status' says how to repair), and run this again.", r.live.Catalog.Name)
+		return fmt.Sprintf("Next: mend what is said of the skipped objects ('%s storage status' says how to repair an unreadable one), and run this again.", r.live.Catalog.Name)
 	case r.DryRun:
 		return "Next: run this again without --dry-run."
 	case len(r.servers) > 0 && !r.served():
