@@ -16,7 +16,7 @@ import (
 
 	"github.com/strata/strata/internal/endpoints"
 	"github.com/strata/strata/internal/endpoints/encoding"
-	"github.com/strata/strata/internal/endpoints/limits"
+	"github.com/strata/strata/internal/limits"
 	"github.com/strata/strata/internal/support/buildinfo"
 )
 

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/strata/strata/internal/carrier"
-	"github.com/strata/strata/internal/endpoints/limits"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/limits"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/rest"
 
-	"github.com/strata/strata/internal/endpoints/limits"
+	"github.com/strata/strata/internal/limits"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
 	v1 "github.com/strata/strata/pkg/apis/workloads/v1"
