@@ -78,6 +78,20 @@ func (o outcome) dropped() map[string]int {
 	return report.Resources[0].DroppedFields
 }
 
+func TestListsOfACRDInPages(t *testing.T) {
+	t.Parallel()
+	server := newSite(t).serve(queueFiles(t))
+	server.createQueue(v1, "a", fullQueue)
+	server.createQueue(v1, "b", fullQueue)
+	for _, version := range []string{v1, v1alpha1} {
+		first, err := parse(t, server.get(queuePath(version, "?limit=1"))).ToList()
+		check(t, err)
+		same(t, "the remaining count", first.GetRemainingItemCount(), new(int64(1)))
+		last := server.get(queuePath(version, "?limit=1&continue="+first.GetContinue()))
+		contains(t, last, `"resourceVersion":"`+first.GetResourceVersion()+`","continue":""`, `"name":"b"`)
+	}
+}
+
 func TestStorageCommandsNeedNoFiles(t *testing.T) {
 	t.Parallel()
 	s, files := newSite(t), queueFiles(t)
