@@ -107,9 +107,6 @@ func (a *attempt) keepUngoverned(hub kind.Object, before *kind.Views) (kind.Obje
 // droppedHiddenFields names those that went with a visible parent. What an apply
 // prunes has a warning of its own.
 func (a *attempt) droppedHiddenFields(e edit, after *kind.Views) ([]string, error) {
-	if a.Subresource != "" {
-		return nil, nil
-	}
 	carrying, err := e.base().At(e.version)
 	if err != nil {
 		return nil, err

@@ -105,6 +105,13 @@ func TestRestoreHiddenFields(t *testing.T) {
 			{do: "patch v1/status", body: "status: {lit: 1}", shows: shows{"v1beta1": "metadata: {generation: 1}, status: {lit: 1}"}},
 			{do: "patch v1beta1", body: "status: {lit: 2}", shows: shows{"v1": "metadata: {generation: 2}, status: {lit: 2, phase: Dark}"}},
 		},
+		"a parent in the status takes its hidden children": {
+			lamp,
+			{do: "patch v1beta1", body: "status: {fault: {code: 1, detail: smoke}}"},
+			{do: "patch v1/status", body: "metadata: {annotations: null}, status: {fault: {code: 2}}", shows: shows{"v1beta1": "status: {fault: {detail: smoke}}"}},
+			{do: "patch v1/scale", body: "spec: {replicas: 3}"},
+			{do: "patch v1/status", body: "status: {fault: null}", warns: "also removes status.fault.detail", shows: shows{"v1beta1": "status: {fault: null}"}},
+		},
 		"a conversion that fails": {lamp, {
 			do: "patch v1beta1", body: "spec: {timer: soon}", warns: "spec.timer", shows: shows{"v1beta1": "spec: {timer: soon}", "v1": "spec: {timerSeconds: null}"},
 		}, {do: "patch v1beta1", body: "spec: {count: 3}"}},

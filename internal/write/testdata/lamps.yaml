@@ -33,6 +33,7 @@ spec:
             properties:
               lit: {type: integer, minimum: 0}
               phase: {type: string, default: Dark}
+              fault: {type: object, properties: {code: {type: integer}}}
   - name: v1beta1
     served: true
     storage: false
@@ -51,6 +52,7 @@ spec:
             type: object
             properties:
               lit: {type: integer}
+              fault: {type: object, properties: {code: {type: integer}, detail: {type: string}}}
 ---
 apiVersion: strata.dev/v1
 kind: Conversion
