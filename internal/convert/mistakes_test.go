@@ -28,6 +28,7 @@ func TestMistakesInRules(t *testing.T) {
 		"from: .spec.size, from: .spec.name":                     "has the key from twice",
 		"":                                                       "needs from, to or both",
 		"from: .spec.size, to: ":                                 "to is empty",
+		"<<: 1, from: .spec.size":                                "<< takes a mapping",
 		"from: spec.size":                                        "did you mean .spec.size?",
 		"from: '.spec.ports[1]'":                                 "[*] or [0]",
 		"from: [.spec.size]":                                     "must be a string",
@@ -101,6 +102,26 @@ func TestMistakesInDocuments(t *testing.T) {
 		if mistakes := mistakesIn(text); len(mistakes) != 1 || !strings.Contains(mistakes[0].Error(), want) {
 			t.Errorf("%s\n got %v\nwant %s", text, mistakes, want)
 		}
+	}
+}
+
+func TestMergeKeys(t *testing.T) {
+	conversion, mistakes := parseText(header + `  - from: v1
+    to: v2
+    rules:
+    - &first {from: .a, to: .b, values: &values {p: P, q: Q}}
+    - {from: .c, <<: [{to: .d}, *first]}
+    - {<<: *first, values: {<<: *values, q: R}}
+`)
+	if len(mistakes) > 0 {
+		t.Fatal(mistakes)
+	}
+	var got []string
+	for _, rule := range conversion.Steps[0].Rules {
+		got = append(got, fmt.Sprint(rule.From, rule.To, rule.Values))
+	}
+	if want := []string{".a .b [{p P} {q Q}]", ".c .d [{p P} {q Q}]", ".a .b [{q R} {p P}]"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

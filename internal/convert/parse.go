@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -164,18 +165,49 @@ func (p *parser) mapping(node *yaml.Node, what string, allowed []string) map[str
 		return nil
 	}
 	keys := map[string]*yaml.Node{}
-	for i := 0; i+1 < len(node.Content); i += 2 {
-		key := node.Content[i]
+	for _, entry := range p.entries(node) {
+		key := entry.key
 		switch {
 		case !slices.Contains(allowed, key.Value):
 			p.fail(key, "unknown key %q in %s%s", key.Value, what, didYouMean(key.Value, allowed))
 		case keys[key.Value] != nil:
 			p.fail(key, "%s has the key %s twice", what, key.Value)
 		default:
-			keys[key.Value] = node.Content[i+1]
+			keys[key.Value] = entry.value
 		}
 	}
 	return keys
+}
+
+type yamlEntry struct{ key, value *yaml.Node }
+
+// entries returns a mapping's own entries, and then those that << merges in and no earlier one overrides.
+func (p *parser) entries(node *yaml.Node) (entries []yamlEntry) {
+	var merged []*yaml.Node
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(node.Content, 2) {
+		key := cmp.Or(pair[0].Alias, pair[0])
+		if value := resolved(pair[1]); key.ShortTag() != "!!merge" {
+			entries, seen[key.Value] = append(entries, yamlEntry{key, pair[1]}), true
+		} else if value != nil && value.Kind == yaml.SequenceNode {
+			merged = append(merged, value.Content...)
+		} else {
+			merged = append(merged, pair[1])
+		}
+	}
+	for _, source := range merged {
+		mapping := resolved(source)
+		if mapping == nil || mapping.Kind != yaml.MappingNode {
+			p.fail(source, "<< takes a mapping, or a list of them")
+			continue
+		}
+		for _, entry := range p.entries(mapping) {
+			if !seen[entry.key.Value] {
+				entries, seen[entry.key.Value] = append(entries, entry), true
+			}
+		}
+	}
+	return entries
 }
 
 func (p *parser) sequence(node *yaml.Node, what string) []*yaml.Node {
@@ -230,10 +262,10 @@ func (p *parser) values(node *yaml.Node) []ValuePair {
 		return nil
 	}
 	var pairs []ValuePair
-	for i := 0; i+1 < len(node.Content); i += 2 {
-		old, updated := resolved(node.Content[i]), resolved(node.Content[i+1])
+	for _, entry := range p.entries(node) {
+		old, updated := resolved(entry.key), resolved(entry.value)
 		if old == nil || updated == nil || old.Kind != yaml.ScalarNode || updated.Kind != yaml.ScalarNode {
-			p.fail(node.Content[i], "values maps strings, numbers and booleans; use forward and backward for anything else")
+			p.fail(entry.key, "values maps strings, numbers and booleans; use forward and backward for anything else")
 			continue
 		}
 		pairs = append(pairs, ValuePair{Old: p.value(old), New: p.value(updated)})
