@@ -219,6 +219,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"broken JSON":       {[]string{toJSON(t, fans()) + "\n" + toJSON(t, lamps)[:99]}, "0.yaml: not valid YAML or JSON"},
 		"a Helm condition":  {[]string{"{{- if .Values.crds }}\n" + lamps + "{{- end }}\n"}, "0.yaml: line 1: this is a Helm template"},
 		"a Helm value":      {[]string{edit(lamps, "scope: Namespaced", "scope: {{ .Values.scope }}")}, "0.yaml: line 7: this is a Helm template"},
+		"one in braces":     {[]string{edit(lamps, "kind: Lamp", "kind: {{ .Values.kind }}")}, "this is a Helm template"},
+		"one in brackets":   {[]string{edit(lamps, "kind: Lamp", "kind: Lamp, shortNames: [a, {{ .Values.name }}]")}, "this is a Helm template"},
 		"a quoted one":      {[]string{edit(lamps, "scope: Namespaced", `scope: "{{ .Values.scope }}"`)}, "this is a Helm template"},
 		"control character": {[]string{edit(lamps, "name: lamps.home.example.com", `name: "\e[2J"`)}, `0.yaml: "\x1b[2J": metadata.name`},
 

@@ -27,8 +27,8 @@ type document struct {
 var (
 	separator = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
 	anchor    = regexp.MustCompile(`[\s\[{,]&[\w-]`)
-	// templateAction matches a line that starts with {{, or a value that does.
-	templateAction = regexp.MustCompile(`(?m)^[ \t-]*(\S+:[ \t]+\S*)?\{\{`)
+	// templateAction matches a line that starts with {{, or a value that does, in [...] and {...} too.
+	templateAction = regexp.MustCompile(`(?m)^[ \t-]*(\S+:[ \t]+\S*)?\{\{|[\[{,] *([\w./-]+: +)?\{\{`)
 	// barePath matches a rule's path that YAML would take for the start of a list.
 	barePath      = regexp.MustCompile(`[{,] *(?:from|to): +(\.[^\s,}]*\[[^\s,}]*)`)
 	lineInError   = regexp.MustCompile(`line \d+`)
