@@ -106,6 +106,11 @@ func (c comparison) compareFields(version string, old, f *field) {
 			c.at(version, append(f.path, convert.Segment{Name: name}).String())(Error, "the field is newly required: give it a default, or require it in a new version")
 		}
 	}
+	for _, is := range f.children {
+		if was, open := old.find(is.path[len(f.path):]); was == nil && open && old.element() == nil && is.typeName() != "any value" {
+			c.at(version, is.String())(Warning, "any value was kept here, and it now has the type %s, so writes that were valid may be refused", is.typeName())
+		}
+	}
 	for _, was := range old.children {
 		if is, open := f.find(was.path[len(old.path):]); is != nil {
 			c.compareFields(version, was, is)

@@ -143,6 +143,11 @@ func TestDraft(t *testing.T) {
 		"one to many":  {"path: " + text, "paths: {type: array, items: {type: string}}", []string{"{from: .spec.path, to: .spec.paths[0]}"}},
 		"a map": {"env: {type: object, additionalProperties: {type: string}}", "env: " + list("name: "+text+", value: "+text),
 			[]string{"{from: .spec.env, to: .spec.env, convert: MapToList, key: name, value: value}"}},
+		"a map whose entries gained a field": {"env: {type: object, additionalProperties: {type: string}}", "env: " + list("name: "+text+", secret: "+text+", value: "+text),
+			[]string{"{from: .spec.env, to: .spec.env, convert: MapToList, key: name, value: value}"}},
+		"a map is not one item": {"env: {type: object, additionalProperties: {type: string}}", "env: " + list("a: "+text+", b: "+text),
+			[]string{"{from: .spec.env} # map of string here and list of object at v2: join them with forward and backward",
+				"{to: .spec.env} # list of object here and map of string at v1: join them with forward and backward"}},
 		"an old name of a value": {"a: {type: string, enum: [Stop, Halt], description: Halt is the old name for Stop.}", "a: {type: string, enum: [Stop, Go]}",
 			[]string{"{from: .spec.a, to: .spec.a, values: {Halt: Stop}}"}},
 		"staged for the next version": {"a: " + text + ", v2: " + object("a: "+text), "a: " + text + ", deprecated: " + object("v1: "+object("a: "+text)),
@@ -184,6 +189,12 @@ func TestDraftKeepsTheRulesThatThereAre(t *testing.T) {
 			t.Errorf("want %s, got %v\n%s", want, err, draft)
 		}
 	}
+}
+
+func TestAgainstAFieldThatWasFree(t *testing.T) {
+	const free = "a: {type: object, x-kubernetes-preserve-unknown-fields: true%s}"
+	released := definitions(t, crd(fmt.Sprintf(free, "")))
+	wantFindings(t, run(t, crd(fmt.Sprintf(free, ", properties: {b: "+text+"}")), released), "warning: v1: .spec.a.b: any value was kept here…string")
 }
 
 func TestAgainst(t *testing.T) {

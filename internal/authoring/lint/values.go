@@ -107,14 +107,20 @@ func fromText(integer *field, forSeconds, forPlain string) (builtin, parse, form
 
 // entryFields sets a rule's key and value if the items of a list can stand for the entries of a map.
 func entryFields(m, list *field, rule *convert.Rule) bool {
-	if m.Type != "object" || m.element() == nil || list.Type != "array" || len(list.element().children) != 2 {
+	if m.Type != "object" || m.element() == nil || list.Type != "array" {
 		return false
 	}
-	for i, key := range list.element().children {
-		value := list.element().children[1-i]
-		if isKey := slices.Contains(list.XListMapKeys, key.name()) || slices.Contains(keyNames, key.name()); isKey && key.Type == "string" && fits(value, m.element()) {
-			rule.Key, rule.Value = key.name(), value.name()
-			return true
+	fields := list.element().children
+	for _, key := range fields {
+		if isKey := slices.Contains(list.XListMapKeys, key.name()) || slices.Contains(keyNames, key.name()); !isKey || key.Type != "string" {
+			continue
+		}
+		for _, value := range fields {
+			// Among several other fields, only its name tells the value.
+			if value != key && (len(fields) == 2 || value.name() == "value") && fits(value, m.element()) {
+				rule.Key, rule.Value = key.name(), value.name()
+				return true
+			}
 		}
 	}
 	return false
@@ -124,7 +130,12 @@ func entryFields(m, list *field, rule *convert.Rule) bool {
 var keyNames = []string{"name", "key", "id", "type"}
 
 func isOneOf(one, many *field) bool {
-	return many.Type == "array" && one.Type != "array" && fits(one, many.element())
+	if many.Type != "array" || one.Type == "array" {
+		return false
+	}
+	// A map is not one of a list of objects, although both are objects.
+	item := many.element()
+	return (one.element() == nil) == (item.element() == nil) && fits(one, item)
 }
 
 // respellings pairs the values that only a allows with those that stand for them in b.
