@@ -136,6 +136,20 @@ func TestConvertCarriesWhatAVersionCannotShow(t *testing.T) {
 	}
 }
 
+func TestConvertSaysWhatTheVersionWouldRefuse(t *testing.T) {
+	inOvenFolder(t)
+	strict := strings.Replace(ovens, "timerSeconds: {type: integer}", "timerSeconds: {type: integer, minimum: 5}", 1)
+	if err := os.WriteFile("crd.yaml", []byte(strict), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for spec, refused := range map[string]bool{"  timer: 1s\n": true, "  timer: 9s\n": false, "  timer: 1s\n  fan: 3\n": false} {
+		code, _, stderr := pipe(t, oven("v1", spec), "convert -f - --api . --to v2")
+		if code != 0 || strings.Contains(stderr, "would be refused, so edit it or keep it at v1: spec.timerSeconds") != refused {
+			t.Errorf("%q: exit code %d: %s", spec, code, stderr)
+		}
+	}
+}
+
 func TestConvertPrintsNothingOfBadInput(t *testing.T) {
 	inOvenFolder(t)
 	for in, want := range map[string]string{

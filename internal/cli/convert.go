@@ -91,7 +91,7 @@ func addManifests(cmd *cobra.Command, converter *manifestfile.Converter, name st
 	if err != nil {
 		return err
 	}
-	return converter.Add(name, content)
+	return converter.Add(cmd.Context(), name, content)
 }
 
 func (c *convertCommand) print(w io.Writer, converter *manifestfile.Converter) error {

@@ -5,6 +5,7 @@ package manifestfile
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -59,14 +60,14 @@ func New(catalog *kind.Catalog, to string) (*Converter, error) {
 }
 
 // Add converts the documents of one file, and reports all that it cannot.
-func (c *Converter) Add(name string, content []byte) error {
+func (c *Converter) Add(ctx context.Context, name string, content []byte) error {
 	if len(content) > MaxBytes {
 		return fmt.Errorf("%s is larger than %d MiB: split it", printable.String(name), MaxBytes>>20)
 	}
 	var problems []error
 	for _, source := range crdfiles.Split(content) {
 		d := document{Document: source, place: fmt.Sprintf("%s:%d", printable.String(name), source.Line())}
-		if err := c.convertDocument(&d); err != nil {
+		if err := c.convertDocument(ctx, &d); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %s", d.place, printable.String(err.Error())))
 		} else if len(bytes.TrimSpace(d.Text())) > 0 {
 			c.documents = append(c.documents, d)
@@ -75,7 +76,7 @@ func (c *Converter) Add(name string, content []byte) error {
 	return errors.Join(problems...)
 }
 
-func (c *Converter) convertDocument(d *document) error {
+func (c *Converter) convertDocument(ctx context.Context, d *document) error {
 	text, err := d.JSON()
 	if err != nil {
 		return err
@@ -83,7 +84,7 @@ func (c *Converter) convertDocument(d *document) error {
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(text, &d.before); err != nil {
 		return err
 	}
-	after, err := c.convertValue(d.place, d.before)
+	after, err := c.convertValue(ctx, d.place, d.before)
 	if after == nil {
 		return err
 	}
@@ -96,11 +97,11 @@ func (c *Converter) convertDocument(d *document) error {
 }
 
 // convertValue returns nil for a value that passes through.
-func (c *Converter) convertValue(place string, value any) (map[string]any, error) {
+func (c *Converter) convertValue(ctx context.Context, place string, value any) (map[string]any, error) {
 	content, _ := value.(map[string]any)
 	obj := &unstructured.Unstructured{Object: content}
 	if isList(obj) {
-		return c.convertList(place, obj)
+		return c.convertList(ctx, place, obj)
 	}
 	gvk := obj.GroupVersionKind()
 	i := slices.IndexFunc(c.catalog.Kinds, func(k *kind.Kind) bool { return k.GroupKind() == gvk.GroupKind() })
@@ -119,25 +120,29 @@ func (c *Converter) convertValue(place string, value any) (map[string]any, error
 	if c.atTarget++; gvk.Version == c.to.Version {
 		return nil, nil
 	}
-	converted, carried, err := convertObject(k, content, gvk.Version, c.to.Version)
+	converted, err := convertObject(ctx, k, content, gvk.Version, c.to.Version)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", title, err)
 	}
-	for _, key := range slices.Sorted(maps.Keys(carried)) {
+	for _, key := range slices.Sorted(maps.Keys(converted.carried)) {
 		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s: the carrier annotation %s holds what %s cannot show: %s.",
-			place, title, key, c.to.Version, cmp.Or(printable.String(strings.Join(carried[key], ", ")), "the exact form of some values")))
+			place, title, key, c.to.Version, cmp.Or(printable.String(strings.Join(converted.carried[key], ", ")), "the exact form of some values")))
 	}
-	return converted, nil
+	for _, fault := range converted.faults {
+		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s: a create at %s would be refused, so edit it or keep it at %s: %s",
+			place, title, c.to.Version, gvk.Version, printable.String(fault.Error())))
+	}
+	return converted.manifest, nil
 }
 
 func isList(obj *unstructured.Unstructured) bool {
 	return strings.HasSuffix(obj.GetKind(), "List") && obj.IsList()
 }
 
-func (c *Converter) convertList(place string, list *unstructured.Unstructured) (map[string]any, error) {
+func (c *Converter) convertList(ctx context.Context, place string, list *unstructured.Unstructured) (map[string]any, error) {
 	items, changed := itemsOf(list), false
 	for i, item := range items {
-		converted, err := c.convertValue(place, item)
+		converted, err := c.convertValue(ctx, place, item)
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package manifestfile
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,7 +9,9 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/carrier"
@@ -32,39 +35,66 @@ type conversion struct {
 	work int
 }
 
-// convertObject also returns the fields in each carrier of the result.
-func convertObject(k *kind.Kind, source map[string]any, from, to string) (result map[string]any, carried map[string][]string, err error) {
+// outcome is a converted manifest, and what the user should know of it.
+type outcome struct {
+	manifest map[string]any
+	// carried has the fields in each carrier.
+	carried map[string][]string
+	faults  field.ErrorList
+}
+
+func convertObject(ctx context.Context, k *kind.Kind, source map[string]any, from, to string) (*outcome, error) {
 	c := &conversion{Kind: k, from: from, to: to, source: source}
 	original, err := c.decode(source, from)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if c.meant, err = toJSON(original); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	hub, err := k.Hub(original)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, key := range carrier.Keys(k.Group) {
 		if _, left := hub.GetAnnotations()[key]; left {
-			return nil, nil, fmt.Errorf("the annotation %s holds what %s has no use for: remove it, or give the definitions that made it", key, from)
+			return nil, fmt.Errorf("the annotation %s holds what %s has no use for: remove it, or give the definitions that made it", key, from)
 		}
 	}
 	if c.view, err = k.View(hub, to); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if c.result, err = toJSON(c.view); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	c.result["apiVersion"], c.result["kind"] = k.GroupVersion(to).String(), k.Name
 	c.keepMetadata()
 	// The view is judged as its own text will be read.
 	if c.view, err = c.decode(c.result, to); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	c.trim(c.result, source, "")
-	return c.result, c.trimCarriers(hub), nil
+	return &outcome{manifest: c.result, carried: c.trimCarriers(hub), faults: c.newFaults(ctx, hub)}, nil
+}
+
+// newFaults returns what a create would be refused for, if the manifest was valid as it was written.
+func (c *conversion) newFaults(ctx context.Context, hub kind.Object) field.ErrorList {
+	// A Go kind's validation may count on a request.
+	if c.CRD == nil {
+		return nil
+	}
+	validate := func(version string) field.ErrorList {
+		create := kind.Change{Version: version, Old: c.Views(nil), New: c.Views(hub), Served: func(string) bool { return true }}
+		// A create ignores the status where there is /status, and a tool may yet supply the name.
+		return slices.DeleteFunc(c.Validate(ctx, create).Errors, func(err *field.Error) bool {
+			top, _, _ := strings.Cut(err.Field, ".")
+			return top == "status" && c.Version(version).HasStatus || err.Field == "metadata.name"
+		})
+	}
+	if faults := validate(c.to); len(faults) > 0 && len(validate(c.from)) == 0 {
+		return faults
+	}
+	return nil
 }
 
 // decode returns a view with its defaults, and refuses what a server would drop.
