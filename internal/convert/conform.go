@@ -83,22 +83,32 @@ func (s *shape) cutFields(fields map[string]any) (out map[string]any, shown int,
 }
 
 // cutItems keeps positions: an item that cannot be shown becomes absent. So does
-// one whose key cannot, as server-side apply could not tell it from the others.
+// one whose key cannot or is not set, as server-side apply could not tell it from the others.
 func (s *shape) cutItems(items []any) (out []any, changed bool) {
 	out = items
 	for i, draft := range items {
 		view, edited := s.items.cut(draft)
-		if !edited {
+		if s.lacksKey(view) || edited && s.hidesKeyOf(draft) {
+			view = absent
+		} else if !edited {
 			continue
 		}
 		if !changed {
 			out, changed = slices.Clone(items), true
 		}
-		if out[i] = view; s.hidesKeyOf(draft) {
-			out[i] = absent
-		}
+		out[i] = view
 	}
 	return out, changed
+}
+
+// lacksKey reports whether an item has no value for a key that the source would
+// have shown. Any other key may yet come from a carrier.
+func (s *shape) lacksKey(view any) bool {
+	fields, _ := view.(map[string]any)
+	return slices.ContainsFunc(s.listKeys, func(key string) bool {
+		field := s.items.field(key)
+		return fields[key] == nil && !s.items.converted && (s.items.same || field != nil && field.same && !field.converted)
+	})
 }
 
 func (s *shape) hidesKeyOf(item any) bool {

@@ -220,6 +220,19 @@ func TestHiddenFieldsFollowTheirItem(t *testing.T) {
 			v2 == l: [{k: c, a: p, h: 3}, {k: d}, {k: a, a: q, h: 1}]`
 	playAll(t, []scenario{
 		{"by the schema's keys", []string{narrow, "l: {$is: [{k: string, a: string, h: integer}], $keys: [k]}"}, nil, byKeys},
+		{"an item without its key is hidden", []string{narrow, "l: {$is: [{k: string, a: string}], $keys: [k]}"}, nil, `
+			v1 <- l: [{k: a}, {a: p}, {k: b}]
+			v2 == l: [{k: a}, {k: b}]
+			v2 <- l: [{k: a, a: q}, {k: b}]
+			v1 == l: [{k: a, a: q}, {a: p}, {k: b}]`},
+		{"an item whose key is carried is not", []string{"l: [{a: string}]", "l: {$is: [{k: string, a: string}], $keys: [k]}"}, nil, `
+			v2 <- l: [{k: a, a: p}]
+			v1 <- l: [{a: q}]
+			v2 == l: [{k: a, a: q}]`},
+		{"an item without its renamed key is hidden", []string{"l: [{id: string, a: string}]", "l: {$is: [{k: string, a: string}], $keys: [k]}"},
+			[]string{"from: '.spec.l[*].id', to: '.spec.l[*].k'"}, `
+			v1 <- l: [{id: a}, {a: p}]
+			v2 == l: [{k: a}]`},
 		{"by the other schema's keys", []string{"l: {$is: [{k: string, a: string}], $keys: [k]}", wide}, nil, byKeys},
 		{"by a rule's keys", []string{narrow, wide}, []string{"from: .spec.l, to: .spec.l, keys: [k]"}, byKeys},
 		{"by the keys of another step, renamed", []string{"l: [{id: string, a: string}]", narrow, wide},

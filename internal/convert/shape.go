@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
+	"strings"
 
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 
@@ -134,10 +135,10 @@ func (s *shape) addFields(schema *structuralschema.Structural) {
 
 func (s *shape) computeHash() uint64 {
 	summary := struct {
-		typ, values           string
+		typ, values, keys     string
 		nullable, int32       bool
 		fields, others, items uint64
-	}{typ: s.typ, nullable: s.nullable, int32: s.int32, items: s.items.hash}
+	}{typ: s.typ, keys: strings.Join(s.listKeys, ","), nullable: s.nullable, int32: s.int32, items: s.items.hash}
 	if s.enum != nil || s.preset != nil {
 		summary.values = carrier.Digest([]any{s.enum, s.preset})
 	}
