@@ -240,6 +240,17 @@ func TestValidate(t *testing.T) {
 	}.run(t, lamps())
 }
 
+func TestAnItemWithoutItsKeyStopsNoApply(t *testing.T) {
+	for _, scenes := range []string{"scenes: [{level: 1}]", "scenes: [{level: 1}, {level: 2}]"} {
+		run(t, lamps(),
+			op{do: "create v1", body: "spec: {room: a}"},
+			op{do: "patch v1beta1", body: "spec: {" + scenes + "}"},
+			op{do: "apply v1", body: "spec: {watts: 5}", shows: shows{"v1beta1": "spec: {" + scenes + "}", "v1": "spec: {watts: 5}"}},
+			op{do: "apply v1", body: "spec: {watts: 5, scenes: [{name: b, level: 3}]}", shows: shows{"v1": "spec: {" + strings.Replace(scenes, "]", ", {name: b, level: 3}]", 1) + "}"}})
+	}
+	run(t, lamps(), op{do: "apply v1", body: "spec: {room: a, scenes: [{level: 1}]}", fails: "422 | spec.scenes[0].name: Required"})
+}
+
 func TestProveStorable(t *testing.T) {
 	lossy := withConversion(func(hub *workloads.WorkerPool) error {
 		hub.Spec.Template.Labels = nil

@@ -31,6 +31,11 @@ func (v *version) newEmpty() (*typed.TypedValue, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(v.model.versions) > 1 {
+		for _, s := range document.Components.Schemas {
+			tolerateMissingKeys(s)
+		}
+	}
 	types, err := managedfields.NewTypeConverter(document.Components.Schemas, false)
 	if err != nil {
 		return nil, err
@@ -38,6 +43,28 @@ func (v *version) newEmpty() (*typed.TypedValue, error) {
 	empty := &unstructured.Unstructured{}
 	empty.SetGroupVersionKind(v.gvk)
 	return types.ObjectToTyped(empty)
+}
+
+// tolerateMissingKeys gives keyed lists a stand-in key, for merging alone. An item
+// written at a version that lacks the key would else fail every apply to its object.
+func tolerateMissingKeys(s *spec.Schema) {
+	for _, property := range s.Properties {
+		tolerateMissingKeys(&property)
+	}
+	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
+		tolerateMissingKeys(s.AdditionalProperties.Schema)
+	}
+	if s.Items == nil || s.Items.Schema == nil {
+		return
+	}
+	item := s.Items.Schema
+	tolerateMissingKeys(item)
+	if keys, _ := s.Extensions["x-kubernetes-list-map-keys"].([]string); len(keys) > 0 {
+		if key, ok := item.Properties[keys[0]]; ok && key.Default == nil {
+			key.Default = ""
+			item.Properties[keys[0]] = key
+		}
+	}
 }
 
 func (m *Model) Value(obj kind.Object) (value.Value, error) {

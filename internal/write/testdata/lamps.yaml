@@ -27,6 +27,11 @@ spec:
               bulbs: {type: integer, maximum: 9}
               watts: {type: integer, maximum: 100}
               timerSeconds: {type: integer}
+              scenes:
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [name]
+                items: {type: object, required: [name], properties: {name: {type: string}, level: {type: integer}}}
           status:
             type: object
             default: {}
@@ -48,6 +53,7 @@ spec:
               count: {type: integer}
               shade: {type: string, maxLength: 5}
               timer: {type: string}
+              scenes: {type: array, items: {type: object, properties: {level: {type: integer}}}}
           status:
             type: object
             properties:
