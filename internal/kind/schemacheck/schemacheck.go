@@ -40,7 +40,6 @@ type Validator struct {
 	schema         Schema
 	create         rest.RESTCreateStrategy
 	update, status rest.RESTUpdateStrategy
-	hasRules       bool
 	rules          func() *cel.Validator
 }
 
@@ -57,11 +56,8 @@ func New(s Schema) (*Validator, error) {
 		}
 	}
 	strategy := customresource.NewStrategy(nil, false, s.Kind, changesValidator{whole, openAPI}, status, s.Structural, nil, s.Scale, nil)
-	hasRules := false
-	eachWithRules(s.Structural, func(*structuralschema.Structural) { hasRules = true })
 	return &Validator{
-		hasRules: hasRules,
-		schema:   Schema{Kind: s.Kind, Structural: s.Structural}, create: strategy, update: strategy, status: customresource.NewStatusStrategy(strategy),
+		schema: Schema{Kind: s.Kind, Structural: s.Structural}, create: strategy, update: strategy, status: customresource.NewStatusStrategy(strategy),
 		rules: sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s.Structural, true, celconfig.PerCallLimit) }),
 	}, nil
 }

@@ -92,15 +92,10 @@ func (v Versions) validate(ctx context.Context, c kind.Change, version string, e
 		}
 		return validator.Object(fields, c.New.Hub)
 	}
-	obj := object(v.lazily(c.New, version))
+	obj, old := object(v.lazily(c.New, version)), object(v.lazily(c.Old, version))
 	if err != nil {
 		return internalError(err)
 	}
-	// The old object matters only to rules, and to excuse a fault.
-	if c.Old.Hub != nil && !validator.hasRules && len(validator.Validate(ctx, obj, nil, "")) == 0 {
-		return nil
-	}
-	old := object(v.lazily(c.Old, version))
 	errs := validator.Validate(ctx, obj, old, c.Subresource)
 	if len(errs) > 0 {
 		errs = validator.beyond(ctx, errs, obj, old, object(excused))
