@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,7 @@ type Guard struct {
 	// recorded holds, by group, the IDs that the cluster was last seen to have.
 	recorded atomic.Pointer[map[string]string]
 	wrong    atomic.Bool
+	reads    map[string]*sharedRead
 
 	// These belong to Run.
 	stores   []*guardedStore
@@ -51,7 +53,10 @@ type Guard struct {
 // NewGuard compares the store with the cluster's record, and makes that record
 // if there is none. A wrong store is no error here.
 func NewGuard(ctx context.Context, live storage.Live, cluster Cluster, log *slog.Logger) (*Guard, error) {
-	g := &Guard{live: live, cluster: cluster, log: log, forget: func() {}}
+	g := &Guard{live: live, cluster: cluster, log: log, forget: func() {}, reads: map[string]*sharedRead{}}
+	for _, group := range live.Catalog.Groups() {
+		g.reads[group] = newSharedRead()
+	}
 	recorded, err := cluster.Stores(ctx)
 	if err != nil {
 		return nil, err
@@ -84,14 +89,13 @@ func (g *Guard) verify(ctx context.Context, group string) error {
 	if err := g.Err(); err != nil || id == "" {
 		return err
 	}
-	response, err := g.live.Client.Get(ctx, g.live.Prefix.Identity(group))
-	if err != nil {
+	return cmp.Or(g.reads[group].after(time.Now(), func() error {
+		response, err := g.live.Client.Get(ctx, g.live.Prefix.Identity(group))
+		if err == nil && decode(response.Kvs...).ID != id {
+			g.wrong.Store(true)
+		}
 		return err
-	}
-	if decode(response.Kvs...).ID != id {
-		g.wrong.Store(true)
-	}
-	return g.Err()
+	}), g.Err())
 }
 
 // Run checks the store until ctx ends. Every store must have been opened. forget
