@@ -14,6 +14,7 @@ import (
 
 	"github.com/strata/strata/internal/cli"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/heap"
 	"github.com/strata/strata/internal/support/logging"
 	"github.com/strata/strata/pkg/registry"
 )
@@ -45,6 +46,7 @@ type Options struct {
 // to finish; a second signal ends it at once.
 func Main(api API) {
 	logging.SetVerbosity(0)
+	heap.LimitHeadroom()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	os.Exit(cli.Report(os.Stderr, api.Name, Run(ctx, api, os.Args[1:], Options{})))
