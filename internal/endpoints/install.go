@@ -37,8 +37,8 @@ type Config struct {
 	Admission admission.Interface
 	// Serializer encodes hub objects and lists at the version asked for.
 	Serializer runtime.NegotiatedSerializer
-	// EncodeRows, if set, may fill in the encoded objects of a table's rows.
-	EncodeRows func(context.Context, *kind.Kind, []metav1.TableRow) error
+	// Rows returns what makes the rows of the table that a request asks for.
+	Rows func(context.Context, *kind.Kind, *kind.Version) kind.RowFunc
 
 	MaxRequestBodyBytes int64
 	MinRequestTimeout   time.Duration

@@ -19,12 +19,13 @@ import (
 
 // resource is what all the versions of a kind share.
 type resource struct {
-	config      *Config
-	kind        *kind.Kind
-	store       *genericregistry.Store
-	codec       *resultCodec
-	turns       turns
-	equivalents runtime.EquivalentResourceMapper
+	config       *Config
+	kind         *kind.Kind
+	store        *genericregistry.Store
+	codec        *resultCodec
+	turns        turns
+	storedFields map[string][]string
+	equivalents  runtime.EquivalentResourceMapper
 	// writer is made at the first write, as that takes long for a large schema.
 	writer func() (*write.Writer, error)
 }
@@ -38,7 +39,7 @@ func newResource(c *Config, k *kind.Kind, equivalents runtime.EquivalentResource
 		return nil, err
 	}
 	stored := options.StorageConfig.EncodeVersioner.(schema.GroupVersion)
-	r := &resource{config: c, kind: k, equivalents: equivalents, turns: turns{queues: map[types.NamespacedName]*queue{}}}
+	r := &resource{config: c, kind: k, equivalents: equivalents, storedFields: storedFields(k), turns: turns{queues: map[types.NamespacedName]*queue{}}}
 	r.codec = &resultCodec{Codec: options.StorageConfig.Codec, stored: stored.WithKind(k.Name), byObject: map[runtime.Object]*write.Result{}, byValue: map[string]kind.Object{}}
 	options.StorageConfig.Codec = r.codec
 	r.writer = sync.OnceValues(func() (*write.Writer, error) {
@@ -98,11 +99,7 @@ func (r *objectREST) Update(ctx context.Context, name string, sent rest.UpdatedO
 }
 
 func (r *objectREST) ConvertToTable(ctx context.Context, obj, options runtime.Object) (*metav1.Table, error) {
-	result, err := table(obj, options, r.at.version.Table)
-	if err == nil && r.at.config.EncodeRows != nil {
-		err = r.at.config.EncodeRows(ctx, r.at.kind, result.Rows)
-	}
-	return result, err
+	return table(obj, options, r.at.version.Table, r.at.config.Rows(ctx, r.at.kind, r.at.version))
 }
 
 // statusREST is /status.
@@ -122,5 +119,5 @@ func (r *statusREST) Update(ctx context.Context, name string, sent rest.UpdatedO
 }
 
 func (r *statusREST) ConvertToTable(_ context.Context, obj, options runtime.Object) (*metav1.Table, error) {
-	return table(obj, options, r.at.version.Table)
+	return table(obj, options, r.at.version.Table, r.at.version.Table.Row)
 }

@@ -23,6 +23,17 @@ const (
 // share. Two versions may use one name for different values.
 func storedField(version, name string) string { return version + "/" + name }
 
+// storedFields names them once, as every cached object holds them.
+func storedFields(k *kind.Kind) map[string][]string {
+	names := map[string][]string{}
+	for _, v := range k.Versions {
+		for _, name := range v.Fields {
+			names[v.Name] = append(names[v.Name], storedField(v.Name, name))
+		}
+	}
+	return names
+}
+
 // selectable gives the store an object's labels, and the selectable fields of every version.
 func (r *resource) selectable(obj runtime.Object) (labels.Set, fields.Set, error) {
 	hub, ok := obj.(kind.Object)
@@ -39,8 +50,8 @@ func (r *resource) selectable(obj runtime.Object) (labels.Set, fields.Set, error
 		if err != nil {
 			return nil, nil, err
 		}
-		for i, name := range v.Fields {
-			set[storedField(v.Name, name)] = values[i]
+		for i, name := range r.storedFields[v.Name] {
+			set[name] = values[i]
 		}
 	}
 	return hub.GetLabels(), set, nil

@@ -9,14 +9,14 @@ import (
 )
 
 // table lays out an object or a list for kubectl get.
-func table(obj, options runtime.Object, layout kind.Table) (*metav1.Table, error) {
+func table(obj, options runtime.Object, layout kind.Table, row kind.RowFunc) (*metav1.Table, error) {
 	result := &metav1.Table{Rows: []metav1.TableRow{}}
 	if o, ok := options.(*metav1.TableOptions); !ok || o == nil || !o.NoHeaders {
 		result.ColumnDefinitions = layout.Columns
 	}
 	addRow := func(item runtime.Object) error {
-		cells, err := layout.Cells(item.(kind.Object))
-		result.Rows = append(result.Rows, metav1.TableRow{Cells: cells, Object: runtime.RawExtension{Object: item}})
+		added, err := row(item.(kind.Object))
+		result.Rows = append(result.Rows, added)
 		return err
 	}
 	if single, ok := obj.(kind.Object); ok {

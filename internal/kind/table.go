@@ -5,6 +5,7 @@ import (
 
 	metatable "k8s.io/apimachinery/pkg/api/meta/table"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Table is how kubectl get lays out a version.
@@ -12,6 +13,18 @@ type Table struct {
 	Columns []metav1.TableColumnDefinition
 	// Cells returns an object's row.
 	Cells func(Object) ([]any, error)
+	// Lasting is set if the cells depend on the object alone, except those at Ages, which tell its age.
+	Lasting bool
+	Ages    []int
+}
+
+// RowFunc makes a hub object's row.
+type RowFunc func(Object) (metav1.TableRow, error)
+
+// Row is a RowFunc.
+func (t Table) Row(hub Object) (metav1.TableRow, error) {
+	cells, err := t.Cells(hub)
+	return metav1.TableRow{Cells: cells, Object: runtime.RawExtension{Object: hub}}, err
 }
 
 // Column is one column of a table, with the function that fills it.

@@ -49,7 +49,7 @@ func (s *instance) configure(context.Context) error {
 		Catalog:             s.catalog,
 		Served:              s.runtimeConfig.serves,
 		Serializer:          caching,
-		EncodeRows:          caching.EncodeRows,
+		Rows:                caching.Rows,
 		MaxRequestBodyBytes: limits.MaxBodyBytes,
 		MinRequestTimeout:   time.Duration(config.MinRequestTimeout) * time.Second,
 	}

@@ -8,7 +8,7 @@ import (
 
 // WithLargeAnswers is the filter that sends lists, watches and YAML.
 func WithLargeAnswers(next http.Handler) http.Handler {
-	asYAML := withYAMLFromJSON(next)
+	asYAML, tables := withYAMLFromJSON(next), withSplicedRows(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		info, ok := request.RequestInfoFrom(req.Context())
 		flusher, flushes := w.(http.Flusher)
@@ -16,7 +16,7 @@ func WithLargeAnswers(next http.Handler) http.Handler {
 		case ok && info.IsResourceRequest && info.Verb != "watch" && prefersYAML(req):
 			serveCompressed(asYAML, w, req)
 		case ok && info.Verb == "list":
-			serveCompressed(next, w, noteTable(req))
+			serveCompressed(tables, w, req)
 		case ok && info.Verb == "watch" && flushes && req.Header.Get("Upgrade") == "":
 			serveWatch(next, &batcher{ResponseWriter: w, flusher: flusher}, req)
 		default:

@@ -50,8 +50,9 @@ type Serializer struct {
 	cache  *cache
 	json   runtime.Identifier
 	forms  map[target]map[*kind.Kind]*form
-	// metadata has the forms that the rows of tables hold.
+	// metadata and cells have the forms that the rows of tables hold.
 	metadata map[*kind.Kind]*form
+	cells    map[schema.GroupVersionKind]*form
 }
 
 // NewSerializer returns a serializer that keeps up to budget bytes of encoded
@@ -59,13 +60,17 @@ type Serializer struct {
 func NewSerializer(plain runtime.NegotiatedSerializer, catalog *kind.Catalog, budget int64) *Serializer {
 	s := &Serializer{
 		NegotiatedSerializer: plain, scheme: catalog.Scheme, cache: newCache(budget),
-		forms: map[target]map[*kind.Kind]*form{}, metadata: map[*kind.Kind]*form{},
+		forms: map[target]map[*kind.Kind]*form{}, metadata: map[*kind.Kind]*form{}, cells: map[schema.GroupVersionKind]*form{},
 	}
 	if budget == 0 {
 		return s
 	}
 	for _, k := range catalog.Kinds {
 		s.metadata[k] = &form{kind: k, gvk: metav1.SchemeGroupVersion.WithKind("PartialObjectMetadata")}
+		for _, version := range k.VersionNames() {
+			gvk := k.GroupVersion(version).WithKind(k.Name)
+			s.cells[gvk] = &form{kind: k, gvk: gvk}
+		}
 	}
 	for _, info := range plain.SupportedMediaTypes() {
 		switch id := info.Serializer.Identifier(); info.MediaType {

@@ -3,47 +3,65 @@ package encoding
 import (
 	"context"
 	"encoding/json"
-	"net/http"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metatable "k8s.io/apimachinery/pkg/api/meta/table"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/strata/strata/internal/kind"
 )
 
-// kubectlTable is the first choice of kubectl get.
-const kubectlTable = "application/json;as=Table;v=v1;g=meta.k8s.io"
-
-type tableKey struct{}
-
-// noteTable marks a list whose rows will hold their metadata as meta.k8s.io/v1 JSON.
-func noteTable(req *http.Request) *http.Request {
-	if first, _, _ := strings.Cut(req.Header.Get("Accept"), ","); first != kubectlTable {
-		return req
+// Rows returns what makes the rows of a request's table. Those of kubectl's get their
+// metadata, which is nearly all their bytes, from the cache, and their cells too if they last.
+func (s *Serializer) Rows(ctx context.Context, k *kind.Kind, version *kind.Version) kind.RowFunc {
+	splicer, _ := ctx.Value(splicerKey{}).(*rowSplicer)
+	metadata, layout, now := s.metadata[k], version.Table, time.Now()
+	if metadata == nil || splicer == nil {
+		return layout.Row
 	}
-	if include := req.URL.Query().Get("includeObject"); include != "" && include != string(metav1.IncludeMetadata) {
-		return req
+	if cells := s.cells[k.GroupVersion(version.Name).WithKind(k.Name)]; layout.Lasting {
+		layout.Cells = func(hub kind.Object) ([]any, error) { return s.loadCells(cells, hub, now) }
 	}
-	return req.WithContext(context.WithValue(req.Context(), tableKey{}, true))
+	return func(hub kind.Object) (metav1.TableRow, error) {
+		cells, err := layout.Cells(hub)
+		if err != nil {
+			return metav1.TableRow{}, err
+		}
+		encoded, err := s.cache.load(metadata, hub, now, encodeMetadata)
+		return metav1.TableRow{Cells: cells, Object: runtime.RawExtension{Object: hub, Raw: splicer.standIn(encoded)}}, err
+	}
 }
 
-// EncodeRows gives the rows of kubectl's table their metadata ready encoded,
-// which is nearly all their bytes. Cells are never kept, as some tell an age.
-func (s *Serializer) EncodeRows(ctx context.Context, k *kind.Kind, rows []metav1.TableRow) error {
-	f, now := s.metadata[k], time.Now()
-	if f == nil || ctx.Value(tableKey{}) == nil {
-		return nil
+func (s *Serializer) loadCells(f *form, hub kind.Object, now time.Time) ([]any, error) {
+	encoded, err := s.cache.load(f, hub, now, encodeCells)
+	if err != nil {
+		return nil, err
 	}
-	for i := range rows {
-		hub := rows[i].Object.Object.(kind.Object)
-		var err error
-		if rows[i].Object.Raw, err = s.cache.load(f, hub, now, encodeMetadata); err != nil {
-			return err
+	var kept []json.RawMessage
+	if err := json.Unmarshal(encoded, &kept); err != nil {
+		return nil, err
+	}
+	cells := make([]any, len(kept))
+	for i, cell := range kept {
+		cells[i] = cell
+	}
+	// A value that was written straight to etcd may have no age.
+	if created := hub.GetCreationTimestamp(); !created.IsZero() {
+		for _, i := range f.kind.Version(f.gvk.Version).Table.Ages {
+			cells[i] = metatable.ConvertToHumanReadableDateType(created)
 		}
 	}
-	return nil
+	return cells, nil
+}
+
+func encodeCells(f *form, hub kind.Object) ([]byte, error) {
+	cells, err := f.kind.Version(f.gvk.Version).Table.Cells(hub)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(cells)
 }
 
 func encodeMetadata(f *form, hub kind.Object) ([]byte, error) {

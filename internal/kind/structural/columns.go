@@ -31,7 +31,14 @@ func (v *version) table() (kind.Table, error) {
 	if err != nil {
 		return kind.Table{}, err
 	}
-	return kind.Table{Columns: headers.ColumnDefinitions, Cells: func(hub kind.Object) (cells []any, err error) {
+	lasting, ages := true, []int(nil)
+	for i, header := range headers.ColumnDefinitions {
+		// The first column is the name.
+		if header.Type == ageColumn.Type {
+			lasting, ages = lasting && columns[i-1].JSONPath == ageColumn.JSONPath, append(ages, i)
+		}
+	}
+	return kind.Table{Columns: headers.ColumnDefinitions, Lasting: lasting, Ages: ages, Cells: func(hub kind.Object) (cells []any, err error) {
 		var content convert.Content
 		if needsContent {
 			if content, err = v.content(hub); err != nil {
