@@ -211,12 +211,12 @@ func (t *trial) command(ctx context.Context, args ...string) (job, []byte, error
 		}
 		ended := make(chan error, 1)
 		go func() { ended <- cmd.Wait() }()
-		// The peak that wait4 reports would include this process's own.
+		// This leaves out mapped files, such as a snapshot, whose pages Linux can drop.
 		for poll := time.Tick(20 * time.Millisecond); ; {
 			select {
 			case <-poll:
-				if peak, err := statusMiB(cmd.Process.Pid, "VmHWM"); err == nil {
-					j.peakMiB = peak
+				if now, err := statusMiB(cmd.Process.Pid, "RssAnon"); err == nil {
+					j.peakMiB = max(j.peakMiB, now)
 				}
 			case err := <-ended:
 				j.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
