@@ -95,7 +95,7 @@ func (s *Scheme) Default(obj runtime.Object) {
 func (s *Scheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
 	k, from := s.Identify(in)
 	if k == nil {
-		return s.Scheme.UnsafeConvertToVersion(in, target)
+		return s.UnsafeConvertToVersion(in, target)
 	}
 	to, ok := target.KindForGroupVersionKinds([]schema.GroupVersionKind{from})
 	switch {

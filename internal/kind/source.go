@@ -59,7 +59,7 @@ func writeFields(w io.Writer, types *smd.Schema, ref smd.TypeRef, seen map[strin
 		writeFields(w, types, atom.List.ElementType, seen)
 	}
 	if atom.Map != nil {
-		for _, field := range slices.SortedFunc(slices.Values(atom.Map.Fields), func(a, b smd.StructField) int { return strings.Compare(a.Name, b.Name) }) {
+		for _, field := range slices.SortedFunc(slices.Values(atom.Fields), func(a, b smd.StructField) int { return strings.Compare(a.Name, b.Name) }) {
 			_, _ = fmt.Fprintf(w, "%q", field.Name)
 			writeFields(w, types, field.Type, seen)
 		}

@@ -74,8 +74,9 @@ func wantFindings(t *testing.T, report *Report, want ...string) {
 		t.Fatalf("want %d findings, got\n%s", len(want), report)
 	}
 	for i, pattern := range want {
-		rest, found := lines[i], true
+		rest := lines[i]
 		for part := range strings.SplitSeq(pattern, "…") {
+			var found bool
 			if _, rest, found = strings.Cut(rest, part); !found {
 				t.Errorf("got %s\nwant %s", lines[i], pattern)
 				break

@@ -63,7 +63,7 @@ func anyLeaf(set *fieldpath.Set, types *schema.Schema, ref schema.TypeRef, test 
 	typeOf := func(step fieldpath.PathElement) schema.TypeRef {
 		switch {
 		case step.FieldName != nil && atom.Map != nil:
-			if named, ok := atom.Map.FindField(*step.FieldName); ok {
+			if named, ok := atom.FindField(*step.FieldName); ok {
 				return named.Type
 			}
 			return atom.Map.ElementType

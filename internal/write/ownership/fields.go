@@ -59,7 +59,7 @@ func (t *tree) split(f *field, ref schema.TypeRef, keys []string) {
 		}
 		for _, name := range slices.Sorted(maps.Keys(content)) {
 			child, childRef := t.add(f, fieldpath.FieldNameElement(name), content[name]), atom.Map.ElementType
-			if named, ok := atom.Map.FindField(name); ok {
+			if named, ok := atom.FindField(name); ok {
 				child.role, childRef = roleParent, named.Type
 			}
 			if t.split(child, childRef, nil); slices.Contains(keys, name) {
@@ -72,7 +72,7 @@ func (t *tree) split(f *field, ref schema.TypeRef, keys []string) {
 			break
 		}
 		for _, item := range content {
-			t.split(t.add(f, t.identify(item, atom.List), item), atom.List.ElementType, atom.List.Keys)
+			t.split(t.add(f, t.identify(item, atom.List), item), atom.List.ElementType, atom.Keys)
 		}
 		return
 	}
@@ -96,7 +96,7 @@ func (t *tree) identify(item any, list *schema.List) fieldpath.PathElement {
 	var key value.FieldList
 	for _, name := range list.Keys {
 		part, isSet := content[name]
-		if declared, _ := atom.Map.FindField(name); !isSet {
+		if declared, _ := atom.FindField(name); !isSet {
 			part = declared.Default
 		}
 		if isSet || part != nil {

@@ -70,7 +70,7 @@ func translatePipeline(config, live object, version string) object {
 	}
 	if seconds := spec["timeoutSeconds"]; seconds != nil {
 		delete(spec, "timeoutSeconds")
-		spec["timeout"] = (time.Duration(seconds.(int64)) * time.Second).String()
+		spec["timeout"] = time.Duration(seconds.(int64) * int64(time.Second)).String()
 	}
 	return config
 }

@@ -59,7 +59,6 @@ func retire(from, to string) step {
 }
 
 func (s step) conflicts(parts ...string) step { s.code, s.says = 409, parts; return s }
-func (s step) invalid(parts ...string) step   { s.code, s.says = 422, parts; return s }
 func (s step) warns(parts ...string) step     { s.says = parts; return s }
 
 // writesNothing dates all entries back first, so that touching one shows.
