@@ -53,6 +53,7 @@ func (h *Host) DelegateAccess(c *genericapiserver.Config) error {
 		c.Authentication.Authenticator = markProxied(c.Authentication.Authenticator, proxy)
 		reviews = rememberProxiedAllows(reviews, authorization.AllowCacheTTL)
 	}
+	c.Authentication.Authenticator = rememberCertificates(c.Authentication.Authenticator, c.Authentication.RequestHeaderConfig, authentication.CacheTTL)
 	c.Authorization.Authorizer, err = union.New(
 		union.NamedAuthorizer{AuthorizerName: "kubernetes.io/always-allow-groups", Authorizer: authorizerfactory.NewPrivilegedGroups(authorization.AlwaysAllowGroups...)},
 		union.NamedAuthorizer{AuthorizerName: "kubernetes.io/always-allow-paths", Authorizer: openPaths},
