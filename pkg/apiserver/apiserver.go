@@ -46,7 +46,7 @@ type Options struct {
 // to finish; a second signal ends it at once.
 func Main(api API) {
 	logging.SetVerbosity(0)
-	heap.LimitHeadroom()
+	heap.Pace()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	os.Exit(cli.Report(os.Stderr, api.Name, Run(ctx, api, os.Args[1:], Options{})))

@@ -1,4 +1,5 @@
-// Package heap keeps a large heap from doubling between garbage collections.
+// Package heap paces the garbage collector: a small heap may triple between
+// collections, which saves CPU, and a large one grows by a quarter.
 package heap
 
 import (
@@ -8,15 +9,16 @@ import (
 	"runtime/metrics"
 )
 
-// A heap may grow by its live size up to fullHeadroom, and always by leastPercent of it.
+// A heap may grow by headroom bytes, within these shares of its live size.
 const (
-	fullHeadroom = 256 << 20
+	headroom     = 256 << 20
 	leastPercent = 25
+	mostPercent  = 200
 )
 
-// LimitHeadroom sets the collector's pace after each collection, for the whole
+// Pace sets the collector's pace after each collection, for the whole
 // process, unless GOGC sets it.
-func LimitHeadroom() {
+func Pace() {
 	if os.Getenv("GOGC") == "" {
 		pace(struct{}{})
 	}
@@ -31,5 +33,5 @@ func pace(struct{}) {
 }
 
 func percent(live uint64) int {
-	return int(max(leastPercent, 100*fullHeadroom/max(live, fullHeadroom)))
+	return int(min(max(leastPercent, 100*headroom/max(live, 1)), mostPercent))
 }
