@@ -52,7 +52,7 @@ func TestLeavingOutUnchangedFieldsChangesNoVerdict(t *testing.T) {
 			return slices.Sorted(slices.Values(errs))
 		}
 		want := judge(whole)
-		if got := judge(changesValidator{whole, &schema}); !slices.Equal(got, want) {
+		if got := judge(changesValidator{SchemaValidator: whole, schema: &schema}); !slices.Equal(got, want) {
 			t.Fatalf("from %v to %v:\ngot  %q\nwant %q", old, obj, got, want)
 		}
 		verdicts[len(want) == 0]++

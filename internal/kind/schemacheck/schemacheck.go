@@ -31,6 +31,8 @@ type Schema struct {
 	Kind       schema.GroupVersionKind
 	Props      *apiextensions.JSONSchemaProps
 	Structural *structuralschema.Structural
+	// Partial is set if Props leaves out fields that need no check. Structural has them all.
+	Partial bool
 	// Scale adds the checks of the fields that /scale shows.
 	Scale *apiextensions.CustomResourceSubresourceScale
 }
@@ -55,7 +57,7 @@ func New(s Schema) (*Validator, error) {
 			return nil, err
 		}
 	}
-	strategy := customresource.NewStrategy(nil, false, s.Kind, changesValidator{whole, openAPI}, status, s.Structural, nil, s.Scale, nil)
+	strategy := customresource.NewStrategy(nil, false, s.Kind, changesValidator{whole, openAPI, s.Partial}, status, s.Structural, nil, s.Scale, nil)
 	return &Validator{
 		schema: Schema{Kind: s.Kind, Structural: s.Structural}, create: strategy, update: strategy, status: customresource.NewStatusStrategy(strategy),
 		rules: sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s.Structural, true, celconfig.PerCallLimit) }),

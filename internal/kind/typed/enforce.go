@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -58,7 +59,38 @@ func (m *Model) compileSchema(version string) (*schemacheck.Validator, error) {
 	if err := schemacheck.CheckRules(s.Structural); err != nil {
 		return nil, err
 	}
+	s.Props, _ = beyondTypes(*s.Props)
+	s.Partial = true
 	return schemacheck.New(s)
+}
+
+// beyondTypes leaves out the fields of which a schema says only what their Go
+// type ensures, and reports whether it says more of anything.
+func beyondTypes(s apiextensions.JSONSchemaProps) (_ *apiextensions.JSONSchemaProps, says bool) {
+	rest := s
+	rest.Type, rest.Properties, rest.Items, rest.AdditionalProperties = "", nil, nil, nil
+	// These are checked against the structural schema.
+	rest.XIntOrString, rest.XListType, rest.XListMapKeys, rest.XMapType, rest.XValidations = false, nil, nil, nil, nil
+	if rest.Format == "int32" || rest.Format == "int64" {
+		rest.Format = ""
+	}
+	says = !reflect.ValueOf(rest).IsZero()
+	properties := map[string]apiextensions.JSONSchemaProps{}
+	for name, property := range s.Properties {
+		if reduced, needed := beyondTypes(property); needed {
+			properties[name], says = *reduced, true
+		}
+	}
+	s.Properties = properties
+	if s.Items != nil && s.Items.Schema != nil {
+		items, needed := beyondTypes(*s.Items.Schema)
+		s.Items, says = &apiextensions.JSONSchemaPropsOrArray{Schema: items}, says || needed
+	}
+	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
+		values, needed := beyondTypes(*s.AdditionalProperties.Schema)
+		s.AdditionalProperties, says = &apiextensions.JSONSchemaPropsOrBool{Allows: true, Schema: values}, says || needed
+	}
+	return &s, says
 }
 
 const rulesExtension = "x-kubernetes-validations"

@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
 // These match the built-in APIs, whose clients know them.
@@ -62,22 +61,11 @@ func (t *Tracker) openLedger(encoded []metav1.ManagedFieldsEntry) (*ledger, erro
 			l.unknown = append(l.unknown, source)
 			continue
 		}
-		e := &entry{ManagedFieldsEntry: source, version: version, fields: fieldpath.NewSet()}
-		if err := e.fields.FromJSON(source.FieldsV1.GetRawReader()); err != nil {
+		parsed, err := t.parseFields(version, source.FieldsV1)
+		if err != nil {
 			return nil, fmt.Errorf("the managedFields of %q cannot be read: %w", source.Manager, err)
 		}
-		empty, err := t.kind.Empty(version)
-		if err != nil {
-			return nil, err
-		}
-		// A later schema may have made a list atomic.
-		reconciled, err := typed.ReconcileFieldSetWithSchema(e.fields, empty)
-		if err != nil {
-			return nil, err
-		}
-		if reconciled != nil {
-			e.set(reconciled)
-		}
+		e := &entry{ManagedFieldsEntry: source, version: version, fields: parsed.fields, edited: parsed.reconciled}
 		l.entries = append(l.entries, e)
 	}
 	return l, nil

@@ -21,7 +21,8 @@ import (
 
 // Tracker tracks the field ownership of one kind.
 type Tracker struct {
-	kind *kind.Kind
+	kind   *kind.Kind
+	recent recentFields
 }
 
 // Actor is the maker of a write.
