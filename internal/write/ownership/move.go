@@ -74,7 +74,7 @@ func (s *state) translate(owned *fieldpath.Set, from, to string) (_ *fieldpath.S
 	for _, parents := range byDepth(only(withRole(candidates, roleParent), c.reaches)) {
 		same = append(same, c.parents(parents, true)...)
 	}
-	translated := pathsOf(same).Union(metadata)
+	translated := pathsOf(same)
 
 	unshown, err := s.hiddenAt(to, from, source)
 	if err != nil {
@@ -87,7 +87,7 @@ func (s *state) translate(owned *fieldpath.Set, from, to string) (_ *fieldpath.S
 			translated.Insert(path.Copy())
 		}
 	}
-	return translated, hidden, nil
+	return translated.Union(metadata), hidden, nil
 }
 
 // withZerosFilled returns the state with a value in each owned field that holds
