@@ -71,10 +71,13 @@ func (m *move) resume(ctx context.Context, phase adoption.Phase) error {
 	if err := m.freeze(ctx, crds); err != nil {
 		return err
 	}
-	if phase == adoption.Switching || phase == adoption.Releasing {
+	switches := phase == adoption.Switching || phase == adoption.Releasing
+	if switches || len(m.turn.Record.Copies) > 0 {
 		if err := m.planRevisions(ctx); err != nil {
 			return err
 		}
+	}
+	if switches {
 		return m.switchOver(ctx, crds, nil)
 	}
 	return m.enter(ctx, adoption.Adopted, m.turn.Record.Copies)
@@ -225,11 +228,16 @@ func (m *move) switchOver(ctx context.Context, crds []*crd, mirrors []*mirror) e
 	}
 
 	m.Step("Resuming writes")
+	return m.enterAdopted(ctx, m.copies(mirrors))
+}
+
+// enterAdopted raises the floor above every resourceVersion that the cluster has handed out.
+func (m *move) enterAdopted(ctx context.Context, copies map[string]adoption.Copy) error {
 	theirs, err := m.host.revision(ctx)
 	if err := errors.Join(err, m.passRevision(ctx, theirs)); err != nil {
 		return err
 	}
-	return m.enter(ctx, adoption.Adopted, m.copies(mirrors))
+	return m.enter(ctx, adoption.Adopted, copies)
 }
 
 // awaitRoutes waits until this kube-apiserver sends each of the CRDs' versions to Strata, or none.
@@ -255,7 +263,7 @@ func (m *move) finishAdoption(ctx context.Context) error {
 		if err := m.copyLateWrites(ctx); err != nil {
 			return tidy(ctx, err, m.closeRawVersions)
 		}
-		if err := m.enter(ctx, adoption.Adopted, nil); err != nil {
+		if err := m.enterAdopted(ctx, nil); err != nil {
 			return err
 		}
 	}

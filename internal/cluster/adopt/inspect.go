@@ -41,7 +41,7 @@ func (m *move) rehearse(ctx context.Context) (err error) {
 	again := "Run this again without --dry-run."
 	switch {
 	case m.Undo && phase == adoption.Adopted:
-		_, err = m.inspectReturn(ctx, record.Floor)
+		_, err = m.inspectReturn(ctx, record.TakenOver)
 	case m.Undo && phase == adoption.None:
 		again = "The cluster serves " + m.Group + " itself: there is nothing to undo."
 	case phase == adoption.Adopted:

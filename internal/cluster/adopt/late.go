@@ -87,13 +87,13 @@ func (m *move) awaitHeldWrites(ctx context.Context) error {
 }
 
 func (r *mirror) copyLateWrites(ctx context.Context) error {
-	floor := r.turn.Record.Floor
+	takenOver := r.turn.Record.TakenOver
 	current := map[objectID]int64{}
 	var copied []objectID
 	err := r.writer.Scan(ctx, r.writer.Objects, func(page storage.Page) error {
 		for _, kv := range page.KVs {
 			id := idOf(r.writer.Resource, kv.Key)
-			if current[id] = kv.ModRevision; kv.CreateRevision < floor {
+			if current[id] = kv.ModRevision; kv.CreateRevision < takenOver {
 				copied = append(copied, id)
 			}
 		}
@@ -140,7 +140,7 @@ func (r *mirror) copyLateWrites(ctx context.Context) error {
 			return err
 		}
 		// Only what Strata has left alone since it took over may be replaced.
-		if change.Revision, err = r.revisionAt(ctx, change.Key, floor, current[o.id]); err != nil {
+		if change.Revision, err = r.revisionAt(ctx, change.Key, takenOver, current[o.id]); err != nil {
 			return err
 		}
 		if err := r.writer.Write(ctx, []*rewrite.Change{change}, func([]*rewrite.Change) {}); err != nil {
@@ -168,16 +168,16 @@ func (r *mirror) readStored(ctx context.Context, id objectID) ([]byte, error) {
 	return json.Marshal(raw.Object)
 }
 
-// revisionAt returns the revision that a key had at the floor, given the one that it has now.
-func (r *mirror) revisionAt(ctx context.Context, key string, floor, now int64) (int64, error) {
+// revisionAt returns the revision that a key had at the takeover, given the one that it has now.
+func (r *mirror) revisionAt(ctx context.Context, key string, takenOver, now int64) (int64, error) {
 	if now != 0 {
-		return min(now, floor), nil
+		return min(now, takenOver), nil
 	}
-	response, err := r.Live.Client.Get(ctx, key, clientv3.WithRev(floor), clientv3.WithKeysOnly())
+	response, err := r.Live.Client.Get(ctx, key, clientv3.WithRev(takenOver), clientv3.WithKeysOnly())
 	switch {
 	case errors.Is(err, rpctypes.ErrCompacted):
-		// No key has the floor's revision, so the write fails and is reported.
-		return floor, nil
+		// No key has that revision, so the write fails and is reported.
+		return takenOver, nil
 	case err != nil || len(response.Kvs) == 0:
 		return 0, err
 	}

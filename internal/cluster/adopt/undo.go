@@ -32,7 +32,7 @@ func (m *move) undo(ctx context.Context, phase adoption.Phase) error {
 		if err := m.finishAdoption(ctx); err != nil {
 			return err
 		}
-		crds, err := m.inspectReturn(ctx, m.turn.Record.Floor)
+		crds, err := m.inspectReturn(ctx, m.turn.Record.TakenOver)
 		if err != nil {
 			return err
 		} else if m.report.Failed() {
@@ -93,7 +93,7 @@ func (m *move) adviseAfterUndo() string {
 }
 
 // inspectReturn reports all that stands in the way of an undo, and returns the CRDs to fill.
-func (m *move) inspectReturn(ctx context.Context, floor int64) ([]*crd, error) {
+func (m *move) inspectReturn(ctx context.Context, takenOver int64) ([]*crd, error) {
 	m.Step("Checking the CRDs")
 	all, err := m.host.definitions(ctx)
 	if err != nil {
@@ -118,7 +118,7 @@ func (m *move) inspectReturn(ctx context.Context, floor int64) ([]*crd, error) {
 		resource.Objects = 0
 		err := r.Scan(ctx, r.Objects, func(page storage.Page) error {
 			for _, kv := range page.KVs {
-				if resource.Objects++; floor > 0 && kv.CreateRevision > floor {
+				if resource.Objects++; takenOver > 0 && kv.CreateRevision > takenOver {
 					resource.Created = append(resource.Created, idOf(r, kv.Key).String())
 				}
 			}
@@ -132,7 +132,7 @@ func (m *move) inspectReturn(ctx context.Context, floor int64) ([]*crd, error) {
 			m.problem("%v", lacksCRD(r.Name()))
 		}
 	}
-	if floor == 0 && !m.Force {
+	if takenOver == 0 && !m.Force {
 		m.problem("this etcd has no record of the adoption, so it may be a new one, and the undo would delete from the CRDs every object that it lacks: see that '%s storage status' counts them all, and add --force", m.Catalog.Name)
 	}
 	if created > 0 && !m.Force {

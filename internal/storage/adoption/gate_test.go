@@ -61,7 +61,7 @@ func TestAServerObeysEachPhase(t *testing.T) {
 		for what, got := range map[string]struct {
 			allowed bool
 			err     error
-		}{"read": {reads, readErr}, "write": {writes, create(string(phase))}} {
+		}{"read": {reads, readErr}, "write": {writes, create(fmt.Sprint(phase, "-", turn.Record.Revision))}} {
 			if got.allowed != (got.err == nil) || (got.err != nil && !strings.Contains(got.err.Error(), "adopt "+group)) {
 				t.Errorf("a %s in the phase %s gives %v", what, phase, got.err)
 			}
@@ -107,6 +107,25 @@ func TestAServerObeysEachPhase(t *testing.T) {
 	if event := <-live; len(again.Items) != 3 || event.Type != watch.Added {
 		t.Errorf("after a list of %d, the watch gets %v", len(again.Items), event)
 	}
+
+	// A late write to a CRD can give a watcher a resourceVersion of the cluster's that is above the floor so far.
+	check(t, turn.Enter(ctx, adoption.Adopted, map[string]adoption.Copy{"unsearched": {}}))
+	takenOver, late := turn.Record.TakenOver, strconv.FormatInt(turn.Record.Revision, 10)
+	misled := watchFrom(late)
+	enter(adoption.Adopted, true, true)
+	for event := range misled {
+		if event.Type == watch.Error {
+			misled = nil
+			break
+		}
+	}
+	if misled != nil || turn.Record.TakenOver != takenOver {
+		t.Errorf("a watch from before the search for late writes ended with no error, or the takeover moved to %d", turn.Record.TakenOver)
+	}
+	wantExpired("a new watch from before that search", watchFrom(late))
+	again, err = pools.List(ctx, metav1.ListOptions{ResourceVersion: late})
+	check(t, err)
+	live = watchFrom(again.ResourceVersion)
 	enter(adoption.Returning, true, false)
 	enter(adoption.Releasing, true, false)
 	enter(adoption.Returned, false, false)

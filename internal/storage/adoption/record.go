@@ -54,8 +54,10 @@ type Record struct {
 
 	// Revision is that of the record itself.
 	Revision int64 `json:"-"`
-	// Floor is the revision at which Strata took over. A lower resourceVersion may
-	// be the cluster's, and says nothing about Strata's history.
+	// TakenOver is the revision at which Strata took over.
+	TakenOver int64 `json:"-"`
+	// Floor is that, until it rises past the CRDs' late writes. A lower resourceVersion
+	// may be the cluster's, and says nothing about Strata's history.
 	Floor int64 `json:"-"`
 }
 
@@ -82,8 +84,9 @@ func (j Journal) Prefix() string { return j.base }
 
 func (j Journal) recordKey() string { return j.base + "state/record" }
 
-// floorKey has no value: unlike a stored number, its revision holds in any etcd.
-func (j Journal) floorKey() string { return j.base + "state/floor" }
+// These have no value: unlike a stored number, a key's revision holds in any etcd.
+func (j Journal) takenOverKey() string { return j.base + "state/taken-over" }
+func (j Journal) floorKey() string     { return j.base + "state/floor" }
 
 // seenKey holds the revision of the record that a server obeys.
 func (j Journal) seenKey(server string) string { return j.base + "state/seen/" + server }
@@ -127,11 +130,16 @@ func (j Journal) read(ctx context.Context) (record Record, readAt int64, err err
 		return record, 0, fmt.Errorf("the adoption record %q cannot be read (%w): restore it from a snapshot", j.recordKey(), err)
 	}
 	record.Revision = response.Kvs[0].ModRevision
-	floor, err := j.get(ctx, j.floorKey(), clientv3.WithRev(response.Header.Revision))
-	if err == nil && len(floor.Kvs) > 0 {
-		record.Floor = floor.Kvs[0].ModRevision
+	for key, revision := range map[string]*int64{j.takenOverKey(): &record.TakenOver, j.floorKey(): &record.Floor} {
+		marker, err := j.get(ctx, key, clientv3.WithRev(response.Header.Revision))
+		if err != nil {
+			return record, 0, err
+		}
+		if len(marker.Kvs) > 0 {
+			*revision = marker.Kvs[0].ModRevision
+		}
 	}
-	return record, response.Header.Revision, err
+	return record, response.Header.Revision, nil
 }
 
 func (j Journal) get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {

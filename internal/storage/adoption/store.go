@@ -106,7 +106,9 @@ func (s gatedStore) Watch(ctx context.Context, key string, options apistorage.Li
 	}
 	// An undo empties the store, which no watcher may see, and the cluster would take
 	// Strata's resourceVersion for its own. Even a group without a record can be undone.
-	return s.gate.expire(ctx, source, func(later *state) bool { return !s.gate.serves(later) }), nil
+	return s.gate.expire(ctx, source, func(later *state) bool {
+		return !s.gate.serves(later) || resumes && later.isBelowFloor(from)
+	}), nil
 }
 
 // isBelowFloor is true of "0" too, which asks for any version.

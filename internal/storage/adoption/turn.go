@@ -64,7 +64,8 @@ func (t *Turn) Lost() <-chan struct{} { return t.session.Done() }
 // Check returns ErrTurnLost if it is. It goes before a change to the cluster, which no lock in etcd can guard.
 func (t *Turn) Check(ctx context.Context) error { return t.commit(ctx) }
 
-// Enter records a phase. The floor rises until the CRDs have stopped serving.
+// Enter records a phase. The floor rises until the CRDs have stopped serving: a
+// kube-apiserver that lags can give its watchers a late write's resourceVersion.
 func (t *Turn) Enter(ctx context.Context, phase Phase, copies map[string]Copy) error {
 	value, err := json.Marshal(Record{Phase: phase, Copies: copies})
 	if err != nil {
@@ -72,6 +73,8 @@ func (t *Turn) Enter(ctx context.Context, phase Phase, copies map[string]Copy) e
 	}
 	var ops []clientv3.Op
 	if phase == Copied || (phase == Adopted && t.Record.Phase == Switching) {
+		ops = append(ops, clientv3.OpPut(t.takenOverKey(), ""), clientv3.OpPut(t.floorKey(), ""))
+	} else if phase == Adopted && len(t.Record.Copies) > 0 && len(copies) == 0 {
 		ops = append(ops, clientv3.OpPut(t.floorKey(), ""))
 	}
 	// The record comes last: kine writes one key at a time, and a server takes the floor that it finds with a new record.
