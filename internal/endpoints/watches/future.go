@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/feature"
 	"k8s.io/utils/ptr"
 )
 
@@ -37,6 +38,11 @@ func (s supervisedStore) Watch(ctx context.Context, key string, options storage.
 		if wanted > current {
 			return expired(wanted, current), nil
 		}
+	}
+	// On an etcd that reports no progress, a plain watch would wait in vain for the cache to be current.
+	if ptr.Deref(options.SendInitialEvents, false) && !options.Predicate.AllowWatchBookmarks && wanted == 0 &&
+		!feature.DefaultFeatureSupportChecker.Supports(storage.RequestWatchProgress) {
+		options.SendInitialEvents, options.ResourceVersionMatch = nil, ""
 	}
 	events, err := s.Interface.Watch(ctx, key, options)
 	if w, ok := ctx.Value(watcherKey{}).(*watcher); ok && err == nil {
