@@ -130,6 +130,11 @@ func (g *Gate) expire(ctx context.Context, source watch.Interface, due func(*sta
 	events := make(chan watch.Event, backlog)
 	proxy := watch.NewProxyWatcher(events)
 	send := func(event watch.Event) bool {
+		// Only this goroutine sends, and a select costs more than the rest of an event.
+		if len(events) < backlog {
+			events <- event
+			return true
+		}
 		select {
 		case events <- event:
 			return true
@@ -141,21 +146,26 @@ func (g *Gate) expire(ctx context.Context, source watch.Interface, due func(*sta
 	go func() {
 		defer close(events)
 		defer source.Stop()
-	relay:
+		incoming := source.ResultChan()
 		for now := g.state.Load(); !due(now); now = g.state.Load() {
-			select {
-			case <-now.replaced:
-			case <-proxy.StopChan():
-				return
-			case <-ctx.Done():
-				return
-			case event, open := <-source.ResultChan():
-				if open && event.Type == watch.Deleted && (due(g.state.Load()) || g.confirm(ctx) != nil) {
-					break relay
+			var event watch.Event
+			var open bool
+			if len(incoming) > 0 {
+				event, open = <-incoming
+			} else {
+				select {
+				case <-now.replaced:
+					continue
+				case <-proxy.StopChan():
+				case <-ctx.Done():
+				case event, open = <-incoming:
 				}
-				if !open || !send(event) {
-					return
-				}
+			}
+			if open && event.Type == watch.Deleted && (due(g.state.Load()) || g.confirm(ctx) != nil) {
+				break
+			}
+			if !open || !send(event) {
+				return
 			}
 		}
 		send(watch.Event{Type: watch.Error, Object: &errMoved().ErrStatus})

@@ -27,7 +27,7 @@ func (s agingStore) Watch(ctx context.Context, key string, options storage.ListO
 	if err != nil {
 		return nil, err
 	}
-	events := make(chan watch.Event)
+	events := make(chan watch.Event, 64)
 	aged := watch.NewProxyWatcher(events)
 	go func() {
 		defer close(events)
