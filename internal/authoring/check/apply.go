@@ -35,7 +35,9 @@ func (t *trial) checkApply(ctx context.Context, v *version) (string, error) {
 		obj.SetResourceVersion(read.GetResourceVersion())
 		return t.client(v).Apply(ctx, name, obj, metav1.ApplyOptions{FieldManager: visitor})
 	}
-	if err := t.keepsOwnership(ctx, v, name, agree); err != nil {
+	if err := t.keepsOwnership(ctx, v, name, agree); err != nil && strings.Contains(err.Error(), "duplicate entries for key") {
+		return "", untestedf("the sample repeats an item of a list that has keys at this version, which no apply can state: use a sample that does not (%w)", err)
+	} else if err != nil {
 		return "", fmt.Errorf("an apply of the same values by another manager: %w", err)
 	}
 	if err := t.keepsOwnership(ctx, v, name, t.put(ctx, v, nil)); err != nil {
