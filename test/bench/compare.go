@@ -75,7 +75,11 @@ func (c comparison) print() {
 	fmt.Printf("%d objects of %d bytes as sent, %d clients, %d watchers, %d informers, %d CPUs; the median of %d runs. Before a server started, the machine was at most %.0f%% busy.\n",
 		c.objects, size, c.clients, c.watchers, c.informers, runtime.NumCPU(), c.runs, 100*busiest)
 
-	costs := append(c.rows((*figure).cpuEach), row{title: "memory", targets: memoryTargets, of: func(r *report) float64 { return r.hostGrowth + r.extension }})
+	memory := row{title: "memory", of: func(r *report) float64 { return r.hostGrowth + r.extension }}
+	if c.sample == nil {
+		memory.targets = memoryTargets
+	}
+	costs := append(c.rows((*figure).cpuEach), memory)
 	c.printFigures("CPU ms per operation, summed over all server-side processes, and resident MiB added to a bare control plane", costs)
 	c.printFigures("Median latency in ms", c.rows(func(f *figure) float64 { return f.percentile(50) }))
 	c.printFigures("99th percentile of latency in ms", c.rows(func(f *figure) float64 { return f.percentile(99) }))
