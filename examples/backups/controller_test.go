@@ -111,7 +111,7 @@ func TestOldControllerAndNewCache(t *testing.T) {
 	}
 	for _, paths := range [][]string{nil, {}, {"/data", "relative"}} {
 		seen.Spec.Paths = paths
-		if err := c.Update(ctx, &seen); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "spec.paths") {
+		if err := c.Update(ctx, &seen); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "spec.paths") || strings.Contains(err.Error(), "allOf") {
 			t.Errorf("want the paths %q refused, got %v", paths, err)
 		}
 	}

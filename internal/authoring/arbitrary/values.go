@@ -12,6 +12,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/strata/strata/internal/authoring/draw"
+	"github.com/strata/strata/internal/kind/typed"
 )
 
 // Below maxDepth only required fields are drawn, which ends a recursive type.
@@ -25,7 +26,7 @@ func (m Models) resolve(s spec.Schema) (spec.Schema, string) {
 	if name := s.Ref.String(); name != "" {
 		return m[name].Schema, name
 	}
-	return s, ""
+	return typed.FoldItemMarkers(s), ""
 }
 
 // IsShared reports whether a model belongs to Kubernetes rather than to the API under test.

@@ -103,6 +103,7 @@ func (m *Model) inline(s spec.Schema, within []string) spec.Schema {
 		}
 		s, within = overlay(m.models[name].Schema, s), append(slices.Clip(within), name)
 	}
+	s = FoldItemMarkers(s)
 	s.Description, s.Default, s.Extensions = "", nil, maps.Clone(s.Extensions)
 	if len(s.OneOf) > 0 || s.Format == "int-or-string" {
 		s.Type, s.OneOf, s.Format = nil, nil, ""
