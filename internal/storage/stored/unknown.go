@@ -1,10 +1,6 @@
 package stored
 
 import (
-	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/strata/strata/internal/carrier"
@@ -31,46 +27,15 @@ func (f Format) takeUnknownCarried(hub kind.Object, version string) ([]string, e
 			return nil, err
 		}
 		// What this build would not write back is what it does not know.
-		fields := missing(carriedFields(left), carriedFields(view.GetAnnotations()[key]), "")
+		fields := carrier.MissingFields(left, view.GetAnnotations()[key])
 		if len(fields) == 0 {
 			unknown = append(unknown, "the annotation "+key)
 		}
 		for _, field := range fields {
-			unknown = append(unknown, strings.TrimPrefix(field, ".")+" (in the annotation "+key+")")
+			unknown = append(unknown, field+" (in the annotation "+key+")")
 		}
 	}
 	return unknown, nil
-}
-
-// carriedFields returns the fields of a carrier, and none for a malformed one.
-func carriedFields(annotation string) any {
-	var envelope struct {
-		Fields any `json:"fields"`
-	}
-	_ = json.Unmarshal([]byte(annotation), &envelope)
-	return envelope.Fields
-}
-
-// missing returns the paths that the JSON value all has and known lacks.
-func missing(all, known any, path string) []string {
-	var paths []string
-	switch all := all.(type) {
-	case map[string]any:
-		known, _ := known.(map[string]any)
-		for _, name := range slices.Sorted(maps.Keys(all)) {
-			if counterpart, ok := known[name]; ok {
-				paths = append(paths, missing(all[name], counterpart, path+"."+name)...)
-			} else {
-				paths = append(paths, path+"."+name)
-			}
-		}
-	case []any:
-		known, _ := known.([]any)
-		for i := range min(len(all), len(known)) {
-			paths = append(paths, missing(all[i], known[i], fmt.Sprintf("%s[%d]", path, i))...)
-		}
-	}
-	return paths
 }
 
 // DescribeUnknown names the unknown fields in a phrase that is safe to print.
