@@ -147,7 +147,12 @@ func (p *Process) WaitFor(ctx context.Context, ready func(context.Context) error
 
 // Eventually polls until condition returns nil, or else returns its last error.
 func Eventually(ctx context.Context, condition func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	return EventuallyAfter(ctx, 0, condition)
+}
+
+// EventuallyAfter is Eventually for a condition that may take longer than usual.
+func EventuallyAfter(ctx context.Context, longer time.Duration, condition func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience+longer)
 	defer cancel()
 	var last error
 	for interval := pollInterval; ; interval = min(interval+interval/4, 5*pollInterval) {
