@@ -29,8 +29,16 @@ func (s deletingStore) GuaranteedUpdate(ctx context.Context, key string, out run
 		return updated, ttl, err
 	}
 	err := s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, noting, cached)
-	if deleting && errors.Is(err, rpctypes.ErrNoSpace) {
-		return s.Interface.GuaranteedUpdate(embedded.ForDeletion(ctx), key, out, ignoreNotFound, preconditions, update, nil)
+	if !errors.Is(err, rpctypes.ErrNoSpace) {
+		return err
 	}
-	return err
+	// That attempt may have started from a cached copy that is not yet marked. The
+	// store answers an error here by reading the object from etcd and asking again.
+	onlyDeleting := func(old runtime.Object, meta storage.ResponseMeta) (runtime.Object, *uint64, error) {
+		if !deleting && old.(metav1.Object).GetDeletionTimestamp() == nil {
+			return nil, nil, err
+		}
+		return update(old, meta)
+	}
+	return s.Interface.GuaranteedUpdate(embedded.ForDeletion(ctx), key, out, ignoreNotFound, preconditions, onlyDeleting, nil)
 }
