@@ -35,10 +35,14 @@ func (s *system) killMigration(f fault) {
 	s.killAndRepeat(f, settledPools, "migrate")
 }
 
-// killRetirement retires a version that the clients go on using.
+// killRetirement retires a version that the clients go on using. It moves to the
+// richest, as the command refuses a move that would take a field from its manager.
 func (s *system) killRetirement(f fault) {
+	if s.settledAt == richest {
+		s.killMigration(f)
+	}
 	retired := s.settledAt
-	s.settledAt = anotherVersion(retired, f.choice)
+	s.settledAt = richest
 	s.killAndRepeat(f, settledPools, "retire", "workerpools", retired, "--quiet-for=0")
 }
 
