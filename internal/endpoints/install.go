@@ -38,7 +38,7 @@ type Config struct {
 	// Serializer encodes hub objects and lists at the version asked for.
 	Serializer runtime.NegotiatedSerializer
 	// Rows returns what makes the rows of the table that a request asks for.
-	Rows func(context.Context, *kind.Kind, *kind.Version) kind.RowFunc
+	Rows func(context.Context, *kind.Kind, *kind.Version) kind.RowsFunc
 
 	MaxRequestBodyBytes int64
 	MinRequestTimeout   time.Duration

@@ -119,5 +119,5 @@ func (r *statusREST) Update(ctx context.Context, name string, sent rest.UpdatedO
 }
 
 func (r *statusREST) ConvertToTable(_ context.Context, obj, options runtime.Object) (*metav1.Table, error) {
-	return table(obj, options, r.at.version.Table, r.at.version.Table.Row)
+	return table(obj, options, r.at.version.Table, r.at.version.Table.Rows)
 }

@@ -39,7 +39,7 @@ func (r *scaleREST) GroupVersionKind(schema.GroupVersion) schema.GroupVersionKin
 }
 
 func (r *scaleREST) ConvertToTable(_ context.Context, obj, options runtime.Object) (*metav1.Table, error) {
-	return table(obj, options, scaleTable, scaleTable.Row)
+	return table(obj, options, scaleTable, scaleTable.Rows)
 }
 
 func (r *scaleREST) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {

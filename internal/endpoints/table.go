@@ -9,24 +9,28 @@ import (
 )
 
 // table lays out an object or a list for kubectl get.
-func table(obj, options runtime.Object, layout kind.Table, row kind.RowFunc) (*metav1.Table, error) {
-	result := &metav1.Table{Rows: []metav1.TableRow{}}
+func table(obj, options runtime.Object, layout kind.Table, rows kind.RowsFunc) (result *metav1.Table, err error) {
+	result = &metav1.Table{}
 	if o, ok := options.(*metav1.TableOptions); !ok || o == nil || !o.NoHeaders {
 		result.ColumnDefinitions = layout.Columns
 	}
-	addRow := func(item runtime.Object) error {
-		added, err := row(item.(kind.Object))
-		result.Rows = append(result.Rows, added)
-		return err
-	}
 	if single, ok := obj.(kind.Object); ok {
 		result.ResourceVersion = single.GetResourceVersion()
-		return result, addRow(single)
+		result.Rows, err = rows([]kind.Object{single})
+		return result, err
 	}
 	list, err := meta.ListAccessor(obj)
 	if err != nil {
 		return nil, err
 	}
 	result.ResourceVersion, result.Continue, result.RemainingItemCount = list.GetResourceVersion(), list.GetContinue(), list.GetRemainingItemCount()
-	return result, meta.EachListItem(obj, addRow)
+	hubs := make([]kind.Object, 0, meta.LenList(obj))
+	if err := meta.EachListItem(obj, func(item runtime.Object) error {
+		hubs = append(hubs, item.(kind.Object))
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	result.Rows, err = rows(hubs)
+	return result, err
 }

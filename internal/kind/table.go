@@ -18,13 +18,20 @@ type Table struct {
 	Ages    []int
 }
 
-// RowFunc makes a hub object's row.
-type RowFunc func(Object) (metav1.TableRow, error)
+// RowsFunc makes the rows of hub objects.
+type RowsFunc func([]Object) ([]metav1.TableRow, error)
 
-// Row is a RowFunc.
-func (t Table) Row(hub Object) (metav1.TableRow, error) {
-	cells, err := t.Cells(hub)
-	return metav1.TableRow{Cells: cells, Object: runtime.RawExtension{Object: hub}}, err
+// Rows is a RowsFunc.
+func (t Table) Rows(hubs []Object) ([]metav1.TableRow, error) {
+	rows := make([]metav1.TableRow, len(hubs))
+	for i, hub := range hubs {
+		cells, err := t.Cells(hub)
+		if err != nil {
+			return nil, err
+		}
+		rows[i] = metav1.TableRow{Cells: cells, Object: runtime.RawExtension{Object: hub}}
+	}
+	return rows, nil
 }
 
 // Column is one column of a table, with the function that fills it.

@@ -33,12 +33,12 @@ type entry struct {
 	key
 	uid      types.UID
 	revision string
-	data     []byte
+	data     encoded
 	used     time.Time
 }
 
 func (e *entry) size() int64 {
-	return int64(entryOverhead + len(e.namespace) + len(e.name) + len(e.uid) + len(e.revision) + cap(e.data))
+	return int64(entryOverhead + len(e.namespace) + len(e.name) + len(e.uid) + len(e.revision) + e.data.size())
 }
 
 // cache holds the encodings of stored objects within a budget of bytes.
@@ -57,39 +57,38 @@ func newCache(budget int64) *cache {
 }
 
 // load returns a stored object's encoding, which must not be changed.
-func (c *cache) load(f *form, hub kind.Object, now time.Time, encode func(*form, kind.Object) ([]byte, error)) ([]byte, error) {
-	if data := c.get(f, hub, now); data != nil {
+func (c *cache) load(f *form, hub kind.Object, now time.Time, encode func(*form, kind.Object) ([]byte, error)) (encoded, error) {
+	if data, held := c.get(f, hub, now); held {
 		hits.Inc()
 		return data, nil
 	}
 	misses.Inc()
-	data, err := encode(f, hub)
-	if err == nil {
-		c.put(f, hub, data, now)
+	whole, err := encode(f, hub)
+	if err != nil {
+		return encoded{}, err
 	}
-	return data, err
+	data := without(whole, hub.GetManagedFields())
+	c.put(f, hub, data, now)
+	return data, nil
 }
 
-// get returns nil if obj's present state is not held.
-func (c *cache) get(f *form, obj kind.Object, now time.Time) []byte {
+// get returns the encoding of obj's present state.
+func (c *cache) get(f *form, obj kind.Object, now time.Time) (data encoded, held bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	element := c.entries[key{f, obj.GetNamespace(), obj.GetName()}]
 	if element == nil {
-		return nil
+		return encoded{}, false
 	}
 	// Even an outdated entry counts as used, so that it keeps its successor's place.
 	e := element.Value.(*entry)
 	e.used = now
 	c.byUse.MoveToFront(element)
-	if e.revision != obj.GetResourceVersion() || e.uid != obj.GetUID() {
-		return nil
-	}
-	return e.data
+	return e.data, e.revision == obj.GetResourceVersion() && e.uid == obj.GetUID()
 }
 
 // put keeps data if there is room for it.
-func (c *cache) put(f *form, obj kind.Object, data []byte, now time.Time) {
+func (c *cache) put(f *form, obj kind.Object, data encoded, now time.Time) {
 	e := &entry{key: key{f, obj.GetNamespace(), obj.GetName()}, uid: obj.GetUID(), revision: obj.GetResourceVersion(), data: data, used: now}
 	if e.size() > c.budget {
 		return

@@ -13,10 +13,10 @@ func scan(t *testing.T, c *cache, prefix, revision string, count int, now time.T
 	t.Helper()
 	for i := range count {
 		obj := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%s%03d", prefix, i), ResourceVersion: revision}}
-		if c.get(nil, obj, now) != nil {
+		if _, held := c.get(nil, obj, now); held {
 			hit++
 		} else {
-			c.put(nil, obj, make([]byte, 1000-entryOverhead-len("a0001")), now)
+			c.put(nil, obj, encoded{own: make([]byte, 1000-entryOverhead-len("a0001"))}, now)
 		}
 		if c.size > c.budget || c.size != 1000*int64(len(c.entries)) {
 			t.Fatalf("%d entries are counted as %d bytes, with a budget of %d", len(c.entries), c.size, c.budget)

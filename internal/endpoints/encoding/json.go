@@ -15,6 +15,8 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
+var comma = []byte(",")
+
 type jsonFormat struct{}
 
 func (jsonFormat) fits(view, list reflect.Type) bool {
@@ -34,7 +36,7 @@ func (jsonFormat) writeList(w io.Writer, empty runtime.Object, items iter.Seq[[]
 	if err != nil {
 		return err
 	}
-	before, comma := bytes.TrimSuffix(shell, []byte("]}")), []byte(",")
+	before := bytes.TrimSuffix(shell, []byte("]}"))
 	for item := range items {
 		if err := writeAll(w, before, item); err != nil {
 			return err

@@ -22,17 +22,18 @@ func (s *Serializer) encodeList(f *form, list runtime.Object, w io.Writer) error
 		return err
 	}
 	now := time.Now()
-	var ahead [][]byte
+	var ahead []encoded
 	for size := 0; size < encodeAhead && len(ahead) < len(hubs); {
 		item, err := s.cache.load(f, hubs[len(ahead)].(kind.Object), now, encodeItem)
 		if err != nil {
 			return err
 		}
-		ahead, size = append(ahead, item), size+len(item)
+		ahead, size = append(ahead, item), size+item.size()
 	}
 	items := func(yield func([]byte) bool) {
+		var joined []byte
 		for _, item := range ahead {
-			if !yield(item) {
+			if joined = item.appendTo(joined[:0]); !yield(joined) {
 				return
 			}
 		}
@@ -43,7 +44,7 @@ func (s *Serializer) encodeList(f *form, list runtime.Object, w io.Writer) error
 				klog.ErrorS(err, "Breaking off a list", "object", klog.KObj(hub.(kind.Object)))
 				panic(http.ErrAbortHandler)
 			}
-			if !yield(item) {
+			if joined = item.appendTo(joined[:0]); !yield(joined) {
 				return
 			}
 		}

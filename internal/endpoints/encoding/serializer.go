@@ -20,7 +20,8 @@ type format interface {
 	fits(view, list reflect.Type) bool
 	// item encodes a view as it stands in a list.
 	item(view kind.Object) ([]byte, error)
-	// writeList writes the view list empty as if it held the items. It may go through them twice.
+	// writeList writes the view list empty as if it held the items. It may go
+	// through them twice, and each lasts only until the next.
 	writeList(w io.Writer, empty runtime.Object, items iter.Seq[[]byte]) error
 	// writeObject writes an item as an object of its own.
 	writeObject(w io.Writer, gvk schema.GroupVersionKind, item []byte) error
@@ -132,7 +133,10 @@ func (e *encoder) Encode(obj runtime.Object, w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		return f.writeObject(w, f.gvk, item)
+		joined := getBuffer()
+		defer putBuffer(joined)
+		joined.Grow(item.size())
+		return f.writeObject(w, f.gvk, item.appendTo(joined.AvailableBuffer()))
 	} else if single || meta.LenList(obj) == 0 {
 		return e.Encoder.Encode(obj, w)
 	}

@@ -19,14 +19,14 @@ const kubectlTable = "application/json;as=Table;v=v1;g=meta.k8s.io"
 
 type splicerKey struct{}
 
-// rowSplicer puts the rows' metadata into an encoded table. The handlers encode a
-// table with a serializer of their own, which would parse every byte of it again,
-// so they get a short stand-in. They write the whole table at once.
+// rowSplicer puts the rows into an encoded table. The handlers encode a table with
+// a serializer of their own, which would parse every byte of it again, so they get
+// one short row as a stand-in. They write the whole table at once.
 type rowSplicer struct {
 	http.ResponseWriter
-	// marker is random, so that no cell can hold it.
-	marker []byte
-	rows   [][]byte
+	// marker is random, so that no column's description can hold it.
+	marker string
+	rows   []row
 }
 
 // withSplicedRows serves the lists whose rows hold their metadata as compact meta.k8s.io/v1 JSON.
@@ -34,7 +34,7 @@ func withSplicedRows(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		first, _, _ := strings.Cut(req.Header.Get("Accept"), ",")
 		if include := req.URL.Query().Get("includeObject"); first == kubectlTable && (include == "" || include == string(metav1.IncludeMetadata)) && !wantsIndentation(req) {
-			s := &rowSplicer{ResponseWriter: w, marker: []byte(`"` + rand.Text() + `"`)}
+			s := &rowSplicer{ResponseWriter: w, marker: `"` + rand.Text() + `"`}
 			w, req = responsewriter.WrapForHTTP1Or2(s), req.WithContext(context.WithValue(req.Context(), splicerKey{}, s))
 		}
 		next.ServeHTTP(w, req)
@@ -49,27 +49,30 @@ func wantsIndentation(req *http.Request) bool {
 	return err != nil || info.Serializer.Identifier() == info.PrettySerializer.Identifier()
 }
 
-func (s *rowSplicer) standIn(row []byte) []byte {
-	s.rows = append(s.rows, row)
-	return s.marker
+// standIn returns what the handlers get in place of rows. They want an object in it.
+func (s *rowSplicer) standIn(rows []row, hub runtime.Object) []metav1.TableRow {
+	s.rows = rows
+	return []metav1.TableRow{{Object: runtime.RawExtension{Object: hub, Raw: []byte(s.marker)}}}
 }
 
 func (s *rowSplicer) Unwrap() http.ResponseWriter { return s.ResponseWriter }
 
 func (s *rowSplicer) Write(table []byte) (int, error) {
-	out, rest := newBigWriter(s.ResponseWriter), table
+	before, after, found := bytes.Cut(table, []byte(`{"cells":null,"object":`+s.marker+"}"))
+	if !found {
+		return s.ResponseWriter.Write(table)
+	}
+	out := newBigWriter(s.ResponseWriter)
 	defer out.release()
-	for ; len(s.rows) > 0; s.rows = s.rows[1:] {
-		before, after, found := bytes.Cut(rest, s.marker)
-		if !found {
-			break
-		}
-		if err := writeAll(out, before, s.rows[0]); err != nil {
+	var joined []byte
+	for _, r := range s.rows {
+		joined = r.appendTo(joined[:0])
+		if err := writeAll(out, before, joined); err != nil {
 			return 0, err
 		}
-		rest = after
+		before = comma
 	}
-	if err := writeAll(out, rest); err != nil {
+	if err := writeAll(out, after); err != nil {
 		return 0, err
 	}
 	return len(table), out.Flush()

@@ -1,67 +1,94 @@
 package encoding
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metatable "k8s.io/apimachinery/pkg/api/meta/table"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/strata/strata/internal/kind"
 )
 
+// ageMark stands for an object's age in encoded cells. JSON has no such byte.
+const ageMark = "\x00"
+
+// row is an encoded metav1.TableRow.
+type row struct {
+	cells, metadata encoded
+	age             string
+}
+
+func (r row) appendTo(out []byte) []byte {
+	out = append(out, `{"cells":`...)
+	start := len(out)
+	out = r.cells.appendTo(out)
+	for at := bytes.IndexByte(out[start:], ageMark[0]); at >= 0; at = bytes.IndexByte(out[start:], ageMark[0]) {
+		out = slices.Replace(out, start+at, start+at+1, []byte(r.age)...)
+	}
+	return append(r.metadata.appendTo(append(out, `,"object":`...)), '}')
+}
+
 // Rows returns what makes the rows of a request's table. Those of kubectl's get their
 // metadata, which is nearly all their bytes, from the cache, and their cells too if they last.
-func (s *Serializer) Rows(ctx context.Context, k *kind.Kind, version *kind.Version) kind.RowFunc {
+func (s *Serializer) Rows(ctx context.Context, k *kind.Kind, version *kind.Version) kind.RowsFunc {
 	splicer, _ := ctx.Value(splicerKey{}).(*rowSplicer)
-	metadata, layout, now := s.metadata[k], version.Table, time.Now()
+	metadata, cells := s.metadata[k], s.cells[k.GroupVersion(version.Name).WithKind(k.Name)]
 	if metadata == nil || splicer == nil {
-		return layout.Row
+		return version.Table.Rows
 	}
-	if cells := s.cells[k.GroupVersion(version.Name).WithKind(k.Name)]; layout.Lasting {
-		layout.Cells = func(hub kind.Object) ([]any, error) { return s.loadCells(cells, hub, now) }
-	}
-	return func(hub kind.Object) (metav1.TableRow, error) {
-		cells, err := layout.Cells(hub)
-		if err != nil {
-			return metav1.TableRow{}, err
+	return func(hubs []kind.Object) (_ []metav1.TableRow, err error) {
+		if len(hubs) == 0 {
+			return []metav1.TableRow{}, nil
 		}
-		encoded, err := s.cache.load(metadata, hub, now, encodeMetadata)
-		return metav1.TableRow{Cells: cells, Object: runtime.RawExtension{Object: hub, Raw: splicer.standIn(encoded)}}, err
+		rows, now := make([]row, len(hubs)), time.Now()
+		for i, hub := range hubs {
+			if rows[i], err = s.cellsOf(cells, version.Table.Lasting, hub, now); err != nil {
+				return nil, err
+			}
+			if rows[i].metadata, err = s.cache.load(metadata, hub, now, encodeMetadata); err != nil {
+				return nil, err
+			}
+		}
+		return splicer.standIn(rows, hubs[0]), nil
 	}
 }
 
-func (s *Serializer) loadCells(f *form, hub kind.Object, now time.Time) ([]any, error) {
-	encoded, err := s.cache.load(f, hub, now, encodeCells)
-	if err != nil {
-		return nil, err
-	}
-	var kept []json.RawMessage
-	if err := json.Unmarshal(encoded, &kept); err != nil {
-		return nil, err
-	}
-	cells := make([]any, len(kept))
-	for i, cell := range kept {
-		cells[i] = cell
-	}
+func (s *Serializer) cellsOf(f *form, lasting bool, hub kind.Object, now time.Time) (r row, err error) {
 	// A value that was written straight to etcd may have no age.
-	if created := hub.GetCreationTimestamp(); !created.IsZero() {
-		for _, i := range f.kind.Version(f.gvk.Version).Table.Ages {
-			cells[i] = metatable.ConvertToHumanReadableDateType(created)
+	if created := hub.GetCreationTimestamp(); lasting && !created.IsZero() {
+		// An age has no character that JSON escapes, unless it is "<invalid>".
+		if r.age = metatable.ConvertToHumanReadableDateType(created); r.age[0] != '<' {
+			r.cells, err = s.cache.load(f, hub, now, encodeLastingCells)
+			return r, err
 		}
 	}
-	return cells, nil
+	cells, err := f.kind.Version(f.gvk.Version).Table.Cells(hub)
+	if err == nil {
+		r.cells.own, err = json.Marshal(cells)
+	}
+	return r, err
 }
 
-func encodeCells(f *form, hub kind.Object) ([]byte, error) {
-	cells, err := f.kind.Version(f.gvk.Version).Table.Cells(hub)
+func encodeLastingCells(f *form, hub kind.Object) ([]byte, error) {
+	layout := f.kind.Version(f.gvk.Version).Table
+	cells, err := layout.Cells(hub)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(cells)
+	texts := make([][]byte, len(cells))
+	for i, cell := range cells {
+		if slices.Contains(layout.Ages, i) {
+			texts[i] = []byte(`"` + ageMark + `"`)
+		} else if texts[i], err = json.Marshal(cell); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Concat([]byte("["), bytes.Join(texts, comma), []byte("]")), nil
 }
 
 func encodeMetadata(f *form, hub kind.Object) ([]byte, error) {
