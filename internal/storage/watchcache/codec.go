@@ -1,12 +1,13 @@
 package watchcache
 
 import (
-	"hash/maphash"
+	"reflect"
 	"sync/atomic"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/strata/strata/internal/kind"
 )
 
 // cacheCodec decodes what a watch cache may keep.
@@ -14,6 +15,8 @@ type cacheCodec struct {
 	runtime.Codec
 	// watched counts the bytes of watch events.
 	watched atomic.Int64
+	// latest is a shallow copy of the object of the latest watch event.
+	latest atomic.Pointer[kind.Object]
 }
 
 func (c *cacheCodec) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
@@ -22,33 +25,17 @@ func (c *cacheCodec) Decode(data []byte, defaults *schema.GroupVersionKind, into
 		c.watched.Add(int64(len(data)))
 	}
 	obj, found, err := c.Codec.Decode(data, defaults, into)
-	if meta, ok := obj.(metav1.Object); ok && err == nil {
-		shareManagedFields(meta.GetManagedFields())
+	hub, ok := obj.(kind.Object)
+	if !ok || err != nil {
+		return obj, found, err
 	}
-	return obj, found, err
-}
-
-// maxSharedBytes bounds what recentFields can hold on to.
-const maxSharedBytes = 16 << 10
-
-var (
-	recentFields [1024]atomic.Pointer[metav1.FieldsV1]
-	fieldsSeed   = maphash.MakeSeed()
-)
-
-// shareManagedFields makes objects whose managers own the same fields hold one
-// copy of that set. It is often half of an object, and is never changed in place.
-func shareManagedFields(entries []metav1.ManagedFieldsEntry) {
-	for i := range entries {
-		own := entries[i].FieldsV1
-		if own == nil || len(own.GetRawBytes()) > maxSharedBytes {
-			continue
+	shareManagedFields(hub.GetManagedFields())
+	// What a watch decodes goes to the cache alone, which never changes an object.
+	if into == nil {
+		if latest := c.latest.Load(); latest != nil {
+			shareEqualParts(reflect.ValueOf(hub).Elem(), reflect.ValueOf(*latest).Elem())
 		}
-		slot := &recentFields[maphash.Bytes(fieldsSeed, own.GetRawBytes())%uint64(len(recentFields))]
-		if shared := slot.Load(); shared != nil && shared.Equal(*own) {
-			entries[i].FieldsV1 = shared
-		} else {
-			slot.Store(own)
-		}
+		c.latest.Store(new(kind.ShallowCopy(hub)))
 	}
+	return hub, found, nil
 }
