@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -12,12 +13,15 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// A page is sized from the one before it. Large pages matter because etcd walks
-// the index of the whole remaining range for each.
+// A page is sized from the one before it. Large reads matter because etcd walks
+// the index of the whole remaining range for each, so while many pages remain
+// one read fetches several.
 const (
 	pageBytes    = 4 << 20
 	firstPageLen = 32
 	maxPageLen   = 2000
+	manyPages    = 64
+	pagesAtOnce  = 4
 )
 
 const (
@@ -32,7 +36,7 @@ type etcdSource struct{ client *clientv3.Client }
 // the newest, so a key that exists throughout is still visited exactly once.
 func (s etcdSource) Scan(ctx context.Context, start, end string, visit func(Page) error) error {
 	var revision int64
-	for limit := firstPageLen; ; {
+	for pageLen, limit := firstPageLen, firstPageLen; ; {
 		response, err := Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
 			return s.client.Get(ctx, start, clientv3.WithRange(end), clientv3.WithLimit(int64(limit)), clientv3.WithRev(revision))
 		})
@@ -46,16 +50,29 @@ func (s etcdSource) Scan(ctx context.Context, start, end string, visit func(Page
 		if revision == 0 {
 			revision = response.Header.Revision
 		}
-		kvs := response.Kvs
-		if err := visit(Page{KVs: kvs, Remaining: response.Count - int64(len(kvs))}); err != nil || !response.More {
-			return err
+		kvs, remaining := response.Kvs, response.Count
+		if len(kvs) == 0 {
+			return visit(Page{})
+		}
+		for page := range slices.Chunk(kvs, pageLen) {
+			remaining -= int64(len(page))
+			if err := visit(Page{KVs: page, Remaining: remaining}); err != nil {
+				return err
+			}
+		}
+		if !response.More {
+			return nil
 		}
 		size := 0
 		for _, kv := range kvs {
 			size += len(kv.Key) + len(kv.Value)
 		}
 		start = string(kvs[len(kvs)-1].Key) + "\x00"
-		limit = max(1, min(pageBytes/(size/len(kvs)), 4*limit, maxPageLen))
+		fitting := max(1, min(pageBytes/(size/len(kvs)), maxPageLen))
+		pageLen = min(fitting, 4*pageLen)
+		if limit = pageLen; pageLen == fitting && remaining > int64(manyPages*pageLen) {
+			limit *= pagesAtOnce
+		}
 	}
 }
 

@@ -1,11 +1,11 @@
 package snapshot
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"slices"
 	"time"
@@ -25,21 +25,24 @@ const pageBytes = 4 << 20
 type File struct {
 	db *bolt.DB
 	tx *bolt.Tx
-	// history holds every kept version of every key, by revision.
-	history *bolt.Bucket
-	// keys are those that exist at the last revision, in order, and latest
-	// holds their places in history.
-	keys   []string
-	latest map[string][]byte
+	// entries are the keys that exist at the last revision, in order.
+	entries []entry
 	// revision is that of the last write.
 	revision int64
+}
+
+// entry points into the mapped file, so an index of a million keys takes little memory.
+type entry struct {
+	key []byte
+	// kv is an encoded mvccpb.KeyValue, or nil if the key was deleted.
+	kv []byte
 }
 
 var _ storage.Source = (*File)(nil)
 
 // Open checks a snapshot and indexes its keys.
 func Open(path string) (*File, error) {
-	f := &File{latest: map[string][]byte{}}
+	f := &File{}
 	if err := f.open(path); err != nil {
 		f.Close()
 		return nil, fmt.Errorf("the snapshot %q cannot be used: %w", path, err)
@@ -70,35 +73,53 @@ func (f *File) open(path string) error {
 	if f.tx, err = f.db.Begin(false); err != nil {
 		return err
 	}
-	if f.history = f.tx.Bucket(schema.Key.Name()); f.history == nil {
+	history := f.tx.Bucket(schema.Key.Name())
+	if history == nil {
 		return errors.New("it is a database, but not etcd's")
 	}
-	err = f.history.ForEach(func(revision, entry []byte) error {
+	return f.index(history)
+}
+
+// index reads every kept version of every key, which etcd orders by revision.
+func (f *File) index(history *bolt.Bucket) error {
+	f.entries = make([]entry, 0, history.Stats().KeyN)
+	err := history.ForEach(func(revision, encoded []byte) error {
 		var kv mvccpb.KeyValue
-		if err := proto.Unmarshal(entry, &kv); err != nil {
+		if err := proto.Unmarshal(encoded, &kv); err != nil {
 			return err
 		}
 		f.revision = mvcc.BytesToRev(revision).Main
-		if mvcc.IsTombstone(revision) {
-			delete(f.latest, string(kv.Key))
-		} else {
-			f.latest[string(kv.Key)] = revision
+		e := entry{key: encoded[bytes.Index(encoded, kv.Key):][:len(kv.Key)]}
+		if !mvcc.IsTombstone(revision) {
+			e.kv = encoded
 		}
+		f.entries = append(f.entries, e)
 		return nil
 	})
-	f.keys = slices.Sorted(maps.Keys(f.latest))
+	slices.SortStableFunc(f.entries, func(a, b entry) int { return bytes.Compare(a.key, b.key) })
+	latest := f.entries[:0]
+	for i, e := range f.entries {
+		if e.kv != nil && (i+1 == len(f.entries) || !bytes.Equal(e.key, f.entries[i+1].key)) {
+			latest = append(latest, e)
+		}
+	}
+	f.entries = latest
 	return err
+}
+
+// place returns the index of the first entry that is not before key.
+func (f *File) place(key string) int {
+	i, _ := slices.BinarySearchFunc(f.entries, []byte(key), func(e entry, key []byte) int { return bytes.Compare(e.key, key) })
+	return i
 }
 
 // Scan implements storage.Source.
 func (f *File) Scan(ctx context.Context, start, end string, visit func(storage.Page) error) error {
-	first, _ := slices.BinarySearch(f.keys, start)
-	last, _ := slices.BinarySearch(f.keys, end)
-	for keys := f.keys[first:last]; len(keys) > 0 && ctx.Err() == nil; {
+	for keys := f.entries[f.place(start):f.place(end)]; len(keys) > 0 && ctx.Err() == nil; {
 		var page storage.Page
 		for size := 0; len(keys) > 0 && size < pageBytes; keys = keys[1:] {
 			kv := &mvccpb.KeyValue{}
-			if err := proto.Unmarshal(f.history.Get(f.latest[keys[0]]), kv); err != nil {
+			if err := proto.Unmarshal(keys[0].kv, kv); err != nil {
 				return err
 			}
 			page.KVs, size = append(page.KVs, kv), size+len(kv.Key)+len(kv.Value)
