@@ -35,7 +35,7 @@ func (t *Tracker) MoveManagers(hub kind.Object, from, to string) (entries []meta
 		if e.version != from {
 			continue
 		}
-		fields, hidden, err := live.withZerosFilled(from, e.fields).translate(e.fields, from, to)
+		fields, hidden, err := t.translate(live.withZerosFilled(from, e.fields), e.fields, from, to)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -15,6 +15,7 @@ package ownership
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/strata/strata/internal/kind"
 )
@@ -23,6 +24,8 @@ import (
 type Tracker struct {
 	kind   *kind.Kind
 	recent recentFields
+	// translated holds a *fieldpath.Set for each shape that was lately moved.
+	translated *lru.Cache
 }
 
 // Actor is the maker of a write.
@@ -31,7 +34,9 @@ type Actor struct {
 }
 
 // NewTracker returns a tracker.
-func NewTracker(k *kind.Kind) (*Tracker, error) { return &Tracker{kind: k}, k.Prepare() }
+func NewTracker(k *kind.Kind) (*Tracker, error) {
+	return &Tracker{kind: k, translated: lru.New(maxShapes)}, k.Prepare()
+}
 
 // Update returns the entries that follow from a write other than an apply.
 // before has no hub on create.
