@@ -11,7 +11,7 @@ import (
 
 // A heap may grow by headroom bytes, within these shares of its live size.
 const (
-	headroom     = 256 << 20
+	headroom     = 128 << 20
 	leastPercent = 25
 	mostPercent  = 200
 )
