@@ -44,6 +44,11 @@ func (s etcdSource) Scan(ctx context.Context, start, end string, visit func(Page
 			revision = 0
 			continue
 		}
+		// The values have turned out far larger than those before them.
+		if status.Code(err) == codes.ResourceExhausted && limit > firstPageLen {
+			pageLen, limit = firstPageLen, firstPageLen
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("reading from etcd: %w", err)
 		}

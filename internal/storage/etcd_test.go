@@ -2,6 +2,7 @@ package storage_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -37,6 +38,28 @@ func TestAScanOfManyPagesVisitsEachKeyOnce(t *testing.T) {
 		return nil
 	})
 	if err != nil || seen != keys {
+		t.Errorf("saw %d keys: %v", seen, err)
+	}
+}
+
+func TestAScanGetsPastValuesThatOutgrowItsPage(t *testing.T) {
+	const small, large = 200, 200
+	etcd := servertest.StartEtcd(t)
+	for i := range small + large {
+		if _, err := etcd.Client.Put(t.Context(), fmt.Sprintf("/keys/%03d", i), strings.Repeat("x", i/small*10<<10)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Endpoint}, MaxCallSendMsgSize: 1 << 20, MaxCallRecvMsgSize: 3 << 19})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = client.Close() }()
+	seen := 0
+	if err := storage.EtcdSource(client).Scan(t.Context(), "/keys/", "/keys0", func(page storage.Page) error {
+		seen += len(page.KVs)
+		return nil
+	}); err != nil || seen != small+large {
 		t.Errorf("saw %d keys: %v", seen, err)
 	}
 }

@@ -166,7 +166,8 @@ var age = regexp.MustCompile(`"([0-9]+[sm])+"`)
 func (h *history) compareTables() {
 	path := poolsAt(pick(h, versions...), "") + "?resourceVersionMatch=Exact&resourceVersion=" + h.revision() +
 		pick(h, "", "", "&includeObject=Metadata", "&includeObject=Object", "&includeObject=None", "&pretty=true")
-	accept := pick(h, asTable, asTable, asTable+","+asJSON, asJSON+";as=Table;v=v1beta1;g=meta.k8s.io,"+asTable, asJSON+";as=Table;v=v1;g=meta.k8s.io;q=0.1,"+asJSON)
+	accept := pick(h, asTable, asTable, asTable+","+asJSON, asTable+","+asTable+";pretty=1;q=2",
+		asJSON+";as=Table;v=v1beta1;g=meta.k8s.io,"+asTable, asJSON+";as=Table;v=v1;g=meta.k8s.io;q=0.1,"+asJSON)
 	ageless := func(server client) []byte { return age.ReplaceAll(server.send(http.MethodGet, path, accept, nil), nil) }
 	want := ageless(h.servers[0])
 	for _, server := range h.servers[1:] {

@@ -32,8 +32,10 @@ type rowSplicer struct {
 // withSplicedRows serves the lists whose rows hold their metadata as compact meta.k8s.io/v1 JSON.
 func withSplicedRows(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		first, _, _ := strings.Cut(req.Header.Get("Accept"), ",")
-		if include := req.URL.Query().Get("includeObject"); first == kubectlTable && (include == "" || include == string(metav1.IncludeMetadata)) && !wantsIndentation(req) {
+		first, others, _ := strings.Cut(req.Header.Get("Accept"), ",")
+		// With weights, the first choice may not be the one that is taken.
+		chosen := first == kubectlTable && !strings.Contains(others, "q=")
+		if include := req.URL.Query().Get("includeObject"); chosen && (include == "" || include == string(metav1.IncludeMetadata)) && !wantsIndentation(req) {
 			s := &rowSplicer{ResponseWriter: w, marker: `"` + rand.Text() + `"`}
 			w, req = responsewriter.WrapForHTTP1Or2(s), req.WithContext(context.WithValue(req.Context(), splicerKey{}, s))
 		}

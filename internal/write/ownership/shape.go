@@ -12,12 +12,13 @@ import (
 const maxShapes = 256
 
 // shape stands for all that is taken to decide where a manager's fields are at another
-// version: those fields, the paths at both versions, which values are equal, and the values
-// that a conversion is likely to branch on, which are booleans, enums and zeros.
+// version: those fields, the paths at both versions, which values are equal, and the booleans,
+// enums and zeros. A conversion may branch on anything else too, so the shape also has
+// what changes there with all the manager's values, and what with all the others.
 type shape [sha256.Size]byte
 
-// translate probes once for each shape, as that takes about a hundred conversions and
-// the objects of a resource are much alike. What a version hides is always probed.
+// translate searches once for each shape, as that takes about a hundred conversions and
+// the objects of a resource are much alike. What a version hides is always searched for.
 func (t *Tracker) translate(s *state, owned *fieldpath.Set, from, to string) (*fieldpath.Set, []string, error) {
 	if hides, err := s.hidesSomething(to); err != nil || hides {
 		return s.translate(owned, from, to)
@@ -63,6 +64,18 @@ func (s *state) shape(owned *fieldpath.Set, from, to string) (shape, error) {
 				text = fmt.Appendf(text, " %q", value)
 			}
 		}
+	}
+	p, err := s.probe(from, to)
+	if err != nil {
+		return shape{}, err
+	}
+	for _, held := range []bool{true, false} {
+		values := only(p.source.fields, func(f *field) bool { return f.role == roleValue && !inMetadata(f) && owned.Has(f.path) == held })
+		changed, err := p.run(values).changed.ToJSON()
+		if err != nil {
+			return shape{}, err
+		}
+		text = append(text, changed...)
 	}
 	return sha256.Sum256(text), nil
 }

@@ -25,19 +25,19 @@ func moved(t *testing.T, tracker *ownership.Tracker, hub kind.Object, from, to s
 	return owners(entries)
 }
 
-func TestManagersOfLookalikesAreMovedWithoutProbes(t *testing.T) {
+func TestManagersOfLookalikesAreMovedWithoutASearch(t *testing.T) {
 	counted := *workerPools()
 	count := &counter{Model: counted.Model}
 	counted.Model = count
 	tracker := must(ownership.NewTracker(&counted))
 	for _, c := range []struct {
-		spec   string
-		probes bool
+		spec     string
+		searches bool
 	}{{"image: a, size: 2", true}, {"image: b, size: 3", false}, {"image: b, size: 3, command: [run]", true}, {"image: c, size: 4", false}} {
 		hub := written(t, workerPools(), apply("a", v1alpha1, "spec: {"+c.spec+"}"))
 		count.conversions = 0
 		got := moved(t, tracker, hub, v1alpha1, v1)
-		if probed := count.conversions > 5; probed != c.probes {
+		if searched := count.conversions > 10; searched != c.searches {
 			t.Errorf("%s took %d conversions", c.spec, count.conversions)
 		}
 		if diff := cmp.Diff(moved(t, must(ownership.NewTracker(&counted)), hub, v1alpha1, v1), got); diff != "" {
@@ -49,10 +49,16 @@ func TestManagersOfLookalikesAreMovedWithoutProbes(t *testing.T) {
 func TestTheSamePathsAreNotEnoughToBeALookalike(t *testing.T) {
 	routes := must(must(crdfiles.Read("testdata/routes.yaml")).Definitions[0].Kind())
 	tracker := must(ownership.NewTracker(routes))
-	for mode, want := range map[string]string{"out": "spec.ends.source", "in": "spec.ends.target"} {
-		hub := written(t, routes, apply("a", v1, "spec: {mode: "+mode+", ends: {far: there}}"), apply("b", v1, "spec: {ends: {near: here}}"))
-		if got := moved(t, tracker, hub, v1, v2)["b Apply v2"]; !slices.Equal(got, []string{want}) {
-			t.Errorf("with the mode %s, b owns %v, want %s", mode, got, want)
+	for _, far := range []string{"there", "here"} {
+		for mode, want := range map[string]string{"out": "spec.ends.source", "in": "spec.ends.target"} {
+			hub := written(t, routes, apply("a", v1, "spec: {mode: "+mode+", ends: {far: "+far+"}}"), apply("b", v1, "spec: {ends: {near: here}}"))
+			got := moved(t, tracker, hub, v1, v2)
+			if !slices.Equal(got["b Apply v2"], []string{want}) {
+				t.Errorf("with the mode %s, the owners are %v", mode, got)
+			}
+			if diff := cmp.Diff(moved(t, must(ownership.NewTracker(routes)), hub, v1, v2), got); diff != "" {
+				t.Errorf("with the mode %s (-alone +after the others):\n%s", mode, diff)
+			}
 		}
 	}
 }
