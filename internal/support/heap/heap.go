@@ -1,5 +1,5 @@
 // Package heap paces the garbage collector: a small heap may triple between
-// collections, which saves CPU, and a large one grows by a quarter.
+// collections, which saves CPU, and a large one grows by three quarters.
 package heap
 
 import (
@@ -12,7 +12,7 @@ import (
 // A heap may grow by headroom bytes, within these shares of its live size.
 const (
 	headroom     = 128 << 20
-	leastPercent = 25
+	leastPercent = 75
 	mostPercent  = 200
 )
 

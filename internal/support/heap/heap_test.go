@@ -13,7 +13,7 @@ import (
 func TestThePaceFollowsTheLiveHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
 	Pace()
-	for _, c := range []struct{ liveMiB, percent uint64 }{{253, 50}, {2000, leastPercent}, {1, mostPercent}} {
+	for _, c := range []struct{ liveMiB, percent uint64 }{{126, 101}, {2000, leastPercent}, {1, mostPercent}} {
 		// Pages that are never touched take no memory.
 		live := make([]byte, c.liveMiB<<20)
 		pace := []metrics.Sample{{Name: "/gc/gogc:percent"}}
