@@ -13,7 +13,7 @@ import (
 
 const (
 	contenders   = 200
-	largePatches = 250
+	largePatches = 500
 )
 
 // pressOneObject measures many writers of one object, and many writes of a large one.
