@@ -4,24 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/strata/strata/internal/storage/kine"
 )
 
-// A page is sized from the one before it. Large reads matter because etcd walks
-// the index of the whole remaining range for each, so while many pages remain
-// one read fetches several.
+// A page is sized from the one before it.
 const (
 	pageBytes    = 4 << 20
 	firstPageLen = 32
 	maxPageLen   = 2000
-	manyPages    = 64
-	pagesAtOnce  = 4
 )
 
 const (
@@ -35,18 +33,20 @@ type etcdSource struct{ client *clientv3.Client }
 // Scan reads at one revision. If that is compacted away meanwhile it goes on at
 // the newest, so a key that exists throughout is still visited exactly once.
 func (s etcdSource) Scan(ctx context.Context, start, end string, visit func(Page) error) error {
-	var revision int64
-	for pageLen, limit := firstPageLen, firstPageLen; ; {
+	var revision, remaining int64
+	var within window
+	for pageLen := firstPageLen; ; {
+		bound := within.end(start, end)
 		response, err := Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
-			return s.client.Get(ctx, start, clientv3.WithRange(end), clientv3.WithLimit(int64(limit)), clientv3.WithRev(revision))
+			return s.client.Get(ctx, start, clientv3.WithRange(bound), clientv3.WithLimit(int64(pageLen)), clientv3.WithRev(revision))
 		})
 		if errors.Is(err, rpctypes.ErrCompacted) {
-			revision = 0
+			revision, within = 0, 0
 			continue
 		}
 		// The values have turned out far larger than those before them.
-		if status.Code(err) == codes.ResourceExhausted && limit > firstPageLen {
-			pageLen, limit = firstPageLen, firstPageLen
+		if status.Code(err) == codes.ResourceExhausted && pageLen > firstPageLen {
+			pageLen = firstPageLen
 			continue
 		}
 		if err != nil {
@@ -55,30 +55,35 @@ func (s etcdSource) Scan(ctx context.Context, start, end string, visit func(Page
 		if revision == 0 {
 			revision = response.Header.Revision
 		}
-		kvs, remaining := response.Kvs, response.Count
-		if len(kvs) == 0 {
-			return visit(Page{})
+		kvs, isLast := response.Kvs, bound == end && (!response.More || len(response.Kvs) == 0)
+		if bound == end {
+			remaining = response.Count
 		}
-		for page := range slices.Chunk(kvs, pageLen) {
-			remaining -= int64(len(page))
-			if err := visit(Page{KVs: page, Remaining: remaining}); err != nil {
+		if remaining -= int64(len(kvs)); len(kvs) > 0 || isLast {
+			if err := visit(Page{KVs: kvs, Remaining: max(remaining, 0)}); err != nil || isLast {
 				return err
 			}
 		}
-		if !response.More {
-			return nil
+		if start = bound; response.More && len(kvs) > 0 {
+			start = string(kvs[len(kvs)-1].Key) + "\x00"
 		}
-		size := 0
-		for _, kv := range kvs {
-			size += len(kv.Key) + len(kv.Value)
+		// kine reads whole folders only.
+		if !kine.Adapted(s.client) {
+			within = within.after(response)
 		}
-		start = string(kvs[len(kvs)-1].Key) + "\x00"
-		fitting := max(1, min(pageBytes/(size/len(kvs)), maxPageLen))
-		pageLen = min(fitting, 4*pageLen)
-		if limit = pageLen; pageLen == fitting && remaining > int64(manyPages*pageLen) {
-			limit *= pagesAtOnce
-		}
+		pageLen = nextPageLen(pageLen, kvs)
 	}
+}
+
+func nextPageLen(pageLen int, kvs []*mvccpb.KeyValue) int {
+	size := 0
+	for _, kv := range kvs {
+		size += len(kv.Key) + len(kv.Value)
+	}
+	if size == 0 {
+		return pageLen
+	}
+	return max(1, min(pageBytes/(size/len(kvs)), maxPageLen, 4*pageLen))
 }
 
 // Retry makes a request that is safe to repeat, again for as long as etcd may
