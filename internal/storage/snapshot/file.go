@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/strata/strata/internal/storage"
@@ -31,11 +32,35 @@ type File struct {
 	revision int64
 }
 
-// entry points into the mapped file, so an index of a million keys takes little memory.
-type entry struct {
-	key []byte
-	// kv is an encoded mvccpb.KeyValue, or nil if the key was deleted.
-	kv []byte
+// entry is an encoded mvccpb.KeyValue in the mapped file, so an index of a million
+// keys takes little memory. That of a deletion has a key and nothing else.
+type entry []byte
+
+// split returns the key, which is the first field, and the rest. The key is nil if there is none.
+func (e entry) split() (key, rest []byte) {
+	number, wireType, tag := protowire.ConsumeTag(e)
+	if number != 1 || wireType != protowire.BytesType {
+		return nil, nil
+	}
+	key, size := protowire.ConsumeBytes(e[tag:])
+	return key, e[tag+max(size, 0):]
+}
+
+func (e entry) key() []byte {
+	key, _ := e.split()
+	return key
+}
+
+// wellFormed is what decoding would check, without the copy of the value.
+func wellFormed(fields []byte) bool {
+	for len(fields) > 0 {
+		_, _, size := protowire.ConsumeField(fields)
+		if size < 0 {
+			return false
+		}
+		fields = fields[size:]
+	}
+	return true
 }
 
 var _ storage.Source = (*File)(nil)
@@ -84,22 +109,24 @@ func (f *File) open(path string) error {
 func (f *File) index(history *bolt.Bucket) error {
 	f.entries = make([]entry, 0, history.Stats().KeyN)
 	err := history.ForEach(func(revision, encoded []byte) error {
-		var kv mvccpb.KeyValue
-		if err := proto.Unmarshal(encoded, &kv); err != nil {
-			return err
+		// A restore raises the revision with one that is empty.
+		if f.revision = mvcc.BytesToRev(revision).Main; len(encoded) == 0 {
+			return nil
 		}
-		f.revision = mvcc.BytesToRev(revision).Main
-		e := entry{key: encoded[bytes.Index(encoded, kv.Key):][:len(kv.Key)]}
-		if !mvcc.IsTombstone(revision) {
-			e.kv = encoded
+		key, rest := entry(encoded).split()
+		if key == nil || !wellFormed(rest) || len(rest) == 0 && !mvcc.IsTombstone(revision) {
+			return fmt.Errorf("its revision %d is damaged", f.revision)
 		}
-		f.entries = append(f.entries, e)
+		if mvcc.IsTombstone(revision) {
+			encoded = encoded[:len(encoded)-len(rest)]
+		}
+		f.entries = append(f.entries, encoded)
 		return nil
 	})
-	slices.SortStableFunc(f.entries, func(a, b entry) int { return bytes.Compare(a.key, b.key) })
+	slices.SortStableFunc(f.entries, func(a, b entry) int { return bytes.Compare(a.key(), b.key()) })
 	latest := f.entries[:0]
 	for i, e := range f.entries {
-		if e.kv != nil && (i+1 == len(f.entries) || !bytes.Equal(e.key, f.entries[i+1].key)) {
+		if key, rest := e.split(); len(rest) > 0 && (i+1 == len(f.entries) || !bytes.Equal(key, f.entries[i+1].key())) {
 			latest = append(latest, e)
 		}
 	}
@@ -109,7 +136,7 @@ func (f *File) index(history *bolt.Bucket) error {
 
 // place returns the index of the first entry that is not before key.
 func (f *File) place(key string) int {
-	i, _ := slices.BinarySearchFunc(f.entries, []byte(key), func(e entry, key []byte) int { return bytes.Compare(e.key, key) })
+	i, _ := slices.BinarySearchFunc(f.entries, []byte(key), func(e entry, key []byte) int { return bytes.Compare(e.key(), key) })
 	return i
 }
 
@@ -119,7 +146,7 @@ func (f *File) Scan(ctx context.Context, start, end string, visit func(storage.P
 		var page storage.Page
 		for size := 0; len(keys) > 0 && size < pageBytes; keys = keys[1:] {
 			kv := &mvccpb.KeyValue{}
-			if err := proto.Unmarshal(keys[0].kv, kv); err != nil {
+			if err := proto.Unmarshal(keys[0], kv); err != nil {
 				return err
 			}
 			page.KVs, size = append(page.KVs, kv), size+len(kv.Key)+len(kv.Value)
