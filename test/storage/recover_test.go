@@ -252,6 +252,25 @@ func TestRecoverSparesWhatItCannotRead(t *testing.T) {
 	same(t, "the value under a lost key", s.raw(poolName(0)), sealed)
 }
 
+func TestRecoverWritesEveryOwnerFirst(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	server := s.serve()
+	lineage := []string{"e", "b", "d", "a", "c"}
+	var want []string
+	for i, name := range lineage {
+		if server.create(v1, name, minimalSpec[v1]); i > 0 {
+			server.own(v1, lineage[i-1], name)
+		}
+		want = append(want, "ADDED "+name)
+	}
+	from := s.backUp()
+	server.remove(lineage...)
+	next := server.watchFromNow()
+	s.recovers([4]int{len(lineage), 0, 0, 0}, from)
+	same(t, "events", next(len(lineage)), want)
+}
+
 func TestRecoverAroundWriters(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

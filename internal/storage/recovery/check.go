@@ -123,7 +123,7 @@ func (r *recovery) checkValues(ctx context.Context, p *part) error {
 			switch {
 			case v.Err == nil:
 				opens[v.KeyName] = true
-				r.noteOwners(p, v)
+				r.noteOwners(v)
 			case v.Version == "" && v.KeyName != "" && (v.Encrypted() || !p.Keyring.Has(v.KeyName)):
 				failures[v.KeyName] = storage.NewFinding(v.Key, v.Err.Error())
 			}

@@ -109,7 +109,7 @@ func (r *recovery) carryOut(ctx context.Context, p *part, plans []plan) (changed
 			changed = append(changed, next.Key)
 		default:
 			*next.count++
-			if err := r.warnOfAbsentOwners(ctx, p, next.Key); err != nil {
+			if err := warnOfAbsentOwners(ctx, p, next.Key, next.owners); err != nil {
 				return nil, err
 			}
 		}

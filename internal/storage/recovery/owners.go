@@ -3,6 +3,7 @@ package recovery
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
 
@@ -13,8 +14,21 @@ import (
 	"github.com/strata/strata/internal/support/printable"
 )
 
-// dependent is an object that has owners of the catalog's kinds.
-type dependent struct {
+// keySet holds hashes, as a million keys would take too much memory. Two keys
+// that share one can upset the order of the writes, and nothing else.
+type keySet map[uint64]struct{}
+
+var keySeed = maphash.MakeSeed()
+
+func (s keySet) add(key string) { s[maphash.String(keySeed, key)] = struct{}{} }
+
+func (s keySet) has(key string) bool {
+	_, has := s[maphash.String(keySeed, key)]
+	return has
+}
+
+// link is an object that both has owners and is one.
+type link struct {
 	part   *part
 	owners []owner
 	// depth is 1 more than that of its deepest owner, once it is known.
@@ -27,8 +41,11 @@ type owner struct {
 	uid      types.UID
 }
 
-func (r *recovery) noteOwners(p *part, v storage.Value) {
-	var owners []owner
+// ownersOf returns those of the catalog's kinds.
+func (r *recovery) ownersOf(v storage.Value) (owners []owner) {
+	if v.Err != nil {
+		return nil
+	}
 	for _, reference := range v.Hub.GetOwnerReferences() {
 		resource := r.resources[schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind()]
 		if resource == nil {
@@ -40,17 +57,22 @@ func (r *recovery) noteOwners(p *part, v storage.Value) {
 		}
 		owners = append(owners, owner{resource: resource, key: key, uid: reference.UID})
 	}
-	if len(owners) > 0 {
-		r.dependents[v.Key] = &dependent{part: p, owners: owners}
+	return owners
+}
+
+func (r *recovery) noteOwners(v storage.Value) {
+	for _, owner := range r.ownersOf(v) {
+		r.dependents.add(v.Key)
+		r.owners.add(owner.key)
 	}
 }
 
-// byDepth sorts the dependents' keys so that each comes after its owners.
+// byDepth sorts the links' keys so that each comes after its owners.
 // Objects that own each other are cut apart anywhere.
-func byDepth(dependents map[string]*dependent) (levels []map[*part][]string) {
+func byDepth(links map[string]*link) (levels []map[*part][]string) {
 	var depthOf func(key string) int
 	depthOf = func(key string) int {
-		d := dependents[key]
+		d := links[key]
 		if d == nil {
 			return 0
 		}
@@ -64,8 +86,8 @@ func byDepth(dependents map[string]*dependent) (levels []map[*part][]string) {
 		}
 		return d.depth
 	}
-	for _, key := range slices.Sorted(maps.Keys(dependents)) {
-		depth, p := depthOf(key), dependents[key].part
+	for _, key := range slices.Sorted(maps.Keys(links)) {
+		depth, p := depthOf(key), links[key].part
 		for len(levels) < depth {
 			levels = append(levels, map[*part][]string{})
 		}
@@ -75,12 +97,8 @@ func byDepth(dependents map[string]*dependent) (levels []map[*part][]string) {
 }
 
 // warnOfAbsentOwners is for an object that has just been written.
-func (r *recovery) warnOfAbsentOwners(ctx context.Context, p *part, key string) error {
-	d := r.dependents[key]
-	if d == nil {
-		return nil
-	}
-	for _, owner := range d.owners {
+func warnOfAbsentOwners(ctx context.Context, p *part, key string, owners []owner) error {
+	for _, owner := range owners {
 		v, err := owner.resource.Get(ctx, owner.key)
 		if err != nil {
 			return err

@@ -28,6 +28,7 @@ type plan struct {
 	anotherObject bool
 	// unreadable is the value in etcd, if it cannot be read here.
 	unreadable *storage.Value
+	owners     []owner
 }
 
 // plan compares a key's value in the snapshot with that in etcd. Either may be nil.
@@ -83,7 +84,7 @@ func (r *recovery) plan(ctx context.Context, p *part, key string, saved, current
 	if next.Value, err = p.Encode(ctx, wanted, edited); err != nil {
 		next.skipped = printable.String(err.Error())
 	} else {
-		next.count = count
+		next.count, next.owners = count, r.ownersOf(wanted)
 	}
 	return next
 }

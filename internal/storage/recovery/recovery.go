@@ -81,8 +81,8 @@ type recovery struct {
 	resources map[schema.GroupKind]*storage.Resource
 	// startedAt is etcd's revision at the start. What is created later is never pruned.
 	startedAt int64
-	// dependents are the chosen objects whose owners are of the catalog's kinds.
-	dependents map[string]*dependent
+	// dependents are the chosen objects that have owners of the catalog's kinds.
+	dependents, owners keySet
 	// done and total count the chosen objects of the snapshot.
 	done, total int
 }
@@ -97,7 +97,7 @@ type part struct {
 
 // Run checks the whole of what it is to copy before it writes anything.
 func Run(ctx context.Context, live storage.Live, snapshot storage.Source, options Options) (Report, error) {
-	r := &recovery{Options: options, live: live, snapshot: live.Store, dependents: map[string]*dependent{}}
+	r := &recovery{Options: options, live: live, snapshot: live.Store, dependents: keySet{}, owners: keySet{}}
 	r.snapshot.Source = snapshot
 	if err := r.prepare(ctx); err != nil {
 		return Report{}, err
@@ -170,22 +170,41 @@ func (r *recovery) copyAll(ctx context.Context) error {
 			r.Progress("Recovering", r.done, r.total)
 		})
 	}
-	for _, p := range r.parts {
-		err := r.snapshot.Source.Scan(ctx, p.start, p.end, func(page storage.Page) error {
-			return copyKeys(p, keysWhere(page, func(kv *mvccpb.KeyValue) bool { return r.dependents[string(kv.Key)] == nil }))
-		})
-		if err != nil {
-			return err
+	copyWhere := func(wanted func(*part, *mvccpb.KeyValue) bool) error {
+		for _, p := range r.parts {
+			err := r.snapshot.Source.Scan(ctx, p.start, p.end, func(page storage.Page) error {
+				return copyKeys(p, keysWhere(page, func(kv *mvccpb.KeyValue) bool { return wanted(p, kv) }))
+			})
+			if err != nil {
+				return err
+			}
 		}
+		return nil
 	}
-	for _, level := range byDepth(r.dependents) {
+
+	// First come the objects that have no owner, and last those that own nothing.
+	// Only the ones between need sorting.
+	links := map[string]*link{}
+	err := copyWhere(func(p *part, kv *mvccpb.KeyValue) bool {
+		key := string(kv.Key)
+		if r.dependents.has(key) && r.owners.has(key) {
+			links[key] = &link{part: p, owners: r.ownersOf(p.Read(ctx, kv))}
+		}
+		return !r.dependents.has(key)
+	})
+	if err != nil || len(r.dependents) == 0 {
+		return err
+	}
+	for _, level := range byDepth(links) {
 		for _, p := range r.parts {
 			if err := copyKeys(p, level[p]); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	return copyWhere(func(_ *part, kv *mvccpb.KeyValue) bool {
+		return r.dependents.has(string(kv.Key)) && !r.owners.has(string(kv.Key))
+	})
 }
 
 func (r *recovery) prune(ctx context.Context) error {
