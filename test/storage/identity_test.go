@@ -8,6 +8,13 @@ import (
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/registry/generic"
+	apistorage "k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
 
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/storage/identity"
@@ -35,6 +42,32 @@ func (s site) wipe() {
 	s.t.Helper()
 	_, err := s.etcd.Delete(s.t.Context(), "/", clientv3.WithPrefix())
 	check(s.t, err)
+}
+
+func TestNoPageComesFromTheWrongStore(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.plant(3)
+	// The guard does not run, so only the requests can notice.
+	guard, err := identity.NewGuard(t.Context(), s.live(), clusterRecord{}, slog.New(slog.DiscardHandler))
+	check(t, err)
+	config := storagebackend.NewDefaultConfig(strings.TrimSuffix(keyOf, "/default/"), unstructured.UnstructuredJSONScheme)
+	config.Transport.ServerList = s.etcd.Endpoints()
+	store, destroy, err := guard.Wrap(generic.UndecoratedStorage)(config.ForResource(schema.GroupResource{Group: group, Resource: "workerpools"}), "/default", nil,
+		func() runtime.Object { return &unstructured.Unstructured{} }, func() runtime.Object { return &unstructured.UnstructuredList{} }, nil, nil, nil)
+	check(t, err)
+	defer destroy()
+	page := &unstructured.UnstructuredList{}
+	next := func() error {
+		options := apistorage.ListOptions{Recursive: true, Predicate: apistorage.Everything}
+		options.Predicate.Limit, options.Predicate.Continue, page = 1, page.GetContinue(), &unstructured.UnstructuredList{}
+		return store.GetList(t.Context(), "/default", options, page)
+	}
+	check(t, next())
+	s.wipe()
+	if err := next(); !apierrors.IsServiceUnavailable(err) {
+		t.Errorf("the second page gave %v", err)
+	}
 }
 
 func TestWhichStoreIsTheSame(t *testing.T) {

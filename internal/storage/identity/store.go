@@ -14,6 +14,8 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/strata/strata/internal/storage/watchcache"
 )
 
 // watchPatience lets a watch start from the cache while etcd is away.
@@ -94,8 +96,12 @@ func (s *guardedStore) Get(ctx context.Context, key string, options storage.GetO
 }
 
 func (s *guardedStore) GetList(ctx context.Context, key string, options storage.ListOptions, list runtime.Object) error {
+	// etcd was asked for the request that read such a page.
+	ctx, readEarlier := watchcache.NoteReadEarlier(ctx)
 	return s.call(ctx, func(store storage.Interface) error { return store.GetList(ctx, key, options, list) },
-		func(err error) bool { return err == nil && (options.ResourceVersion == "" || meta.LenList(list) == 0) })
+		func(err error) bool {
+			return err == nil && !*readEarlier && (options.ResourceVersion == "" || meta.LenList(list) == 0)
+		})
 }
 
 func (s *guardedStore) Create(ctx context.Context, key string, obj, out runtime.Object, ttl uint64) error {

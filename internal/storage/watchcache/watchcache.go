@@ -1,6 +1,6 @@
 // Package watchcache sets up the watch cache of k8s.io/apiserver for a resource,
-// and gets more out of it: it bounds its history in bytes, and answers gets from
-// it once etcd has confirmed that it is current.
+// and gets more out of it: it bounds its history in bytes, reads the pages of a
+// list ahead, and answers gets from it once etcd has confirmed that it is current.
 package watchcache
 
 import (
@@ -41,7 +41,8 @@ func Decorator(etcd clientv3.KV) generic.StorageDecorator {
 			return nil, nil, err
 		}
 		both := cacher.NewCacheDelegator(watchCache, direct)
-		store := confirmingStore{Interface: both, revisions: revisions, root: layout.Prefix(config.Prefix).Root(), newObject: newObject}
+		pages := &pagingStore{Interface: both, cache: watchCache, key: key, newList: newList}
+		store := confirmingStore{Interface: pages, revisions: revisions, root: layout.Prefix(config.Prefix).Root(), newObject: newObject}
 		return store, sync.OnceFunc(func() {
 			both.Stop()
 			watchCache.Stop()
