@@ -52,7 +52,7 @@ func startPeer(ctx context.Context, s settings, name string) (*peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	host, err := cluster.Start(ctx, cluster.Options{Dir: dir, EtcdArgs: []string{fmt.Sprint("--quota-backend-bytes=", 16<<30)}})
+	host, err := cluster.Start(ctx, cluster.Options{Dir: dir, EtcdArgs: []string{fmt.Sprint("--quota-backend-bytes=", 32<<30)}})
 	if err != nil {
 		return nil, err
 	}

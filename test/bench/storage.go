@@ -220,7 +220,7 @@ func (t *trial) command(ctx context.Context, args ...string) (job, []byte, error
 				}
 			case err := <-ended:
 				j.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-				log.Printf("%-6s %s used %.2f s of CPU itself", t.name, args[0], j.cpu.Seconds())
+				log.Printf("%-6s %s used %.2f s of CPU itself, and %.0f MiB at its peak", t.name, args[0], j.cpu.Seconds(), j.peakMiB)
 				return err
 			}
 		}
