@@ -13,8 +13,7 @@ import (
 // cacheCodec decodes what a watch cache may keep.
 type cacheCodec struct {
 	runtime.Codec
-	// watched counts the bytes of watch events.
-	watched atomic.Int64
+	history history
 	// latest is a shallow copy of the object of the latest watch event.
 	latest atomic.Pointer[kind.Object]
 }
@@ -22,7 +21,7 @@ type cacheCodec struct {
 func (c *cacheCodec) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
 	// Only a watch decodes into no object.
 	if into == nil {
-		c.watched.Add(int64(len(data)))
+		c.history.add(len(data))
 	}
 	obj, found, err := c.Codec.Decode(data, defaults, into)
 	hub, ok := obj.(kind.Object)

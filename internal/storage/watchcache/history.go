@@ -1,74 +1,45 @@
 package watchcache
 
-import (
-	"context"
-	"time"
+import "sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/utils/ptr"
+const (
+	// A history holds about historyBytes as stored, but never fewer than minEvents.
+	historyBytes = 64 << 20
+	minEvents    = 100
+	// A history is cut in so many steps, as each takes the cache's lock.
+	historySteps = 8
 )
 
-// historyBytes is how much, as stored, a resource's history is sized for.
-const historyBytes = 64 << 20
-
-// agingStore feeds a watch cache. The cache sizes its history to span a window
-// of time, whatever the events weigh, and takes each event's time from its
-// store. So time here passes with bytes too: historyBytes take a whole window.
-type agingStore struct {
-	storage.Interface
-	codec  *cacheCodec
-	window time.Duration
+// history bounds the events that a watch cache keeps. The cache itself counts
+// them, whatever they weigh, and drops none while it has room for more.
+type history struct {
+	mu sync.Mutex
+	// events is nil until the cache is made, and if it cannot be reached.
+	events *eventRing
+	// bytes have arrived since the last step.
+	bytes int
+	// ends are where the events ended at the latest steps, the oldest first.
+	ends []int
 }
 
-func (s agingStore) Watch(ctx context.Context, key string, options storage.ListOptions) (watch.Interface, error) {
-	source, err := s.Interface.Watch(ctx, key, options)
-	if err != nil {
-		return nil, err
+func (h *history) bound(events *eventRing) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.events = events
+}
+
+// add is for an event that is on its way to the cache.
+func (h *history) add(bytes int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.bytes += bytes; h.bytes < historyBytes/historySteps || h.events == nil {
+		return
 	}
-	events := make(chan watch.Event, 64)
-	aged := watch.NewProxyWatcher(events)
-	go func() {
-		defer close(events)
-		defer source.Stop()
-		// The objects that exist come first, up to a bookmark, and are no history.
-		filling := ptr.Deref(options.SendInitialEvents, false)
-		var last time.Time
-		for {
-			var event watch.Event
-			var open bool
-			select {
-			case event, open = <-source.ResultChan():
-			case <-aged.StopChan():
-			}
-			if !open {
-				return
-			}
-			filling = filling && event.Type != watch.Bookmark
-			weight := time.Duration(float64(s.window) * float64(s.codec.watched.Swap(0)) / historyBytes)
-			if timed, ok := event.Object.(storage.WatchEventWithRecordTime); ok && !filling {
-				if last = last.Add(weight); last.Before(timed.RecordTime()) {
-					last = timed.RecordTime()
-				}
-				event.Object = retimed{timed, last}
-			}
-			select {
-			case events <- event:
-			case <-aged.StopChan():
-				return
-			}
-		}
-	}()
-	return aged, nil
+	h.events.Lock()
+	defer h.events.Unlock()
+	end := *h.events.end
+	if h.bytes, h.ends = 0, append(h.ends, end); len(h.ends) == historySteps {
+		h.events.dropBefore(min(h.ends[0], end-minEvents))
+		h.ends = h.ends[1:]
+	}
 }
-
-type retimed struct {
-	storage.WatchEventWithRecordTime
-	at time.Time
-}
-
-func (r retimed) RecordTime() time.Time { return r.at }
-
-// GetObjectMeta is how the cache finds an event's resourceVersion.
-func (r retimed) GetObjectMeta() metav1.Object { return r.Unwrap().(metav1.Object) }

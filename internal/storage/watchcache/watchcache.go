@@ -14,6 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"github.com/strata/strata/internal/storage/layout"
 )
@@ -31,7 +32,7 @@ func Decorator(etcd clientv3.KV) generic.StorageDecorator {
 			return nil, nil, err
 		}
 		watchCache, err := cacher.NewCacherFromConfig(cacher.Config{
-			Storage:       agingStore{Interface: direct, codec: codec, window: config.EventsHistoryWindow},
+			Storage:       direct,
 			GroupResource: config.GroupResource, ResourcePrefix: prefix, EventsHistoryWindow: config.EventsHistoryWindow,
 			Codec: config.Codec, Versioner: direct.Versioner(),
 			NewFunc: newObject, NewListFunc: newList, KeyFunc: key, GetAttrsFunc: attrs, IndexerFuncs: triggers, Indexers: indexers,
@@ -40,6 +41,11 @@ func Decorator(etcd clientv3.KV) generic.StorageDecorator {
 			closeDirect()
 			return nil, nil, err
 		}
+		events, err := ringOf(watchCache)
+		if err != nil {
+			klog.ErrorS(err, "The watch history is not bounded in bytes", "resource", config.GroupResource)
+		}
+		codec.history.bound(events)
 		both := cacher.NewCacheDelegator(watchCache, direct)
 		pages := &pagingStore{Interface: both, cache: watchCache, key: key, newList: newList}
 		store := confirmingStore{Interface: pages, revisions: revisions, root: layout.Prefix(config.Prefix).Root(), newObject: newObject}

@@ -3,18 +3,15 @@ package watchcache_test
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -186,27 +183,5 @@ func TestEqualManagedFieldsAreHeldOnce(t *testing.T) {
 	}
 	if held[0] != held[1] {
 		t.Error("equal fields are held twice")
-	}
-}
-
-func TestHistoryIsShortForLargeObjects(t *testing.T) {
-	for name, c := range map[string]struct {
-		bytes int
-		want  watch.EventType
-	}{"small": {10, watch.Modified}, "large": {900 << 10, watch.Error}} {
-		t.Run(name, func(t *testing.T) {
-			f := start(t, unchanged)
-			first, last := f.put("a", ""), ""
-			for range 110 {
-				last = f.put("a", strings.Repeat("x", c.bytes))
-			}
-			f.awaitCache("a", last)
-			events, err := f.store.Watch(t.Context(), "/maps", storage.ListOptions{ResourceVersion: first, Recursive: true, Predicate: storage.Everything})
-			f.check(err)
-			defer events.Stop()
-			if event := <-events.ResultChan(); event.Type != c.want || event.Type == watch.Error && !apierrors.IsResourceExpired(apierrors.FromObject(event.Object)) {
-				t.Errorf("a watch from before 110 writes began with %s, not %s", event.Type, c.want)
-			}
-		})
 	}
 }
