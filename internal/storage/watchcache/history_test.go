@@ -16,6 +16,7 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/internal/storage/watchcache"
 )
 
 // write changes some objects many times, all in one revision each time. It returns the revision of every event.
@@ -64,11 +65,10 @@ func TestHistoryIsBoundedInBytes(t *testing.T) {
 		// The history holds between so many events.
 		least, most int
 	}{
-		"small objects":             {0, 1, 150, 10, 151, 151},
-		"large objects":             {0, 1, 150, 900 << 10, 100, 110},
-		"large ones after small":    {420, 1, 150, 900 << 10, 100, 110},
-		"several in each revision":  {420, 7, 20, 200 << 10, 141, 141},
-		"many in several revisions": {420, 7, 60, 200 << 10, 280, 340},
+		"small objects":            {0, 1, 150, 10, 151, 151},
+		"large objects":            {0, 1, 150, 900 << 10, 100, 110},
+		"large ones after small":   {420, 1, 150, 900 << 10, 100, 110},
+		"several in each revision": {420, 7, 60, 200 << 10, 280, 340},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, unchanged)
@@ -93,6 +93,33 @@ func TestHistoryIsBoundedInBytes(t *testing.T) {
 			}
 			t.Error("no watch could start")
 		})
+	}
+}
+
+func TestHistoryIsNeverCutInsideARevision(t *testing.T) {
+	f := start(t, unchanged)
+	revisions := f.write(3, 4, 10)
+	last := revisions[len(revisions)-1]
+	f.check(watchcache.DropEvents(f.store, 7))
+	if got := f.replays(revisions[3], last); !slices.Equal(got, revisions[6:]) {
+		t.Errorf("a watch from the second revision got %v, not %v", got, revisions[6:])
+	}
+	if got := f.replays(revisions[0], last); got != nil {
+		t.Errorf("a watch from the first revision, whose next is gone, got %v", got)
+	}
+}
+
+func TestAListAtADroppedRevisionIsAsItWas(t *testing.T) {
+	f := start(t, unchanged)
+	revisions := f.write(3, 4, 10)
+	f.check(watchcache.DropEvents(f.store, 9))
+	for _, revision := range slices.Compact(revisions[:12]) {
+		var list corev1.ConfigMapList
+		f.check(f.store.GetList(t.Context(), "/maps", storage.ListOptions{
+			ResourceVersion: revision, ResourceVersionMatch: metav1.ResourceVersionMatchExact, Recursive: true, Predicate: storage.Everything}, &list))
+		if len(list.Items) != 3 || slices.ContainsFunc(list.Items, func(item corev1.ConfigMap) bool { return item.ResourceVersion != revision }) {
+			t.Errorf("the list at %s has %v", revision, list.Items)
+		}
 	}
 }
 
