@@ -14,6 +14,7 @@ import (
 const (
 	contenders   = 200
 	largePatches = 500
+	newImage     = `{"spec":{"container":{"image":"worker:%d"}}}`
 )
 
 // pressOneObject measures many writers of one object, and many writes of a large one.
@@ -24,20 +25,19 @@ func (t *trial) pressOneObject(ctx context.Context) error {
 	if _, err := t.connections[0].send(ctx, call{method: http.MethodPost, path: collection, body: t.pools.manifest(0)}); err != nil {
 		return err
 	}
-	alone, err := t.writeRate(ctx, 1, t.requests)
+	alone, err := t.writeRate(ctx, 1, t.requests, newImage)
 	if err != nil {
 		return err
 	}
-	together, err := t.writeRate(ctx, contenders, t.requests)
+	together, err := t.writeRate(ctx, contenders, t.requests, newImage)
 	if err != nil {
 		return err
 	}
-	if _, err := t.connections[0].send(ctx, mergePatch(poolPath(0), `{"spec":{"container":{"command":[%q]}}}`, strings.Repeat("x", 900<<10))); err != nil {
-		return err
-	}
+	// The large part changes each time, so that the object's states cannot share it.
+	largeCommand := `{"spec":{"container":{"command":["%d` + strings.Repeat("x", 900<<10) + `"]}}}`
 	var resident [2]float64
 	for i := range resident {
-		if _, err := t.writeRate(ctx, 1, largePatches); err != nil {
+		if _, err := t.writeRate(ctx, 1, largePatches, largeCommand); err != nil {
 			return err
 		}
 		if resident[i], err = statusMiB(t.extension.PID(), "VmHWM"); err != nil {
@@ -51,8 +51,8 @@ func (t *trial) pressOneObject(ctx context.Context) error {
 	return nil
 }
 
-// writeRate patches the first pool, and checks by its generation that every write was made.
-func (t *trial) writeRate(ctx context.Context, writers, writes int) (float64, error) {
+// writeRate patches the first pool with a new number each time, and checks by its generation that every write was made.
+func (t *trial) writeRate(ctx context.Context, writers, writes int, patch string) (float64, error) {
 	generation := func() (int64, error) {
 		body, err := t.connections[0].send(ctx, call{path: poolPath(0)})
 		if err != nil {
@@ -75,7 +75,7 @@ func (t *trial) writeRate(ctx context.Context, writers, writes int) (float64, er
 	var serial atomic.Int64
 	began := time.Now()
 	if _, err := t.spread(ctx, clients, writes, func(int) call {
-		return mergePatch(poolPath(0), `{"spec":{"container":{"image":"worker:%d"}}}`, before+serial.Add(1))
+		return mergePatch(poolPath(0), patch, before+serial.Add(1))
 	}); err != nil {
 		return 0, err
 	}
