@@ -4,6 +4,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // Derived is a carrier in format 2, which Strata derives by itself. docs/rules.md
@@ -78,7 +81,7 @@ func (p *Patch) hiddenValues(at hiddenValue, found []hiddenValue) []hiddenValue 
 		return append(found, at)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Fields)) {
-		segment := PathSegment(name)
+		segment := objectpath.SpellName(name)
 		found = p.Fields[name].hiddenValues(at.under(segment, segment, segment), found)
 	}
 	for _, i := range slices.Sorted(maps.Keys(p.Items)) {
@@ -113,3 +116,5 @@ func (d Derived) Sections() []Section {
 	}
 	return append(sections, d.Kept...)
 }
+
+func withoutDot(path string) string { return strings.TrimPrefix(path, ".") }

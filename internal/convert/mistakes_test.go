@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/strata/strata/internal/objectpath"
 )
 
 var mistakenVersions = []string{
@@ -159,8 +161,8 @@ func FuzzParsePath(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if path, err := ParsePath(text); err == nil {
-			if again, err := ParsePath(path.String()); err != nil || !slices.Equal(again, path) {
+		if path, err := objectpath.Parse(text); err == nil {
+			if again, err := objectpath.Parse(path.String()); err != nil || !slices.Equal(again, path) {
 				t.Errorf("%q is spelled %q, which reads as %v, %v", text, path, again, err)
 			}
 		}

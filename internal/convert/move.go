@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -172,7 +171,7 @@ func (m *mover) apply(move *move, source any, path Path, positions []int) {
 	if !ok {
 		return
 	}
-	target := move.to.upToList(len(positions))
+	target := move.to.UpToList(len(positions))
 	holdsObjects := len(move.to) > len(target)+1 && move.to[len(target)+1].Items == NoItems
 	m.draft = m.put(m.draft, target, positions, func(old any) any {
 		l := m.ownList(old)
@@ -188,19 +187,6 @@ func (m *mover) apply(move *move, source any, path Path, positions []int) {
 	}
 }
 
-// upToList returns the path of the list that the nth [*] runs over.
-func (p Path) upToList(n int) Path {
-	for i, segment := range p {
-		if segment.Items == EachItem {
-			if n == 0 {
-				return p[:i]
-			}
-			n--
-		}
-	}
-	return p
-}
-
 func (m *mover) convert(move *move, value any, positions []int) any {
 	if move.values != nil {
 		return move.mapValue(value)
@@ -214,7 +200,7 @@ func (m *mover) convert(move *move, value any, positions []int) any {
 	converted, err := move.transform(m, value)
 	if err != nil {
 		m.failures = append(m.failures, fmt.Sprintf("%s at %s cannot be converted to %s, which hides it: %.300s",
-			move.from.withPositions(positions), m.edge.from.name, m.edge.to.name, err))
+			move.from.WithPositions(positions), m.edge.from.name, m.edge.to.name, err))
 	}
 	if err != nil || converted == absent {
 		return unconverted{source: value}
@@ -233,22 +219,6 @@ func (move *move) mapValue(value any) any {
 		}
 	}
 	return value
-}
-
-// withPositions spells a path as a field error does, with positions for its first [*].
-func (p Path) withPositions(positions []int) string {
-	text := ""
-	for i, segment := range p {
-		if segment.Items == EachItem && len(positions) > 0 {
-			text, positions = text+"["+strconv.Itoa(positions[0])+"]", positions[1:]
-		} else {
-			text += p[i : i+1].String()
-		}
-	}
-	if text != "" && text[0] == '.' {
-		return text[1:]
-	}
-	return text
 }
 
 // put replaces the value at path beneath parent, and makes the parents that it needs.

@@ -156,7 +156,7 @@ func (o *opener) restoreView(e *edge, draft any, entries []entry, withhold func(
 				linked = &entry
 			}
 			if o.imported && r.unknown != nil {
-				return nil, nil, entry.refusal("it holds something at %.200q that version %s does not have", r.unknown.withPositions(nil), e.to.name)
+				return nil, nil, entry.refusal("it holds something at %.200q that version %s does not have", r.unknown.WithPositions(nil), e.to.name)
 			}
 			if o.imported && r.inDoubt != nil {
 				return nil, nil, &carrier.Error{Key: entry.key, Err: errors.New(o.converter.explain(clash{list: r.inDoubt}, e.to, o.origin).Error())}

@@ -8,6 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/strata/strata/internal/objectpath"
 )
 
 var (
@@ -245,7 +247,7 @@ func (p *parser) path(node *yaml.Node, key string) Path {
 	if text == "" {
 		return nil
 	}
-	path, err := ParsePath(text)
+	path, err := objectpath.Parse(text)
 	if err != nil {
 		p.fail(node, "%s: %q is not a path: %v", key, text, err)
 		p.mistakes[len(p.mistakes)-1].Path = text

@@ -166,8 +166,8 @@ func (l keyedList) identifyAt(v *version, route []*edge) {
 		for _, e := range route {
 			path = e.follow(path)
 		}
-		if lists := l.path.count(EachItem); path.count(EachItem) == lists+1 {
-			list := path.upToList(lists)
+		if lists := l.path.Count(EachItem); path.Count(EachItem) == lists+1 {
+			list := path.UpToList(lists)
 			if s := v.shape.at(list); target == nil || s == target {
 				target, identity = s, append(identity, path[len(list)+1:])
 			}

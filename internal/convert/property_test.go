@@ -12,6 +12,8 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/strata/strata/internal/objectpath"
 )
 
 var seeds = flag.Int("seeds", 80, "how many APIs the property tests draw")
@@ -89,7 +91,7 @@ func (tr *trial) write(w *Whole) *Whole {
 	sentText := jsonOf(sent)
 	written, errs := w.Replace(at, sent, nil)
 	if errs != nil {
-		if !strings.Contains(errs[0].Detail, "make this change at v") || tr.converter.version(at).shape.at(must(ParsePath("."+errs[0].Field))) == nil {
+		if !strings.Contains(errs[0].Detail, "make this change at v") || tr.converter.version(at).shape.at(must(objectpath.Parse("."+errs[0].Field))) == nil {
 			t.Fatalf("the refusal names no way out, or a path that %s lacks: %v", at, errs)
 		}
 		return w

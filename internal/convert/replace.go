@@ -76,5 +76,5 @@ func (c *Converter) explain(clash clash, shows, written *version) *field.Error {
 	case keyTaken:
 		detail = "an item that %[1]s does not show has the same keys; make this change at %[2]s"
 	}
-	return &field.Error{Type: field.ErrorTypeForbidden, Field: path.withPositions(nil), Detail: fmt.Sprintf(detail, written.name, shows.name)}
+	return &field.Error{Type: field.ErrorTypeForbidden, Field: path.WithPositions(nil), Detail: fmt.Sprintf(detail, written.name, shows.name)}
 }

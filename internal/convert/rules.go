@@ -107,11 +107,11 @@ func (c *compiler) addOneSided(e *edge, rule *Rule, path Path) {
 
 func (c *compiler) addMove(e *edge, rule *Rule, all []Rule) {
 	from, to := rule.From, rule.To
-	if from.inStatus() != to.inStatus() || from.inStatus() && (len(from) == 1) != (len(to) == 1) {
+	if from.InStatus() != to.InStatus() || from.InStatus() && (len(from) == 1) != (len(to) == 1) {
 		c.fail(rule.Line, e.from, from, "%s cannot become %s: no rule may cross into or out of status", from, to)
 		return
 	}
-	if from.count(EachItem) != to.count(EachItem) {
+	if from.Count(EachItem) != to.Count(EachItem) {
 		c.fail(rule.Line, e.from, from, "%s and %s must have as many [*] as each other, since items are paired in order; [0] names the first item alone", from, to)
 		return
 	}

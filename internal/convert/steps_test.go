@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/strata/strata/internal/objectpath"
 )
 
 func TestUnjoinedVersionsAreJoinedByAge(t *testing.T) {
@@ -83,7 +85,7 @@ func TestCounterparts(t *testing.T) {
 		"v1 .spec.own v2": "[]", "v2 .spec.own v1": "[]", "v1 .spec.own v1": "[.spec.own]",
 	} {
 		words := strings.Fields(question)
-		if got := fmt.Sprint(c.Counterparts(must(ParsePath(words[1])), words[0], words[2])); got != want {
+		if got := fmt.Sprint(c.Counterparts(must(objectpath.Parse(words[1])), words[0], words[2])); got != want {
 			t.Errorf("%s: got %s, want %s", question, got, want)
 		}
 	}

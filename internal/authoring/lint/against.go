@@ -7,7 +7,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
-	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // comparison is a CRD as it was and as it is.
@@ -103,7 +103,7 @@ func (c comparison) compareFields(version string, old, f *field) {
 	}
 	for _, name := range gone(f.limits().Required, old.limits().Required) {
 		if child := f.Properties[name]; child.Default.Object == nil {
-			c.at(version, append(f.path, convert.Segment{Name: name}).String())(Error, "the field is newly required: give it a default, or require it in a new version")
+			c.at(version, append(f.path, objectpath.Segment{Name: name}).String())(Error, "the field is newly required: give it a default, or require it in a new version")
 		}
 	}
 	for _, is := range f.children {

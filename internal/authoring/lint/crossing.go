@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // crossing is one direction of a step, as it acts on schemas.
@@ -42,10 +43,10 @@ func (c *crossing) add(rule convert.Rule) {
 	c.back.rules = append(c.back.rules, directed)
 }
 
-func anyItem(path convert.Path) convert.Path {
+func anyItem(path objectpath.Path) objectpath.Path {
 	path = slices.Clone(path)
 	for i := range path {
-		if path[i].Items == convert.FirstItem {
+		if path[i].Items == objectpath.FirstItem {
 			path[i] = eachElement
 		}
 	}
@@ -53,7 +54,7 @@ func anyItem(path convert.Path) convert.Path {
 }
 
 // ruleFor returns the rule that governs a path, or nil.
-func (c *crossing) ruleFor(path convert.Path) (longest *directedRule) {
+func (c *crossing) ruleFor(path objectpath.Path) (longest *directedRule) {
 	for i := range c.rules {
 		if rule := &c.rules[i]; rule.From != nil && path.HasPrefix(rule.From) && (longest == nil || len(rule.From) > len(longest.From)) {
 			longest = rule
@@ -71,7 +72,7 @@ func (c *crossing) ownRule(f *field) *directedRule {
 }
 
 // destination is where the rules send a path. It is false if they send it nowhere.
-func (c *crossing) destination(path convert.Path) (convert.Path, bool) {
+func (c *crossing) destination(path objectpath.Path) (objectpath.Path, bool) {
 	rule := c.ruleFor(path)
 	switch {
 	case rule == nil:

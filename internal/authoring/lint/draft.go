@@ -10,6 +10,7 @@ import (
 
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind/crdfiles"
+	"github.com/strata/strata/internal/objectpath"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -140,7 +141,7 @@ func (g *guesses) keys() (rules []draftedRule) {
 			return true
 		}
 		for _, name := range keyNames {
-			if key := a.element().child(convert.Segment{Name: name}); key != nil && key.Type == "string" && g.partner(key) != nil {
+			if key := a.element().child(objectpath.Segment{Name: name}); key != nil && key.Type == "string" && g.partner(key) != nil {
 				rules = append(rules, draftedRule{Rule: convert.Rule{From: a.path, To: b.path, Keys: []string{name}},
 					heading: "Lists whose items have hidden fields: check that the keys identify an item."})
 				break

@@ -7,19 +7,19 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 
-	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // field is one level of a version's schema: a named field, or the elements of a list or a map.
 type field struct {
 	*schema.Structural
-	path     convert.Path
+	path     objectpath.Path
 	parent   *field
 	children []*field
 	required bool
 }
 
-var eachElement = convert.Segment{Items: convert.EachItem}
+var eachElement = objectpath.Segment{Items: objectpath.EachItem}
 
 // newTree returns the root of a version's fields, without those that every kind has.
 func newTree(s *schema.Structural) *field {
@@ -30,10 +30,10 @@ func newTree(s *schema.Structural) *field {
 	return root
 }
 
-func newField(s *schema.Structural, parent *field, path convert.Path) *field {
+func newField(s *schema.Structural, parent *field, path objectpath.Path) *field {
 	f := &field{Structural: s, parent: parent, path: slices.Clip(path)}
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-		child := newField(new(s.Properties[name]), f, append(f.path, convert.Segment{Name: name}))
+		child := newField(new(s.Properties[name]), f, append(f.path, objectpath.Segment{Name: name}))
 		child.required = slices.Contains(f.limits().Required, name)
 		f.children = append(f.children, child)
 	}
@@ -65,7 +65,7 @@ func (f *field) element() *field {
 	return nil
 }
 
-func (f *field) child(segment convert.Segment) *field {
+func (f *field) child(segment objectpath.Segment) *field {
 	for _, child := range f.children {
 		if child.path[len(f.path)] == segment {
 			return child
@@ -76,7 +76,7 @@ func (f *field) child(segment convert.Segment) *field {
 
 // find returns the field at a path beneath f. If there is none, open tells
 // whether a value is kept there all the same, as in a map.
-func (f *field) find(path convert.Path) (found *field, open bool) {
+func (f *field) find(path objectpath.Path) (found *field, open bool) {
 	for _, segment := range path {
 		child := f.child(segment)
 		if child == nil {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/strata/strata/internal/authoring/draw"
 	"github.com/strata/strata/internal/carrier"
-	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/objectpath"
 	"github.com/strata/strata/internal/support/treediff"
 )
 
@@ -100,7 +100,7 @@ type trips struct{ tried, returned int }
 func (t trips) seldom() bool { return t.tried == 0 || t.returned*2 < t.tried }
 
 // roundTrips sends a field's values there and back, with no carrier.
-func (r *resource) roundTrips(hubs []kind.Object, from string, path convert.Path, to string, target convert.Path) (t trips) {
+func (r *resource) roundTrips(hubs []kind.Object, from string, path objectpath.Path, to string, target objectpath.Path) (t trips) {
 	for _, hub := range hubs {
 		sent := r.valuesAt(hub, from, path)
 		view, err := r.kind.Visible(hub, to)
@@ -140,7 +140,7 @@ func (r *resource) sameDefault(c *crossing, a, b *field) bool {
 }
 
 // valuesAt returns what a version shows at a path.
-func (r *resource) valuesAt(hub kind.Object, version string, path convert.Path) []any {
+func (r *resource) valuesAt(hub kind.Object, version string, path objectpath.Path) []any {
 	values := []any{nil}
 	view, err := r.kind.View(hub, version)
 	if err != nil || kjson.UnmarshalCaseSensitivePreserveInts([]byte(toJSON(view)), &values[0]) != nil {
@@ -151,7 +151,7 @@ func (r *resource) valuesAt(hub kind.Object, version string, path convert.Path) 
 		for _, value := range values {
 			switch value := value.(type) {
 			case []any:
-				if segment.Items == convert.FirstItem {
+				if segment.Items == objectpath.FirstItem {
 					value = value[:min(1, len(value))]
 				}
 				inner = append(inner, value...)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // unit is the end of a field's name, as in timeoutSeconds.
@@ -59,9 +60,9 @@ func bridge(a, b *field) (rule convert.Rule, ok bool) {
 	case entryFields(b, a, &rule):
 		rule.Convert = "ListToMap"
 	case isOneOf(a, b):
-		rule.To = append(b.path, convert.Segment{Items: convert.FirstItem})
+		rule.To = append(b.path, objectpath.Segment{Items: objectpath.FirstItem})
 	case isOneOf(b, a):
-		rule.From = append(a.path, convert.Segment{Items: convert.FirstItem})
+		rule.From = append(a.path, objectpath.Segment{Items: objectpath.FirstItem})
 	default:
 		return rule, false
 	}
