@@ -2,6 +2,8 @@ module example.com/backups
 
 go 1.26.0
 
+toolchain go1.26.11
+
 require (
 	github.com/go-logr/logr v1.4.4
 	github.com/strata/strata v0.0.0
