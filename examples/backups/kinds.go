@@ -32,9 +32,8 @@ var plans = registry.Kind[plan]{
 			return map[string]string{"spec.interval": "spec.every"}
 		},
 	}},
-	Status:        true,
-	EnforceSchema: true,
-	Validate:      backups.ValidatePlan,
+	Status:   true,
+	Validate: backups.ValidatePlan,
 }
 
 // vaults is cluster-scoped, exists only at v1, and has no subresource.
@@ -45,6 +44,5 @@ var vaults = registry.Kind[vault]{
 		Name:    "v1",
 		Columns: []registry.Column[vault]{{Name: "URL", Value: func(v vault) any { return v.Spec.URL }}},
 	}},
-	EnforceSchema: true,
-	Validate:      backups.ValidateVault,
+	Validate: backups.ValidateVault,
 }

@@ -26,6 +26,10 @@ type Resource interface {
 // Kind declares a resource whose hub type is T. Its group and kind name are
 // those under which the scheme holds T. Except for Scale.Set, none of its
 // functions may change the object that it is given.
+//
+// As with a CRD, the server refuses a write that its version's published schema
+// does not allow. That covers the +required, +enum, +listType and +k8s:validation
+// markers, CEL rules included.
 type Kind[T Object] struct {
 	// Plural is the resource's name in URLs and in etcd keys.
 	Plural string
@@ -48,11 +52,6 @@ type Kind[T Object] struct {
 	// Scale, if set, serves /scale.
 	Scale *Scale[T]
 
-	// EnforceSchema makes the server refuse what a version's published schema does
-	// not allow: its +required, +enum, +listType and +k8s:validation markers, CEL
-	// rules included. As with a CRD, a write is judged by its own version's schema.
-	// Without it the markers are only published.
-	EnforceSchema bool
 	// ValidateName returns what is wrong with a name, or with a generateName if
 	// prefix is set. By default a name is a DNS subdomain.
 	ValidateName func(name string, prefix bool) []string

@@ -22,7 +22,6 @@ func (k Kind[T]) Resource() Resource {
 		ClusterScoped:  k.ClusterScoped,
 		StorageVersion: k.StorageVersion,
 		HasStatus:      k.Status,
-		EnforceSchema:  k.EnforceSchema,
 		ValidateName:   k.ValidateName,
 		Validate:       erase(k.Validate),
 		ValidateStatus: erase(k.ValidateStatus),

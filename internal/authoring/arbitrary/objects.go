@@ -86,7 +86,7 @@ func (s Source) build(content map[string]any, name, version string) (drawn Draw,
 			problem.Field = rename(problem.Field, renames)
 		}
 	}
-	if len(drawn.Problems) == 0 && typed.DeclarationOf(k).EnforceSchema {
+	if len(drawn.Problems) == 0 {
 		drawn.Problems = Judge(k, version, nil, drawn.Hub).Errors
 	}
 	return drawn, nil

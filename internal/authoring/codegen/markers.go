@@ -39,7 +39,7 @@ func checkMarkers(files []string) error {
 		return nil
 	}
 	return fmt.Errorf("the generators do not read kubebuilder's markers, so these would have no effect:\n%s\n"+
-		"Keep the cel markers of one comment together. The server enforces +k8s:validation markers for a kind that sets registry.Kind.EnforceSchema", strings.Join(found, "\n"))
+		"Keep the cel markers of one comment together", strings.Join(found, "\n"))
 }
 
 // declaredInGo has the markers whose place is taken by a field of a declaration.

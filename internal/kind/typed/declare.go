@@ -36,7 +36,6 @@ type Declaration struct {
 	HasStatus bool
 	Scale     *ScaleDeclaration
 
-	EnforceSchema  bool
 	ValidateName   func(name string, prefix bool) []string
 	Validate       func(obj kind.Object) field.ErrorList
 	ValidateUpdate func(obj, old kind.Object) field.ErrorList

@@ -21,12 +21,9 @@ import (
 	"github.com/strata/strata/internal/kind/schemacheck"
 )
 
-// compileSchemas makes a validator of each version's published schema, if the kind enforces them.
+// compileSchemas makes a validator of each version's published schema.
 func (m *Model) compileSchemas() (schemacheck.Versions, error) {
 	versions := schemacheck.Versions{Kind: m.kind, Content: m.content, Carried: m.carried}
-	if !m.Declared.EnforceSchema {
-		return versions, nil
-	}
 	validators := map[string]*schemacheck.Validator{}
 	for _, version := range m.kind.VersionNames() {
 		var err error
@@ -205,9 +202,6 @@ func (m *Model) carried(c kind.Change) (map[string]map[string]any, error) {
 // schemaErrors returns what the published schemas have against a write, beside
 // the fields that the kind's own validation has refused.
 func (m *Model) schemaErrors(ctx context.Context, c kind.Change, refused field.ErrorList) field.ErrorList {
-	if !m.Declared.EnforceSchema {
-		return nil
-	}
 	versions, err := m.schemas()
 	if err != nil {
 		return field.ErrorList{field.InternalError(field.NewPath("spec"), err)}

@@ -74,7 +74,7 @@ func (d *declaration) withRule(rule string) *declaration {
 	return d
 }
 
-func TestEnforceSchema(t *testing.T) {
+func TestMarkersAreEnforced(t *testing.T) {
 	const template = "template: {containers: [{name: a, image: a, resources: {limits: {cpu: 1500m}}}]}"
 	const carried = `metadata: {name: it, annotations: {workloads.strata.dev/carried-spec: '{"format":1,"fields":{"spec.template.containers[1:]":[{"name":"%s","image":"b"}]}}'}}`
 	for name, c := range map[string]struct{ version, subresource, old, fields, want string }{
@@ -92,34 +92,30 @@ func TestEnforceSchema(t *testing.T) {
 		"a sound carrier":    {version: "v1alpha1", fields: fmt.Sprintf(carried, "b") + ", spec: {image: a}"},
 		"an unsound carrier": {version: "v1alpha1", fields: fmt.Sprintf(carried, "B!") + ", spec: {image: a}", want: "invalid at v1 (spec.template.containers[1].name"},
 	} {
-		for _, enforced := range []bool{true, false} {
-			d := sound().withRule("self.replicas >= oldSelf.replicas")
-			d.pools.EnforceSchema = enforced
-			k := d.kind(t)
-			state := func(fields string) *kind.Views {
-				if fields == "" {
-					return k.Views(nil)
-				}
-				hub, err := k.Unmarshal(asJSON(t, fields), c.version)
-				if err != nil {
-					t.Fatal(err)
-				}
-				hub.SetName("it")
-				return k.Views(hub)
+		d := sound().withRule("self.replicas >= oldSelf.replicas")
+		k := d.kind(t)
+		state := func(fields string) *kind.Views {
+			if fields == "" {
+				return k.Views(nil)
 			}
-			errs := k.Validate(t.Context(), kind.Change{
-				Version: c.version, Subresource: c.subresource, Old: state(c.old), New: state(c.fields), Served: func(string) bool { return true },
-			}).Errors
-			if refused := enforced && c.want != ""; refused != (len(errs) > 0) || refused && !strings.Contains(fmt.Sprint(errs), c.want) {
-				t.Errorf("%s, enforced %t: want %q, got %v", name, enforced, c.want, errs)
+			hub, err := k.Unmarshal(asJSON(t, fields), c.version)
+			if err != nil {
+				t.Fatal(err)
 			}
+			hub.SetName("it")
+			return k.Views(hub)
+		}
+		errs := k.Validate(t.Context(), kind.Change{
+			Version: c.version, Subresource: c.subresource, Old: state(c.old), New: state(c.fields), Served: func(string) bool { return true },
+		}).Errors
+		if refused := c.want != ""; refused != (len(errs) > 0) || refused && !strings.Contains(fmt.Sprint(errs), c.want) {
+			t.Errorf("%s: want %q, got %v", name, c.want, errs)
 		}
 	}
 }
 
 func TestARuleThatDoesNotCompileStopsTheServer(t *testing.T) {
 	d := sound().withRule("self.replicaz > 0")
-	d.pools.EnforceSchema = true
 	if err := d.kind(t).Prepare(); err == nil || !strings.Contains(err.Error(), "undefined field 'replicaz'") {
 		t.Errorf("got %v", err)
 	}

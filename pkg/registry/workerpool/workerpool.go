@@ -45,7 +45,6 @@ func Resource() registry.Resource {
 			Set:      func(p pool, desired int32) { p.Spec.Replicas = desired },
 			Selector: func(p pool) string { return workloads.PoolLabel + "=" + p.Name },
 		},
-		EnforceSchema:  true,
 		ValidateName:   apivalidation.NameIsDNSLabel,
 		Validate:       validation.ValidateWorkerPool,
 		ValidateStatus: validation.ValidateWorkerPoolStatus,
