@@ -190,6 +190,35 @@ func TestRemovingAFieldFromTheSchema(t *testing.T) {
 	s.run("status").exits(0).lacks(field)
 }
 
+func TestDeletingAnObjectThatHoldsARemovedField(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	server := s.serve(queueFiles(t))
+	server.createQueue(v1, "a", fullQueue)
+	server.patch(queuePath(v1, "/a"), `{"metadata":{"finalizers":["example.com/a","example.com/b","example.com/c"]}}`)
+	server.Stop()
+
+	server = s.serve(withoutMessages(t), "--storage-version=queues=v1alpha1")
+	keeps := func(parts ...string) {
+		t.Helper()
+		contains(t, s.rawQueue("a"), append(parts, `"messages":100`)...)
+	}
+	server.patch(queuePath(v1, "/a"), `{"metadata":{"finalizers":["example.com/a","example.com/b"]}}`)
+	keeps(`["example.com/a","example.com/b"]`)
+	server.send(http.StatusOK, http.MethodDelete, queuePath(v1alpha1, "/a"), "", "")
+	keeps("deletionTimestamp")
+	server.patch(queuePath(v1alpha1, "/a"), `{"spec":{"workers":0}}`)
+	keeps(`"consumers":0`)
+
+	read := server.get(queuePath(v1, "/a"))
+	same(t, "the object after a write that changes nothing", server.send(http.StatusOK, http.MethodPut, queuePath(v1, "/a"), "", read), read)
+	contains(t, server.send(http.StatusForbidden, http.MethodPatch, queuePath(v1, "/a"), mergePatch, `{"spec":{"retention":null}}`), "spec.retention.messages")
+	server.patch(queuePath(v1alpha1, "/a"), `{"metadata":{"finalizers":["example.com/a"]}}`)
+	keeps(`["example.com/a"]`)
+	server.patch(queuePath(v1, "/a"), `{"metadata":{"finalizers":null}}`)
+	server.send(http.StatusNotFound, http.MethodGet, queuePath(v1, "/a"), "", "")
+}
+
 func TestAFieldOfARetiredVersionIsKeptUntilDropped(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

@@ -142,7 +142,6 @@ func TestOlderBuildKeepsNewerFields(t *testing.T) {
 					{Method: http.MethodPatch, Path: at("?fieldManager=test&force=true"), ContentType: applyPatch, Body: manifest(version, name, `{strategy: Recreate}`)},
 					{Method: http.MethodPatch, Path: at("/status"), ContentType: mergePatch, Body: `{"status":{"observedGeneration":1}}`},
 					{Method: http.MethodPatch, Path: at("/scale"), ContentType: mergePatch, Body: `{"spec":{"replicas":2}}`},
-					{Method: http.MethodDelete, Path: at("")},
 				} {
 					contains(t, server.send(http.StatusForbidden, write.Method, write.Path, write.ContentType, write.Body), c.field)
 				}
@@ -150,6 +149,11 @@ func TestOlderBuildKeepsNewerFields(t *testing.T) {
 			same(t, "the stored value", s.raw(name), value)
 			s.run("status").exits(0, keyOf+name+": it has fields", c.field)
 			s.run("get", "wp", name, "--as-version", v1beta1).exits(0, "converted without", c.field)
+
+			// The writes of a deletion keep the field.
+			server.send(http.StatusOK, http.MethodDelete, path(v1beta1, "/"+name), "", "")
+			server.patch(path(v1, "/"+name), `{"metadata":{"finalizers":["example.com/hold"],"annotations":{"note":"ending"}}}`)
+			contains(t, s.raw(name), "deletionTimestamp", "ending", "priority")
 
 			// Once the newer build has removed the field, writes work again.
 			s.put(name, strings.Replace(oldValue(name, 1), "uid-", "", 1))

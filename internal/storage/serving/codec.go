@@ -35,7 +35,17 @@ func (c codec) Identifier() runtime.Identifier {
 	return runtime.Identifier("stored/" + c.Name() + "/" + c.own.StorageVersion)
 }
 
+// encodedObject is an object whose value for etcd has been made already.
+type encodedObject struct {
+	kind.Object
+	value []byte
+}
+
 func (c codec) Encode(obj runtime.Object, w io.Writer) error {
+	if encoded, ok := obj.(*encodedObject); ok {
+		_, err := w.Write(encoded.value)
+		return err
+	}
 	hub, ok := obj.(kind.Object)
 	if !ok {
 		return fmt.Errorf("a %T cannot be stored as a %s", obj, c.Kind.Name)

@@ -1,7 +1,9 @@
 package serving
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -39,15 +41,19 @@ func (s guardedStore) GuaranteedUpdate(ctx context.Context, key string, out runt
 	}
 	guarded := func(old runtime.Object, meta apistorage.ResponseMeta) (runtime.Object, *uint64, error) {
 		// An update may edit old in place.
-		uid, name := old.(kind.Object).GetUID(), old.(kind.Object).GetName()
+		uid := old.(kind.Object).GetUID()
 		// It goes first, as it may turn out to be a deletion, which is allowed.
 		updated, ttl, err := update(old, meta)
 		if _, suspect := s.resource.newer.Load(uid); err == nil && suspect {
-			err = s.resource.checkFields(ctx, key, name, meta.ResourceVersion)
+			updated, err = s.resource.protectUnknownFields(ctx, key, updated.(kind.Object), meta.ResourceVersion)
 		}
 		return updated, ttl, err
 	}
-	return s.resource.explainDamage(ctx, key, s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, guarded, cached))
+	err := s.Interface.GuaranteedUpdate(ctx, key, out, ignoreNotFound, preconditions, guarded, cached)
+	if errors.Is(err, errUnchanged) {
+		err = s.Interface.Get(ctx, key, apistorage.GetOptions{}, out)
+	}
+	return s.resource.explainDamage(ctx, key, err)
 }
 
 func (r *Resource) checkReaders() error {
@@ -62,15 +68,31 @@ func (r *Resource) etcdKey(key string) string {
 	return r.live.Prefix.Root() + strings.TrimPrefix(key, "/")
 }
 
-// checkFields refuses to replace a revision that has unknown fields. If etcd has
-// moved on from it, the write fails its comparison and comes here again.
-func (r *Resource) checkFields(ctx context.Context, key, name string, revision uint64) error {
+// errUnchanged ends an update that would store the same bytes again. The store cannot
+// tell by itself, as it compares them with a cached object, which lacks the unknown fields.
+var errUnchanged = errors.New("the update changes nothing")
+
+// protectUnknownFields returns what to store for updated in the place of a revision that
+// may have unknown fields. A write on the way to the object's deletion keeps them, and any
+// other is refused. If etcd has moved on from that revision, the write fails its comparison
+// and comes here again.
+func (r *Resource) protectUnknownFields(ctx context.Context, key string, updated kind.Object, revision uint64) (runtime.Object, error) {
 	current, err := r.Get(ctx, r.etcdKey(key))
 	if err != nil || current == nil || uint64(current.Revision) != revision || len(current.UnknownFields) == 0 {
-		return err
+		return updated, err
+	}
+	if updated.GetDeletionTimestamp() != nil || len(updated.GetFinalizers()) < len(current.Hub.GetFinalizers()) {
+		switch value, err := r.Format.EncodeKeeping(updated, current.Object, current.JSON); {
+		case err != nil:
+			return nil, err
+		case bytes.Equal(value, current.JSON):
+			return nil, errUnchanged
+		case value != nil:
+			return &encodedObject{Object: updated, value: value}, nil
+		}
 	}
 	// Not a conflict, which clients would retry in silence.
-	return apierrors.NewForbidden(r.Kind.GroupResource(), name,
+	return nil, apierrors.NewForbidden(r.Kind.GroupResource(), updated.GetName(),
 		fmt.Errorf("it is stored with %s; this write would erase them, so make it through a server whose build or files have them, or remove them with '%s storage migrate --drop-unknown-fields'",
 			current.DescribeUnknown(), r.live.Catalog.Name))
 }
