@@ -81,6 +81,12 @@ func (l Live) refuseReadable(ctx context.Context, r Resource, v Value) error {
 		return fmt.Errorf("%s is intact, and needs a build that can convert it (%v): %w", printable.Word(v.Key), v.Err, ErrReadable)
 	}
 	reader, err := l.ReaderOf(ctx, r, v)
+	if err == nil && reader == "" && v.Encrypted() && !r.Keyring.Configured {
+		var recorded encryption.Key
+		if recorded, err = l.RecordedKey(ctx, r); recorded != encryption.Identity {
+			return fmt.Errorf("%s is encrypted, and may be intact, so give the servers' --encryption-provider-config: %w", printable.Word(v.Key), ErrReadable)
+		}
+	}
 	if reader != "" {
 		return fmt.Errorf("%s is unreadable here (%v), but the server %s has what it takes to read it: %w",
 			printable.Word(v.Key), v.Err, printable.String(reader), ErrReadable)

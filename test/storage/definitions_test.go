@@ -75,7 +75,9 @@ func TestAnotherSecretUnderAKeysOldName(t *testing.T) {
 		s.clear()
 		s.plant(3)
 		s.with(keyFile(t, key, "identity")).run("migrate", "--to", v1).exits(0)
-		server := s.with(keyFile(t, key+"=another secret")).serve("--watch-cache=false")
+		s.with(keyFile(t, key+"=another secret")).refusesToServe(nil, "3 objects", key, "put that name and its secret back")
+		s.with(keyFile(t, "secretbox:next", key)).serve().Stop()
+		server := s.with(keyFile(t, "secretbox:next", key+"=another secret")).serve("--watch-cache=false")
 		contains(t, server.Log(), "The encryption key "+key+" opens none of the values", "Put that secret back")
 		server.Stop()
 	}

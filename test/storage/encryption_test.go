@@ -149,3 +149,46 @@ func TestKMS(t *testing.T) {
 	s.run("status").exits(0, "Nothing to migrate")
 	same(t, "the pools", server.view(v1), before)
 }
+
+func TestAForgottenKeyNeverLeadsToPlainText(t *testing.T) {
+	t.Parallel()
+	const flag, record = "--encryption-provider-config", "/registry/_strata/" + group + "/encryption/workerpools"
+	s := newSite(t)
+	s.plant(3)
+	plain := s.backUp()
+	s.clear()
+	encrypted := s.with(keyFile(t, "aescbc:one", "identity"))
+	encrypted.serve().Stop()
+	s.refusesToServe(nil, "plain text", "aescbc:one", flag)
+	s.run("recover", plain).exits(1, "plain text", flag)
+
+	// Most objects are still plain, as after encryption was switched on with no migration.
+	s.plant(100)
+	server := encrypted.serve()
+	server.create(v1, "secret", minimalSpec[v1])
+	server.Stop()
+	revisions := s.revisions()
+	s.run("quarantine", keyOf+"secret").exits(1, flag, "--force")
+	s.refusesToServe([]string{keyFile(t, "aescbc:two", "identity")}, "1 object", "aescbc:one", flag)
+	s.refusesToServe([]string{keyFile(t, "aescbc:one=another secret", "identity")}, "1 object", "a name of its own", flag)
+
+	refusesAll := func() {
+		t.Helper()
+		for _, flags := range [][]string{nil, {keyFile(t, "identity")}, {keyFile(t, "identity", "aescbc:two")}} {
+			s.refusesToServe(flags, "plain text", "aescbc:one", flag)
+			for _, args := range [][]string{{"migrate", "--to", v1}, {"retire", "wp", v1alpha1, "--to", v1}, {"recover", plain, "--overwrite", "--prune"}} {
+				s.with(flags...).run(args...).exits(1, "plain text", flag)
+			}
+		}
+		same(t, "revisions", s.revisions(), revisions)
+	}
+	refusesAll()
+	// A store that has no record is known by its values.
+	_, err := s.etcd.Delete(t.Context(), record)
+	check(t, err)
+	refusesAll()
+
+	encrypted.run("migrate", "--to", v1).exits(0)
+	s.with(keyFile(t, "identity", "aescbc:one")).run("migrate", "--to", v1).exits(0, "migrated 101 of 101")
+	s.serve().get(path(v1, "/secret"))
+}

@@ -163,7 +163,8 @@ func TestRecoverRefusesBeforeItWrites(t *testing.T) {
 	s.run("recover", "--prune", "--from", tempFile(t, string(flipped))).exits(1, "damaged")
 	s.run("recover", "--prune", "--from", tempFile(t, string(saved[:len(saved)-100]))).exits(1, "cut short")
 	s.run("recover", "--prune", "--from", "-").exits(1, "cut short")
-	etcd.run("recover", "--prune", from).exits(1, "nothing was written", "encrypted with the key secretbox:k")
+	etcd.run("recover", "--prune", from).exits(1, "plain text", "encrypted with the key secretbox:k")
+	etcd.with(keyFile(t, "identity")).run("recover", "--prune", from).exits(1, "nothing was written", "encrypted with the key secretbox:k")
 	etcd.with(keyFile(t, "secretbox:k=another", "identity")).run("recover", "--prune", from).exits(1, "nothing was written", "undecryptable")
 	etcd.with(keyFile(t, "secretbox:k")).run("recover", "--prune", from).exits(1, "nothing was written", "no identity provider")
 	s.run("recover", "wp", "typo", from).exits(1, "has nothing at "+keyOf+"typo")
@@ -246,7 +247,7 @@ func TestRecoverSparesWhatItCannotRead(t *testing.T) {
 	leave()
 
 	s.put(poolName(0), sealed+"2")
-	s.run("recover", "wp", poolName(0), from).exits(1, "an earlier value of this key is in quarantine")
+	s.with(keyFile(t, "aesgcm:new", "identity")).run("recover", "wp", poolName(0), from).exits(1, "an earlier value of this key is in quarantine")
 	s.clear()
 	s.run("release", keyOf+poolName(0)).exits(0)
 	same(t, "the value under a lost key", s.raw(poolName(0)), sealed)

@@ -41,6 +41,8 @@ type Keyring struct {
 	value.Transformer
 	// Keys can all be read. The first is written.
 	Keys []Key
+	// Configured is set if the configuration names the resource, even if only to give it the identity provider.
+	Configured bool
 }
 
 var unencrypted = Keyring{Transformer: identity.NewEncryptCheckTransformer(), Keys: []Key{Identity}}
@@ -76,7 +78,7 @@ func load(ctx context.Context, file string, catalog *kind.Catalog) (Config, erro
 		resource := k.GroupResource()
 		if keys := declaredKeys(declared, resource); len(keys) > 0 {
 			transformer := encryptionconfig.StaticTransformers(loaded.Transformers).TransformerForResource(resource)
-			config.resources[resource] = Keyring{Transformer: transformer, Keys: keys}
+			config.resources[resource] = Keyring{Transformer: transformer, Keys: keys, Configured: true}
 		}
 	}
 	if len(config.resources) == 0 {

@@ -46,6 +46,11 @@ func (p Prefix) Callers(resource schema.GroupResource) string {
 	return p.Records() + resource.Group + "/callers/" + resource.Resource
 }
 
+// WriteKey is the key of the record that names the encryption key of a resource's new values.
+func (p Prefix) WriteKey(resource schema.GroupResource) string {
+	return p.Records() + resource.Group + "/encryption/" + resource.Resource
+}
+
 // Identity is the key of the record that tells a group's store from any other.
 func (p Prefix) Identity(group string) string { return p.Records() + group + "/store" }
 

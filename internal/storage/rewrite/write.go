@@ -46,6 +46,12 @@ var errChanged = errors.New("a key has changed")
 // Write makes changes to different keys, in batches and in no order within a
 // batch. It calls done after each batch, even one that failed.
 func (w *Writer) Write(ctx context.Context, changes []*Change, done func(batch []*Change)) error {
+	if len(changes) > 0 && !w.keyRecorded {
+		if err := w.live.RecordKey(ctx, w.Resource); err != nil {
+			return err
+		}
+		w.keyRecorded = true
+	}
 	for len(changes) > 0 {
 		n, size := 0, 0
 		for n < min(len(changes), w.limiter.Burst()) && (n == 0 || size+changes[n].size() <= maxBatchBytes) {

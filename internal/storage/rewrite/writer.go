@@ -15,6 +15,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/liveservers"
 	"github.com/strata/strata/internal/storage/stored"
 )
@@ -34,6 +35,8 @@ type Writer struct {
 	// and watched is whether there were any.
 	agreedAt int64
 	watched  bool
+	// keyRecorded is set once the first write has recorded the target's key.
+	keyRecorded bool
 }
 
 // NewWriter refuses unless every live server writes the same version and key.
@@ -55,10 +58,31 @@ func NewWriterFor(ctx context.Context, live storage.Live, k *kind.Kind, version 
 	if err := w.Agree(ctx); err != nil {
 		return nil, err
 	}
+	// A live server has made this check itself, and writes the same key.
+	if !w.watched {
+		if err := w.checkStaysEncrypted(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if w.Target.Version != "" && k.Version(w.Target.Version) == nil {
 		return nil, fmt.Errorf("this build cannot write %s at %s: run the servers' own build", w.Name(), w.Target)
 	}
 	return w, nil
+}
+
+// checkStaysEncrypted refuses to write plain text for want of the resource's keys.
+func (w *Writer) checkStaysEncrypted(ctx context.Context) error {
+	if err := w.live.CheckKeysGiven(ctx, w.Resource); err != nil || w.Target.Key != encryption.Identity {
+		return err
+	}
+	return w.Scan(ctx, w.Objects, func(page storage.Page) error {
+		for _, kv := range page.KVs {
+			if err := w.CheckNoDowngrade(string(kv.Key), kv.Value); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // Watched reports whether any server of the resource was live at the last check.

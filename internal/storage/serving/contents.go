@@ -9,7 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/stored"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -35,10 +38,13 @@ type contents struct {
 	kindName              string
 	// opened and unopened count by the name of an encryption key that this server has.
 	opened, unopened map[string]int
+	// byKey counts by the name of any encryption key.
+	byKey map[string]int
 }
 
 func (c *contents) add(r storage.Resource, v storage.Value) {
 	c.seen++
+	c.byKey[v.KeyName]++
 	if v.Encrypted() && r.Keyring.Has(v.KeyName) {
 		if _, failed := errors.AsType[*stored.DecryptionError](v.Err); failed {
 			c.unopened[v.KeyName]++
@@ -64,17 +70,20 @@ func (c *contents) add(r storage.Resource, v storage.Value) {
 	}
 }
 
-// checkStored refuses objects that were stored under another definition. Damage
+// checkStored refuses objects that were stored under another definition or key. Damage
 // only gets a warning, because a pod must be running to be repaired from.
 // Of more than limit values it judges only the first few, and returns errTooMany.
 func (r *Resource) checkStored(ctx context.Context, limit int64) error {
-	c := contents{unknownVersions: map[string]int{}, opened: map[string]int{}, unopened: map[string]int{}}
+	c := contents{unknownVersions: map[string]int{}, opened: map[string]int{}, unopened: map[string]int{}, byKey: map[string]int{}}
 	err := r.Scan(ctx, r.Objects, func(page storage.Page) error {
 		values, err := storage.Map(ctx, page.KVs, r.Peek)
 		if err != nil {
 			return err
 		}
-		for _, v := range values {
+		for i, v := range values {
+			if err := r.CheckNoDowngrade(v.Key, page.KVs[i].Value); err != nil {
+				return err
+			}
 			c.add(r.Resource, v)
 		}
 		if page.Remaining > limit {
@@ -109,6 +118,9 @@ func (r *Resource) checkStored(ctx context.Context, limit int64) error {
 		return fmt.Errorf("etcd holds %s in a version that %s (%s, such as %s): with %s, run '%s storage migrate %s --to %s'",
 			r.Name(), lacks, strings.Join(counts, ", "), printable.Word(c.unknownVersion.example), has, catalog.Name, catalog.ShortestName(r.Kind), r.own.StorageVersion)
 	}
+	if err := r.checkLastKey(c); err != nil {
+		return err
+	}
 	for _, key := range slices.Sorted(maps.Keys(c.unopened)) {
 		if c.opened[key] == 0 {
 			r.log.Warn("The encryption key "+key+" opens none of the values that were written under its name, so it must have had another secret. "+
@@ -118,6 +130,25 @@ func (r *Resource) checkStored(ctx context.Context, limit int64) error {
 	if len(c.damaged) > 0 {
 		r.damage.seen.Store(true)
 		r.log.Warn("Lists will fail until unreadable values are repaired: run '"+catalog.Name+" storage status'", "count", len(c.damaged), "first", c.damaged[0].String())
+	}
+	return nil
+}
+
+// checkLastKey refuses a configuration that has lost the key in use, or has given its name another secret.
+func (r *Resource) checkLastKey(c contents) error {
+	name := r.lastKey.Name
+	if r.lastKey == encryption.Identity || slices.Contains(r.Keyring.Keys, r.lastKey) || c.byKey[name] == 0 || c.opened[name] > 0 {
+		return nil
+	}
+	return fmt.Errorf("etcd holds %s of %s under the key %s, which --encryption-provider-config lacks: put that name and its secret back, and give a new secret a name of its own",
+		storage.Count(c.byKey[name], "object"), r.Name(), printable.String(r.lastKey.String()))
+}
+
+// recordKey notes this server's encryption key. A full etcd needs a server to delete
+// through, and takes no new values, so that failure is left to the next start.
+func (r *Resource) recordKey(ctx context.Context) error {
+	if err := r.live.RecordKey(ctx, r.Resource); !errors.Is(err, rpctypes.ErrNoSpace) {
+		return err
 	}
 	return nil
 }

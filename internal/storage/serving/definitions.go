@@ -13,12 +13,13 @@ import (
 	"github.com/strata/strata/internal/storage/liveservers"
 )
 
-// recordDefinitions makes this server's definitions the recorded ones.
+// recordDefinitions makes this server's definitions the recorded ones, and likewise its encryption keys.
 func (m *Member) recordDefinitions(ctx context.Context) error {
 	var all errgroup.Group
 	// etcd commits together what is sent together.
 	all.SetLimit(16)
 	for _, r := range m.resources {
+		all.Go(func() error { return r.recordKey(ctx) })
 		if !r.unchecked.Load() {
 			all.Go(func() error { return r.recordDefinition(ctx) })
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/callers"
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/liveservers"
 )
 
@@ -54,6 +55,8 @@ type Resource struct {
 	live storage.Live
 	own  liveservers.Resource
 	log  *slog.Logger
+	// lastKey is the encryption key that was written before this server started.
+	lastKey encryption.Key
 
 	// newer holds the UIDs of objects that were ever read with unknown fields.
 	// None is forgotten: the watch cache may hold such an object for any time.
@@ -88,6 +91,9 @@ func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, e
 		if r.own.Fields, err = k.FieldsDigest(); err != nil {
 			return nil, err
 		}
+		if r.lastKey, err = live.RecordedKey(ctx, r.Resource); err != nil {
+			return nil, err
+		}
 		record.Resources[r.Name()], m.resources[k] = r.own, r
 	}
 
@@ -98,6 +104,9 @@ func Join(ctx context.Context, live storage.Live, settings Settings) (*Member, e
 		return nil, err
 	}
 	for _, k := range live.Catalog.Kinds {
+		if err := live.CheckKeysGiven(ctx, m.resources[k].Resource); err != nil {
+			return nil, err
+		}
 		if err := m.resources[k].checkStored(ctx, largeResource); errors.Is(err, errTooMany) {
 			m.large = true
 			m.resources[k].unchecked.Store(true)
