@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
@@ -22,10 +26,13 @@ import (
 func newSnapshotCommand(catalog *kind.Catalog) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snapshot FILE",
-		Short: "Save a snapshot of the whole etcd",
-		Long: `Save a standard snapshot of the whole etcd, with mode 0600. FILE may be - for
-standard output. It holds neither the data folder's CA nor any encryption key. On kine,
-or for an etcd user without the root role, it holds only the keys under the prefix.
+		Short: "Save a snapshot of this API's objects",
+		Long: `Save a snapshot, with mode 0600. FILE may be - for standard output. It holds
+neither the data folder's CA nor any encryption key.
+
+Of an etcd that this API has to itself, it is a standard etcd snapshot. Of one that
+others share, it holds only this API's objects and records, and etcdutl refuses it.
+The commands recover and restore take both.
 
 With --every, FILE is a folder, and the command goes on saving snapshots to it.`,
 		Example: examples(catalog, `
@@ -33,6 +40,9 @@ With --every, FILE is a folder, and the command goes on saving snapshots to it.`
 
 			# Four a day, for a week
 			{name} storage snapshot backups/ --every 6h --keep 28
+
+			# All of a shared etcd, for etcdutl
+			{name} storage snapshot etcd.db --whole-etcd --etcd-servers https://etcd:2379
 
 			# From a cluster
 			kubectl exec -n {name}-system deploy/{name} -- {name} storage snapshot - > backup.db`),
@@ -42,11 +52,20 @@ With --every, FILE is a folder, and the command goes on saving snapshots to it.`
 	force := cmd.Flags().Bool("force", false, "Save even a store that the servers refuse, as it is not the one that their cluster knows.")
 	every := cmd.Flags().Duration("every", 0, "Keep running, and save a snapshot to the folder at this interval. "+snapshot.Latest+" links to the newest.")
 	keep := cmd.Flags().Int("keep", snapshot.DefaultKeep, "With --every: how many snapshots stay.")
+	wholeEtcd := cmd.Flags().Bool("whole-etcd", false, "Save a standard etcd snapshot even if it holds the keys of others, such as a cluster's Secrets.")
 	origin := func(client *clientv3.Client) snapshot.Origin {
-		prefix := layout.Prefix(flags.prefix)
-		return snapshot.Origin{Client: client, Prefix: prefix, PrefixOnly: func(reason string) {
-			note(cmd, "This snapshot holds only the keys under %s, as %s.", printable.Word(prefix.Root()), reason)
-		}}
+		o := snapshot.Origin{Client: client, Prefix: layout.Prefix(flags.prefix), WholeEtcd: *wholeEtcd}
+		for _, k := range slices.Concat(catalog.Kinds, cmp.Or(flags.fromFiles, catalog).Kinds) {
+			o.Resources = append(o.Resources, k.GroupResource())
+		}
+		o.OnExtract = func(reason string, resources []schema.GroupResource) {
+			var names []string
+			for _, resource := range resources {
+				names = append(names, printable.String(resource.String()))
+			}
+			note(cmd, "This snapshot holds only the records and objects of %s, as %s.", strings.Join(names, ", "), reason)
+		}
+		return o
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		path, out := args[0], cmd.OutOrStdout()

@@ -5,10 +5,9 @@ import (
 	"errors"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-)
 
-// compactionKey is where the API servers that share an etcd take turns to compact it.
-const compactionKey = "compact_rev_key"
+	"github.com/strata/strata/internal/storage/layout"
+)
 
 // checkCompaction leaves compaction to others if etcd's user is confined to the
 // prefix. k8s.io/apiserver would be denied, and say so, twice a second.
@@ -16,12 +15,12 @@ func (s *instance) checkCompaction(ctx context.Context) error {
 	if s.etcd.StorageConfig.CompactionInterval == 0 {
 		return nil
 	}
-	_, err := s.etcdClient.Get(ctx, compactionKey)
+	_, err := s.etcdClient.Get(ctx, layout.CompactionKey)
 	if !errors.Is(err, rpctypes.ErrPermissionDenied) {
 		return err
 	}
 	s.etcd.StorageConfig.CompactionInterval = 0
-	s.log.Warn("This server will not compact etcd, as its user may not read the key " + compactionKey +
+	s.log.Warn("This server will not compact etcd, as its user may not read the key " + layout.CompactionKey +
 		": etcd fills up unless it runs with --auto-compaction-retention, or a kube-apiserver that shares it compacts it")
 	return nil
 }

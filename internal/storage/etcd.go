@@ -28,12 +28,16 @@ const (
 	patience = 30 * time.Second
 )
 
-type etcdSource struct{ client *clientv3.Client }
+type etcdSource struct {
+	client *clientv3.Client
+	// revision is where each scan starts to read. Zero is the newest.
+	revision int64
+}
 
 // Scan reads at one revision. If that is compacted away meanwhile it goes on at
 // the newest, so a key that exists throughout is still visited exactly once.
 func (s etcdSource) Scan(ctx context.Context, start, end string, visit func(Page) error) error {
-	var revision, remaining int64
+	revision, remaining := s.revision, int64(0)
 	var within window
 	for pageLen := firstPageLen; ; {
 		bound := within.end(start, end)

@@ -50,12 +50,17 @@ type Live struct {
 }
 
 // EtcdSource returns a running etcd as a Source.
-func EtcdSource(client *clientv3.Client) Source { return etcdSource{client} }
+func EtcdSource(client *clientv3.Client) Source { return etcdSource{client: client} }
+
+// EtcdSourceAt is EtcdSource for several scans that are to see the same revision.
+func EtcdSourceAt(client *clientv3.Client, revision int64) Source {
+	return etcdSource{client: client, revision: revision}
+}
 
 // NewLive returns a catalog's part of an etcd.
 func NewLive(client *clientv3.Client, catalog *kind.Catalog, prefix layout.Prefix, keys encryption.Config) Live {
 	return Live{
-		Store:   Store{Source: etcdSource{client}, Catalog: catalog, Prefix: prefix, Encryption: keys},
+		Store:   Store{Source: EtcdSource(client), Catalog: catalog, Prefix: prefix, Encryption: keys},
 		Client:  client,
 		Servers: liveservers.New(client, prefix, catalog.Groups()),
 	}

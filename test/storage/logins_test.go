@@ -55,7 +55,8 @@ func TestEtcdWithLogins(t *testing.T) {
 	confined.everyCommand()
 	running := confined.serve()
 	same(t, "lines on compaction", strings.Count(running.Log(), "will not compact etcd"), 1)
-	confined.run("snapshot", "-").exits(0, "holds only the keys under /registry/", "only to a user with the root role")
+	confined.run("snapshot", "-").exits(0, "holds only the records and objects of "+resource, "only to a user with the root role")
+	confined.run("snapshot", "-", "--whole-etcd").exits(1, "root role", "leave out --whole-etcd")
 	want, from := running.view(v1), root.backUp()
 
 	restored := server{Server: servertest.New(t, pooltest.API()), t: t}

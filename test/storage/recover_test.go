@@ -141,7 +141,7 @@ func TestRecoverRefusesBeforeItWrites(t *testing.T) {
 	etcd := newSite(t)
 	_, err := etcd.etcd.Put(t.Context(), "/registry/pods/default/a", "of another product")
 	check(t, err)
-	foreign := etcd.backUp()
+	foreign := etcd.with("--whole-etcd").backUp()
 	// The pools that need no key come first.
 	etcd.plant(3)
 	s := etcd.with(keyFile(t, "secretbox:k", "identity"))

@@ -54,12 +54,9 @@ func (m *move) planRevisions(ctx context.Context) error {
 	return nil
 }
 
-// revisionKey lies outside Strata's records, each change of which wakes every server.
-func (m *move) revisionKey() string { return m.Live.Prefix.Root() + "_strata-revision" }
-
 func (m *move) revision(ctx context.Context) (int64, error) {
 	response, err := storage.Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
-		return m.Live.Client.Get(ctx, m.revisionKey())
+		return m.Live.Client.Get(ctx, m.Live.Prefix.RevisionCounter())
 	})
 	if err != nil {
 		return 0, fmt.Errorf("reading from etcd: %w", err)
@@ -83,14 +80,14 @@ func (m *move) passRevision(ctx context.Context, theirs int64) error {
 		writers.Go(func() (err error) {
 			for err == nil && left.Add(-1) >= 0 {
 				_, err = storage.Retry(writing, func(ctx context.Context) (*clientv3.PutResponse, error) {
-					return m.Live.Client.Put(ctx, m.revisionKey(), "")
+					return m.Live.Client.Put(ctx, m.Live.Prefix.RevisionCounter(), "")
 				})
 			}
 			return err
 		})
 	}
 	if err = writers.Wait(); err == nil {
-		_, err = m.Live.Client.Delete(ctx, m.revisionKey())
+		_, err = m.Live.Client.Delete(ctx, m.Live.Prefix.RevisionCounter())
 	}
 	if err != nil {
 		return fmt.Errorf("writing to etcd: %w", err)

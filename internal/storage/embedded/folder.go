@@ -107,7 +107,12 @@ func (f *Folder) publish(name string, fill func(draft string) error) error {
 	if err := os.Rename(draft, f.Path(name)); err != nil {
 		return err
 	}
-	dir, err := fileutil.OpenDir(filepath.Dir(draft))
+	return SyncDir(filepath.Dir(draft))
+}
+
+// SyncDir makes the renames in a directory outlast a loss of power.
+func SyncDir(path string) error {
+	dir, err := fileutil.OpenDir(path)
 	if err != nil {
 		return err
 	}

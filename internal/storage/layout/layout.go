@@ -57,5 +57,29 @@ func (p Prefix) Identity(group string) string { return p.Records() + group + "/s
 // Definitions is where the definitions of kinds from files lie, as PLURAL.GROUP. No group has such a name.
 func (p Prefix) Definitions() string { return p.Records() + "_definitions/" }
 
+// RevisionCounter is a key that is written only to raise etcd's revision. It lies
+// outside the records, each change of which wakes every server.
+func (p Prefix) RevisionCounter() string { return p.Root() + "_strata-revision" }
+
+// CompactionKey is where the API servers that share an etcd take turns to compact it.
+const CompactionKey = "compact_rev_key"
+
+// ParseRecord returns the API group that a key under Records belongs to. It is empty for a record
+// of the whole store. If the key shows that Strata serves a resource, plural names it.
+func (p Prefix) ParseRecord(key string) (group, plural string) {
+	if name, ok := strings.CutPrefix(key, p.Definitions()); ok {
+		resource := schema.ParseGroupResource(name)
+		return resource.Group, resource.Resource
+	}
+	group, rest, _ := strings.Cut(strings.TrimPrefix(key, p.Records()), "/")
+	if strings.HasPrefix(group, "_") {
+		return "", ""
+	}
+	if sort, rest, _ := strings.Cut(rest, "/"); sort == "callers" || sort == "encryption" || sort == "quarantine" {
+		plural, _, _ = strings.Cut(rest, "/")
+	}
+	return group, plural
+}
+
 // Snapshots is the key of the record of the last scheduled snapshot.
 func (p Prefix) Snapshots() string { return p.Records() + "_snapshots" }

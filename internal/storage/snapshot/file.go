@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
 	"go.etcd.io/etcd/server/v3/storage/schema"
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
@@ -24,11 +25,13 @@ const pageBytes = 4 << 20
 
 // File is a snapshot that is open for reading. It is never written to.
 type File struct {
-	db *bolt.DB
-	tx *bolt.Tx
+	// A standard snapshot has db and tx, and an extract has mapped.
+	db     *bolt.DB
+	tx     *bolt.Tx
+	mapped []byte
 	// entries are the keys that exist at the last revision, in order.
 	entries []entry
-	// revision is that of the last write.
+	// revision is that of a standard snapshot's last write.
 	revision int64
 }
 
@@ -77,7 +80,7 @@ func Open(path string) (*File, error) {
 
 // OpenStream is Open for a snapshot that is piped in.
 func OpenStream(r io.Reader) (f *File, err error) {
-	err = withSpooled(r, func(path string) (err error) {
+	err = withSpooled(copyOf(r), func(path string) (err error) {
 		f, err = Open(path)
 		return err
 	})
@@ -89,8 +92,12 @@ func (f *File) open(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(verify(file), file.Close()); err != nil {
+	defer func() { _ = file.Close() }()
+	if err := verify(file); err != nil {
 		return err
+	}
+	if isExtract(file) {
+		return f.openExtract(file)
 	}
 	if f.db, err = bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: time.Second}); err != nil {
 		return err
@@ -166,5 +173,9 @@ func (f *File) Close() {
 	}
 	if f.db != nil {
 		_ = f.db.Close()
+	}
+	if f.mapped != nil {
+		_ = unix.Munmap(f.mapped)
+		f.mapped = nil
 	}
 }

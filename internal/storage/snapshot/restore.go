@@ -34,7 +34,11 @@ func Restore(ctx context.Context, path, dir string) error {
 	if err != nil {
 		return err
 	}
-	file.Close()
+	defer file.Close()
+	if file.mapped != nil {
+		standard := func(w io.Writer) error { return file.writeStandard(ctx, w) }
+		return withSpooled(standard, func(path string) error { return Restore(ctx, path, dir) })
+	}
 
 	err = embedded.Create(dir, func(etcdDataDir string) error {
 		err := etcdsnapshot.NewV3(zap.NewNop()).Restore(etcdsnapshot.RestoreConfig{
@@ -79,19 +83,25 @@ func switchOffAuth(path string) error {
 // RestoreStream is Restore for a snapshot that is piped in, as it must be to a
 // pod that has no other way to receive a file.
 func RestoreStream(ctx context.Context, r io.Reader, dir string) error {
-	return withSpooled(r, func(path string) error { return Restore(ctx, path, dir) })
+	return withSpooled(copyOf(r), func(path string) error { return Restore(ctx, path, dir) })
 }
 
-// withSpooled keeps a stream in a private file for as long as use runs.
-func withSpooled(r io.Reader, use func(path string) error) error {
-	spool, err := os.CreateTemp("", "stdin-snapshot-")
+func copyOf(r io.Reader) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	}
+}
+
+// withSpooled keeps what fill writes in a private file for as long as use runs.
+func withSpooled(fill func(io.Writer) error, use func(path string) error) error {
+	spool, err := os.CreateTemp("", "snapshot-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(spool.Name()) }()
-	_, err = io.Copy(spool, r)
-	if err := errors.Join(err, spool.Close()); err != nil {
-		return fmt.Errorf("receiving the snapshot: %w", err)
+	if err := errors.Join(fill(spool), spool.Close()); err != nil {
+		return fmt.Errorf("writing the snapshot to a temporary file: %w", err)
 	}
 	return use(spool.Name())
 }

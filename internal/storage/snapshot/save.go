@@ -1,5 +1,6 @@
-// Package snapshot saves, reads and restores standard etcd snapshots: a bbolt
-// database followed by its SHA-256.
+// Package snapshot saves, reads and restores snapshots. A standard one is etcd's
+// bbolt database followed by its SHA-256. Of an etcd that others share it saves
+// an extract, which has only one API's keys.
 package snapshot
 
 import (
@@ -14,9 +15,12 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/storage/kine"
 	"github.com/strata/strata/internal/storage/layout"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // hasChecksum tells from its size whether a file is whole pages and a checksum.
@@ -29,20 +33,57 @@ const draftMark = ".part"
 type Origin struct {
 	Client *clientv3.Client
 	Prefix layout.Prefix
-	// PrefixOnly is told why a snapshot will hold only the keys under Prefix.
-	PrefixOnly func(reason string)
+	// Resources are the API's, beside those that etcd has records of.
+	Resources []schema.GroupResource
+	// WholeEtcd asks for a standard snapshot, whoever else has keys in it.
+	WholeEtcd bool
+	// OnExtract is told why a snapshot will hold only the records and these resources.
+	OnExtract func(reason string, resources []schema.GroupResource)
 }
 
-// Stream writes a snapshot of the whole etcd if it gives one, and returns its size.
+// These are the reasons why a store gives no standard snapshot.
+const (
+	noSnapshotsInKine = "kine has no snapshots of its own"
+	needsRootRole     = "etcd gives a whole one only to a user with the root role"
+)
+
+// Stream writes a snapshot and returns its size. It is a standard one if the
+// etcd gives one and holds nothing but this API, and otherwise an extract.
 func (o Origin) Stream(ctx context.Context, w io.Writer) (int64, error) {
+	if o.WholeEtcd {
+		return o.streamWhole(ctx, w)
+	}
+	own, err := o.findScope(ctx)
+	if err != nil {
+		return 0, err
+	}
+	reason, err := own.whyNotWhole(ctx, o.Client)
+	if err != nil {
+		return 0, err
+	}
+	if reason == "" {
+		if size, err := stream(ctx, o.Client, w); !errors.Is(err, rpctypes.ErrPermissionDenied) {
+			return size, err
+		}
+		reason = needsRootRole
+	}
+	if empty, err := own.isEmpty(ctx); err != nil {
+		return 0, err
+	} else if empty {
+		return 0, fmt.Errorf("nothing was saved, as etcd has no key of this API under %s: give the servers' --etcd-prefix, or --whole-etcd", printable.Word(o.Prefix.Root()))
+	}
+	o.OnExtract(reason, own.resources)
+	return own.writeExtract(ctx, w)
+}
+
+func (o Origin) streamWhole(ctx context.Context, w io.Writer) (int64, error) {
+	const remedy = "leave out --whole-etcd to save this API's keys"
 	if kine.Adapted(o.Client) {
-		o.PrefixOnly("kine has no snapshots of its own")
-		return o.streamPrefix(ctx, w)
+		return 0, fmt.Errorf("%s: %s", noSnapshotsInKine, remedy)
 	}
 	size, err := stream(ctx, o.Client, w)
 	if errors.Is(err, rpctypes.ErrPermissionDenied) {
-		o.PrefixOnly("etcd gives a whole one only to a user with the root role")
-		return o.streamPrefix(ctx, w)
+		return 0, fmt.Errorf("nothing was saved, as %s: %s", needsRootRole, remedy)
 	}
 	return size, err
 }
@@ -81,8 +122,14 @@ func (o Origin) Save(ctx context.Context, path string) (int64, error) {
 	if err := errors.Join(err, draft.Close()); err != nil {
 		return 0, err
 	}
-	return size, os.Rename(draft.Name(), path)
+	if err := os.Rename(draft.Name(), path); err != nil {
+		return 0, err
+	}
+	return size, syncDir(filepath.Dir(path))
 }
+
+// syncDir makes the renames in a folder outlast a loss of power. A test replaces it to see when that happens.
+var syncDir = embedded.SyncDir
 
 func checkReplaceable(path string) error {
 	switch old, err := os.Stat(path); {
@@ -105,7 +152,11 @@ func verify(file *os.File) error {
 	if err != nil {
 		return err
 	}
-	if !info.Mode().IsRegular() || !hasChecksum(info.Size()) {
+	complete := hasChecksum(info.Size())
+	if isExtract(file) {
+		complete = info.Size() >= int64(len(extractHeader)+sha256.Size)
+	}
+	if !info.Mode().IsRegular() || !complete {
 		return errors.New("it does not end in a checksum, so it is cut short or is no etcd snapshot")
 	}
 	body := info.Size() - sha256.Size
@@ -117,7 +168,7 @@ func verify(file *os.File) error {
 		return err
 	}
 	if !bytes.Equal(hash.Sum(nil), want) {
-		return errors.New("its checksum does not match, so it is damaged")
+		return errors.New("its checksum does not match, so it is damaged or cut short")
 	}
 	return nil
 }

@@ -88,6 +88,10 @@ func (s Schedule) saveIfDue(ctx context.Context) error {
 	if err := errors.Join(os.Symlink(name, link), os.Rename(link, filepath.Join(s.Dir, Latest))); err != nil {
 		return err
 	}
+	// The older snapshots may go only once the disk has the new one and its link.
+	if err := syncDir(s.Dir); err != nil {
+		return err
+	}
 	names = append(names, name)
 	surplus := max(0, len(names)-s.Keep)
 	s.Log.Info("Saved a snapshot", "bytes", size, "kept", strings.Join(names[surplus:], " "))
