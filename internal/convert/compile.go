@@ -73,6 +73,9 @@ func Compile(kind schema.GroupKind, versions []Version, conversion *Conversion, 
 	for _, v := range c.versions {
 		v.outward = v.walk()
 	}
+	for _, step := range c.steps {
+		c.route(c.version(step.From), c.version(step.To))[0].mapFields(step.Rules)
+	}
 	c.identifyItems(c.keyed)
 	for _, v := range c.versions {
 		for _, e := range v.edges {

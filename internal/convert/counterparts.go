@@ -1,30 +1,32 @@
 package convert
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/strata/strata/internal/fieldmap"
+)
+
+// Route returns the rules that lead from one version to another, which say where each field goes.
+func (c *Converter) Route(from, to string) fieldmap.Route {
+	source, target := c.version(from), c.version(to)
+	route := fieldmap.Route{FromKeys: source.listKeysAt, ToKeys: target.listKeysAt}
+	for _, e := range c.route(source, target) {
+		route.Steps = append(route.Steps, e.fields)
+	}
+	return route
+}
+
+func (v *version) listKeysAt(list Path) []string {
+	if s := v.shape.at(list); s != nil {
+		return s.listKeys
+	}
+	return nil
+}
 
 // Counterparts returns the paths at the version to that hold what path holds at
-// from, by the rules: first the field's own, then those of fields that rules move
-// out of it. It leaves out paths that the schema lacks. Beneath a converted value,
-// the answer is that whole value. Go steps are taken to keep every path.
+// from: first the field's own, then those of fields that rules move out of it.
 func (c *Converter) Counterparts(path Path, from, to string) []Path {
-	target := c.version(to)
-	paths := []Path{path}
-	for _, e := range c.route(c.version(from), target) {
-		var next []Path
-		for _, path := range paths {
-			if moved := e.follow(path); moved != nil {
-				next = append(next, moved)
-			}
-			for _, move := range e.moves {
-				if len(move.from) > len(path) && move.from.HasPrefix(path) &&
-					!slices.ContainsFunc(next, func(found Path) bool { return move.to.HasPrefix(found) && e.to.shape.at(found) != nil }) {
-					next = append(next, move.to)
-				}
-			}
-		}
-		paths = next
-	}
-	return slices.DeleteFunc(paths, func(path Path) bool { return target.shape.at(path) == nil })
+	return c.Route(from, to).Scatter(path, func(path Path) bool { return c.version(to).shape.at(path) != nil })
 }
 
 // route returns the edges that lead from one version to another.
@@ -41,39 +43,46 @@ func (c *Converter) route(from, to *version) []*edge {
 
 // follow returns where the edge puts the field at path, or nil if it goes nowhere.
 func (e *edge) follow(path Path) Path {
-	claim, depth := e.sources.longest(path)
-	var moved Path
-	var by *move
-	switch {
-	case claim == nil:
-		moved = path
-	case claim.move == nil:
-		return nil
-	case claim.move.transform != nil:
-		return claim.move.to
-	default:
-		moved, by = slices.Concat(claim.move.to, path[depth:]), claim.move
-	}
-	if claim, _ := e.targets.longest(moved); claim != nil && (by == nil || claim.move != by) {
+	if path == nil {
 		return nil
 	}
-	return moved
+	return e.fields.Follow(path)
 }
 
-// longest returns the longest claimed path that path is or lies beneath, and its length.
-func (c *claims) longest(path Path) (found *claims, depth int) {
-	for i, segment := range path {
-		next := c.child(segment)
-		if next == nil && segment.Items != NoItems {
-			// [*] includes the first item, and the first item is one of [*].
-			next = c.child(Segment{Items: EachItem + FirstItem - segment.Items})
-		}
-		if c = next; c == nil {
-			break
-		}
-		if c.ends {
-			found, depth = c, i+1
-		}
+// Mapping returns what the rule says of paths.
+func (r *Rule) Mapping() fieldmap.Rule {
+	mapping := fieldmap.Rule{From: r.From, To: r.To, Key: r.Key, Value: r.Value}
+	switch {
+	case r.Convert == mapToList:
+		mapping.Change = fieldmap.MapToList
+	case r.Convert == listToMap:
+		mapping.Change = fieldmap.ListToMap
+	case r.Convert != "" || r.Forward != "":
+		mapping.Change = fieldmap.Converted
 	}
-	return found, depth
+	return mapping
+}
+
+// mapFields gives both directions of a compiled step their map of fields.
+func (e *edge) mapFields(rules []Rule) {
+	if e.fields = fieldmap.NewStep(e.from.name, e.to.name); e.function != nil {
+		e.fields = fieldmap.NewGoStep(e.from.name, e.to.name)
+	}
+	e.back.fields = e.fields.Back
+	for _, rule := range rules {
+		mapping := rule.Mapping()
+		if rule.Values != nil {
+			mapping.Forward, mapping.Backward = e.moveFrom(rule.From).mapValue, e.back.moveFrom(rule.To).mapValue
+		}
+		e.fields.Add(mapping)
+	}
+}
+
+// moveFrom returns the move of the rule that names a path.
+func (e *edge) moveFrom(path Path) *move {
+	claim := e.sources
+	for _, segment := range path {
+		claim = claim.child(segment)
+	}
+	return claim.move
 }

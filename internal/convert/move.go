@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/strata/strata/internal/fieldmap"
 )
 
 // edge is one direction of a step.
@@ -17,6 +19,8 @@ type edge struct {
 	// sources and targets hold the paths that rules name on each side.
 	sources, targets *claims
 	function         func(Content, *metav1.ObjectMeta) (Content, error)
+	// fields says where each field goes, without an object to convert.
+	fields *fieldmap.Step
 	// plan is the target's shape, with this edge's hints.
 	plan *shape
 }

@@ -11,6 +11,8 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/strata/strata/internal/fieldmap"
 )
 
 // Model is all that Strata knows of a kind's objects. A hub object holds
@@ -64,6 +66,9 @@ type Conversions interface {
 	// Replace converts a view, ignoring its carriers: what the version cannot show
 	// comes from old. Its error holds a *field.Error for each field to blame.
 	Replace(view Object, version string, old *Views) (Object, error)
+
+	// Route returns the rules that say which field of one version is which at another.
+	Route(from, to string) fieldmap.Route
 
 	// Retired names the fields that hub still carries although no version has
 	// them any more, and returns it without them.

@@ -17,7 +17,12 @@ type Path []Segment
 type Segment struct {
 	Name  string
 	Items Items
+	// Position is that of the item, if Items is OneItem.
+	Position int
 }
+
+// Item returns the segment for the item at a position in one object's list.
+func Item(position int) Segment { return Segment{Items: OneItem, Position: position} }
 
 // Items says which items of a list a Segment stands for.
 type Items uint8
@@ -29,6 +34,8 @@ const (
 	EachItem
 	// FirstItem is [0].
 	FirstItem
+	// OneItem is the item at a position in one object's list. No rule names it.
+	OneItem
 )
 
 const maxPathSegments = 100
@@ -104,6 +111,8 @@ func (p Path) String() string {
 			text.WriteString("[*]")
 		case FirstItem:
 			text.WriteString("[0]")
+		case OneItem:
+			text.WriteString("[" + strconv.Itoa(segment.Position) + "]")
 		default:
 			text.WriteString(SpellName(segment.Name))
 		}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/fieldmap"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/schemacheck"
 )
@@ -86,6 +87,8 @@ func (m *Model) Structural(version string) *structuralschema.Structural {
 
 // Converter returns the kind's compiled conversion.
 func (m *Model) Converter() *convert.Converter { return m.converter }
+
+func (m *Model) Route(from, to string) fieldmap.Route { return m.converter.Route(from, to) }
 
 func (m *Model) addVersion(definition *apiextensionsv1.CustomResourceDefinitionVersion) error {
 	k := m.kind

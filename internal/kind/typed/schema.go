@@ -12,6 +12,7 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/typed"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
+	"github.com/strata/strata/internal/fieldmap"
 	"github.com/strata/strata/internal/kind"
 )
 
@@ -28,6 +29,11 @@ func (m *Model) Prepare() error {
 func (m *Model) Schema(version, path string) *spec.Schema {
 	resolve := func(name string) spec.Schema { return m.models[name].Schema }
 	return kind.SchemaAt(resolve(util.GetCanonicalTypeName(m.NewView(version))), path, resolve)
+}
+
+// Route has no rules, as Go functions convert the kind.
+func (m *Model) Route(from, to string) fieldmap.Route {
+	return fieldmap.Route{Steps: []*fieldmap.Step{fieldmap.NewGoStep(from, to)}}
 }
 
 func (m *Model) Empty(version string) (*smd.TypedValue, error) {
