@@ -152,3 +152,13 @@ SEED ?= 1
 .PHONY: faults
 faults:
 	go test -tags faults -count=1 -timeout 0 -parallel $(SYSTEMS) -v ./test/faults -faults $(FAULTS) -systems $(SYSTEMS) -seed $(SEED)
+
+# Drawn APIs against the reference model. docs/guarantees.md has the method.
+APIS ?= 5000
+SERVER_APIS ?= 100
+.PHONY: model model-server
+model:
+	go test -tags model -count=1 -timeout 0 -v ./test/model -run TestDrawnAPIs -apis $(APIS) -seed $(SEED) $(MODEL_FLAGS)
+
+model-server:
+	go test -tags model -count=1 -timeout 0 -v ./test/model -run TestOnARealServer -server-apis $(SERVER_APIS) -seed $(SEED)
