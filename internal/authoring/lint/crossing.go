@@ -4,15 +4,20 @@ import (
 	"slices"
 
 	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/fieldmap"
 	"github.com/strata/strata/internal/objectpath"
 )
 
-// crossing is one direction of a step, as it acts on schemas.
+// crossing is one direction of a step, with the schemas at its two ends.
 type crossing struct {
 	source, target *version
-	// rules have From at the source and To at the target, with [0] written as [*].
+	// fields says where each path goes.
+	fields *fieldmap.Step
+	// rules are numbered as in fields. They have From at the source and To at the target, with [0] written as [*].
 	rules []directedRule
 	back  *crossing
+	// onward has the crossings that lead on from the target, once link has joined them.
+	onward []*crossing
 }
 
 type directedRule struct {
@@ -26,8 +31,8 @@ type directedRule struct {
 func (r *directedRule) computes() bool { return r.Convert != "" || r.Forward != "" }
 
 func newCrossing(from, to *version, rules []convert.Rule) *crossing {
-	c := &crossing{source: from, target: to}
-	c.back = &crossing{source: to, target: from, back: c}
+	c := &crossing{source: from, target: to, fields: fieldmap.NewStep(from.Name, to.Name)}
+	c.back = &crossing{source: to, target: from, fields: c.fields.Back, back: c}
 	for _, rule := range rules {
 		c.add(rule)
 	}
@@ -35,6 +40,7 @@ func newCrossing(from, to *version, rules []convert.Rule) *crossing {
 }
 
 func (c *crossing) add(rule convert.Rule) {
+	c.fields.Add(rule.Mapping())
 	directed := directedRule{Rule: rule}
 	directed.From, directed.To = anyItem(rule.From), anyItem(rule.To)
 	directed.firstOnly = !slices.Equal(directed.From, rule.From) || !slices.Equal(directed.To, rule.To)
@@ -54,13 +60,11 @@ func anyItem(path objectpath.Path) objectpath.Path {
 }
 
 // ruleFor returns the rule that governs a path, or nil.
-func (c *crossing) ruleFor(path objectpath.Path) (longest *directedRule) {
-	for i := range c.rules {
-		if rule := &c.rules[i]; rule.From != nil && path.HasPrefix(rule.From) && (longest == nil || len(rule.From) > len(longest.From)) {
-			longest = rule
-		}
+func (c *crossing) ruleFor(path objectpath.Path) *directedRule {
+	if number, found := c.fields.RuleFor(path); found {
+		return &c.rules[number]
 	}
-	return longest
+	return nil
 }
 
 // ownRule returns the rule that names exactly this field, or nil.
@@ -71,29 +75,21 @@ func (c *crossing) ownRule(f *field) *directedRule {
 	return nil
 }
 
-// destination is where the rules send a path. It is false if they send it nowhere.
-func (c *crossing) destination(path objectpath.Path) (objectpath.Path, bool) {
-	rule := c.ruleFor(path)
-	switch {
-	case rule == nil:
-		return path, true
-	case rule.To == nil, rule.computes() && len(path) > len(rule.From):
-		return nil, false
+// destination is where the rules send a path. It is nil if they send it nowhere, or only as a part of a computed value.
+func (c *crossing) destination(path objectpath.Path) objectpath.Path {
+	if rule := c.ruleFor(path); rule != nil && rule.computes() && len(path) > len(rule.From) {
+		return nil
 	}
-	return slices.Concat(rule.To, path[len(rule.From):]), true
+	return anyItem(c.fields.Follow(path))
 }
 
 // counterpart returns the field that holds f's value at the target, of whatever type.
 // If there is none, open tells whether the target keeps the value all the same.
 func (c *crossing) counterpart(f *field) (other *field, open bool) {
-	there, ok := c.destination(f.path)
-	if !ok {
-		return nil, false
+	if there := c.destination(f.path); there != nil {
+		return c.target.root.find(there)
 	}
-	if home, ok := c.back.destination(there); !ok || !slices.Equal(home, f.path) {
-		return nil, false
-	}
-	return c.target.root.find(there)
+	return nil, false
 }
 
 // partner returns the field that shows f at the target, or nil.
@@ -115,7 +111,7 @@ func (c *crossing) unexplained(f *field) bool {
 	if _, open := c.counterpart(f); open || c.partner(f) != nil {
 		return false
 	}
-	return !slices.ContainsFunc(c.rules, func(rule directedRule) bool { return rule.From.HasPrefix(f.path) })
+	return !c.fields.HasRuleIn(f.path)
 }
 
 // outermostUnexplained leaves out the fields that lie within another of the result.

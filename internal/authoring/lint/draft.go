@@ -33,8 +33,8 @@ func Draft(definitions []crdfiles.Definition) ([]byte, error) {
 			return nil, err
 		}
 		steps := &yaml.Node{Kind: yaml.SequenceNode}
-		for _, step := range r.steps {
-			steps.Content = append(steps.Content, r.draftStep(step))
+		for i, g := range r.guessSteps() {
+			steps.Content = append(steps.Content, r.draftStep(r.steps[i], g))
 		}
 		document := mapping("apiVersion", convert.APIVersion, "kind", convert.Kind, "metadata", mapping("name", d.CRD.Name), "spec", mapping("steps", steps))
 		if err := encoder.Encode(document); err != nil {
@@ -51,8 +51,7 @@ type draftedRule struct {
 	heading, remark string
 }
 
-func (r *resource) draftStep(step convert.Step) *yaml.Node {
-	g := r.guess(step)
+func (r *resource) draftStep(step convert.Step, g *guesses) *yaml.Node {
 	var rules []draftedRule
 	for _, rule := range step.Rules {
 		rules = append(rules, draftedRule{Rule: rule})
@@ -84,6 +83,17 @@ func (r *resource) draftStep(step convert.Step) *yaml.Node {
 	node := mapping("from", step.From, "to", step.To, "rules", list)
 	node.HeadComment = strings.Join(g.unshownValues(), "\n")
 	return node
+}
+
+// guessSteps returns the guesses for each step, linked to each other.
+func (r *resource) guessSteps() (all []*guesses) {
+	var crossings []*crossing
+	for _, step := range r.steps {
+		g := r.guess(step)
+		all, crossings = append(all, g), append(crossings, g.crossing)
+	}
+	link(crossings)
+	return all
 }
 
 // guess returns only guesses that compile beside the step's own rules.
@@ -153,7 +163,7 @@ func (g *guesses) keys() (rules []draftedRule) {
 }
 
 func (g *guesses) oneSided(c *crossing) (rules []draftedRule) {
-	for _, f := range c.outermostUnexplained() {
+	for _, f := range slices.DeleteFunc(c.outermostUnexplained(), c.passesThrough) {
 		rule := draftedRule{Rule: convert.Rule{From: f.path}, heading: fmt.Sprintf("Only at %s. If one was renamed, join its two lines.", c.source.Name)}
 		if c != g.crossing {
 			rule.From, rule.To = nil, f.path

@@ -234,3 +234,25 @@ func TestAgainst(t *testing.T) {
 		t.Run(name, func(t *testing.T) { wantFindings(t, run(t, c.files, definitions(t, files)), c.want...) })
 	}
 }
+
+func TestAFieldThatPassesThroughAVersion(t *testing.T) {
+	const both, one = "a: " + text + ", b: " + integer, "b: " + integer
+	files := crd(both, one, both)
+	parted := files + rules("{from: .spec.a}", "{to: .spec.a}")
+	t.Run("needs no rule", func(t *testing.T) { wantFindings(t, run(t, files, nil)) })
+	t.Run("is not parted by a draft", func(t *testing.T) {
+		moved := crd("options: "+object(both+", c: "+text+", d: "+text), "option: "+object(one+", c: "+text+", d: "+text), "option: "+object(both+", c: "+text+", d: "+text))
+		for _, files := range []string{files, moved} {
+			if draft, err := Draft(definitions(t, files)); err != nil || strings.Contains(string(draft), ".a}") {
+				t.Errorf("got %v\n%s", err, draft)
+			}
+		}
+	})
+	t.Run("may not be parted after a release", func(t *testing.T) {
+		wantFindings(t, run(t, parted, definitions(t, files)), "error: v1: .spec.a: …at v3 it was .spec.a, and is now hidden")
+	})
+	t.Run("stays one when that version goes", func(t *testing.T) {
+		without := strings.Replace(crd(both, both), "name: v2", "name: v3", 1)
+		wantFindings(t, run(t, without, definitions(t, files)), "error: v2: the version is gone")
+	})
+}

@@ -9,9 +9,8 @@ import (
 )
 
 func (r *resource) warnOfSteps(report *Report) {
-	for _, step := range r.steps {
-		g := r.guess(step)
-		c := newCrossing(g.source, g.target, step.Rules)
+	for i, g := range r.guessSteps() {
+		c := newCrossing(g.source, g.target, r.steps[i].Rules)
 		r.warnOfFields(report, c, g.crossing, g.perhaps)
 		r.warnOfFields(report, c.back, g.back, g.perhaps)
 		c.source.root.walk(func(a *field) bool {
@@ -26,6 +25,9 @@ func (r *resource) warnOfSteps(report *Report) {
 // warnOfFields names what only c's source has. guessed is c with the likely rules too.
 func (r *resource) warnOfFields(report *Report, c, guessed *crossing, perhaps map[*field]*field) {
 	for _, f := range c.outermostUnexplained() {
+		if guessed.unexplained(f) && guessed.passesThrough(f) {
+			continue
+		}
 		problem := fmt.Sprintf("%s does not have this field, and no rule names it", c.target.Name)
 		if other, _ := c.counterpart(f); other != nil {
 			problem = fmt.Sprintf("its type is %s here and %s at %s, and no rule converts it", f.typeName(), other.typeName(), c.target.Name)
