@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/fieldmap"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // Model is all that Strata knows of a kind's objects. A hub object holds
@@ -119,9 +120,8 @@ type Verdict struct {
 type Schemas interface {
 	// Prepare reports at a server's start what would else fail its first write.
 	Prepare() error
-	// Schema returns the schema of the field at a path such as "spec.ports[0].name",
-	// or nil if the version has no such field.
-	Schema(version, path string) *spec.Schema
+	// Schema returns the schema of the field at a path, or nil if the version has no such field.
+	Schema(version string, path objectpath.Path) *spec.Schema
 	// Empty returns a version's empty object, and with it the type, for structured-merge-diff.
 	Empty(version string) (*typed.TypedValue, error)
 	// Value returns a view for structured-merge-diff, without its managedFields.

@@ -102,6 +102,25 @@ func cutQuoted(text string) (Segment, string, error) {
 	return Segment{}, "", fmt.Errorf("at %q the closing %c] is missing", text, text[1])
 }
 
+// OfError reads a path as a field error of Kubernetes spells it, such as spec.ports[0].labels[a.b].
+// That spelling has no quotes, so a field's name ends at the first dot.
+func OfError(text string) (path Path) {
+	for text = strings.TrimLeft(text, "."); text != ""; text = strings.TrimLeft(text, ".") {
+		if inner, isBracket := strings.CutPrefix(text, "["); isBracket {
+			inner, text, _ = strings.Cut(inner, "]")
+			if position, err := strconv.Atoi(inner); err == nil {
+				path = append(path, Item(position))
+			} else {
+				path = append(path, Segment{Name: inner})
+			}
+			continue
+		}
+		end := strings.IndexAny(text+".", ".[")
+		path, text = append(path, Segment{Name: text[:end]}), text[end:]
+	}
+	return path
+}
+
 // String spells the path as Parse reads it.
 func (p Path) String() string {
 	var text strings.Builder

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -18,19 +16,15 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
-// maxWork ends the cutting back of a very large object, as each cut is tried on
-// the whole. The defaults that then stay in it change no meaning.
-const maxWork = 64 << 20
-
 // conversion is the work on one object. Its result starts as the whole view that
 // a server would give, and is cut back to what the manifest said.
 type conversion struct {
 	*kind.Kind
 	from, to string
-	// source is the manifest, and meant its JSON with defaults.
-	source, meant map[string]any
-	view          kind.Object
-	result        map[string]any
+	// source is the manifest.
+	source map[string]any
+	view   kind.Object
+	result map[string]any
 	// work counts the bytes that were decoded.
 	work int
 }
@@ -47,9 +41,6 @@ func convertObject(ctx context.Context, k *kind.Kind, source map[string]any, fro
 	c := &conversion{Kind: k, from: from, to: to, source: source}
 	original, err := c.decode(source, from)
 	if err != nil {
-		return nil, err
-	}
-	if c.meant, err = toJSON(original); err != nil {
 		return nil, err
 	}
 	hub, err := k.Hub(original)
@@ -73,7 +64,9 @@ func convertObject(ctx context.Context, k *kind.Kind, source map[string]any, fro
 	if c.view, err = c.decode(c.result, to); err != nil {
 		return nil, err
 	}
-	c.trim(c.result, source, "")
+	if err := c.trim(hub); err != nil {
+		return nil, err
+	}
 	return &outcome{manifest: c.result, carried: c.trimCarriers(hub), faults: c.newFaults(ctx, hub)}, nil
 }
 
@@ -149,164 +142,6 @@ func (c *conversion) keepMetadata() {
 	if c.result["metadata"] = metadata; len(metadata) == 0 && written == nil {
 		delete(c.result, "metadata")
 	}
-}
-
-// meansTheSame reports whether the result, as it stands, still reads as the whole view.
-func (c *conversion) meansTheSame() bool {
-	if c.work > maxWork {
-		return false
-	}
-	view, err := c.decode(c.result, c.to)
-	return err == nil && c.SameContent(view, c.view)
-}
-
-// trim cuts back a part of the result. written is the manifest's value at the
-// same place.
-func (c *conversion) trim(value, written any, path string) {
-	if items, isList := value.([]any); isList {
-		for i, item := range items {
-			c.trim(item, itemAt(written, i), fmt.Sprintf("%s[%d]", path, i))
-		}
-	}
-	object, isObject := value.(map[string]any)
-	if !isObject {
-		return
-	}
-	fields, _ := written.(map[string]any)
-	c.keepSpellings(object, fields, path == "")
-	for _, name := range slices.Sorted(maps.Keys(object)) {
-		if path == "" && isEnvelope(name) {
-			continue
-		}
-		if _, isWritten := fields[name]; isWritten || !c.removeIfImplied(object, name, path+"."+name) {
-			c.trim(object[name], fields[name], path+"."+name)
-		}
-	}
-}
-
-func isEnvelope(name string) bool {
-	return name == "apiVersion" || name == "kind" || name == "metadata"
-}
-
-func itemAt(list any, i int) any {
-	if items, _ := list.([]any); i < len(items) {
-		return items[i]
-	}
-	return nil
-}
-
-// keepSpellings puts back what Go types print in their own way or leave out, such as 0.5 for 500m, or false.
-func (c *conversion) keepSpellings(object, written map[string]any, isRoot bool) {
-	for _, name := range slices.Sorted(maps.Keys(written)) {
-		value, isSet := object[name]
-		if isRoot && isEnvelope(name) || !isLeaf(written[name]) || isSet && reflect.DeepEqual(value, written[name]) {
-			continue
-		}
-		object[name] = written[name]
-		if same := c.meansTheSame(); !same && isSet {
-			object[name] = value
-		} else if !same {
-			delete(object, name)
-		}
-	}
-}
-
-func isLeaf(value any) bool {
-	object, _ := value.(map[string]any)
-	items, _ := value.([]any)
-	return len(object)+len(items) == 0
-}
-
-// removeIfImplied removes a field that the version would fill in, unless the manifest set it under another name.
-func (c *conversion) removeIfImplied(object map[string]any, name, path string) bool {
-	value := object[name]
-	delete(object, name)
-	same := c.meansTheSame()
-	object[name] = value
-	if !same || c.wasWritten(value, func(other any) { object[name] = other }, path) {
-		return false
-	}
-	delete(object, name)
-	return true
-}
-
-// wasWritten changes each scalar of a value in turn, to see whether a field of the manifest changes with it.
-func (c *conversion) wasWritten(value any, set func(any), path string) bool {
-	switch value := value.(type) {
-	case map[string]any:
-		return slices.ContainsFunc(slices.Sorted(maps.Keys(value)), func(name string) bool {
-			return c.wasWritten(value[name], func(other any) { value[name] = other }, path+"."+name)
-		})
-	case []any:
-		for i := range value {
-			if c.wasWritten(value[i], func(other any) { value[i] = other }, path+"["+strconv.Itoa(i)+"]") {
-				return true
-			}
-		}
-		return false
-	}
-	defer set(value)
-	return slices.ContainsFunc(c.otherValues(value, path), func(other any) bool {
-		set(other)
-		back, err := c.backAtSource()
-		return err == nil && changesWritten(c.source, c.meant, back, true)
-	})
-}
-
-func (c *conversion) otherValues(value any, path string) []any {
-	if s := c.Schema(c.to, path); s != nil && len(s.Enum) > 0 {
-		return s.Enum
-	}
-	switch value := value.(type) {
-	case bool:
-		return []any{!value}
-	case int64:
-		// Either a bound or a coarser unit at the other version could hide one of these.
-		return []any{value + 1, value - 1, value * 2}
-	case float64:
-		return []any{value / 2}
-	case string:
-		return []any{"1" + value, value + "a"}
-	}
-	return nil
-}
-
-func (c *conversion) backAtSource() (map[string]any, error) {
-	view, err := c.decode(c.result, c.to)
-	if err != nil {
-		return nil, err
-	}
-	hub, err := c.Hub(view)
-	if err != nil {
-		return nil, err
-	}
-	if view, err = c.View(hub, c.from); err != nil {
-		return nil, err
-	}
-	return toJSON(view)
-}
-
-// changesWritten reports whether two objects differ in a scalar that the manifest has.
-func changesWritten(written, before, after any, isRoot bool) bool {
-	switch written := written.(type) {
-	case map[string]any:
-		was, _ := before.(map[string]any)
-		is, _ := after.(map[string]any)
-		for name := range written {
-			if (!isRoot || !isEnvelope(name)) && changesWritten(written[name], was[name], is[name], false) {
-				return true
-			}
-		}
-		return false
-	case []any:
-		for i := range written {
-			if changesWritten(written[i], itemAt(before, i), itemAt(after, i), false) {
-				return true
-			}
-		}
-		return false
-	}
-	return !reflect.DeepEqual(before, after)
 }
 
 // trimCarriers removes a carrier without which the object is the same, and names the fields of the others.

@@ -227,3 +227,10 @@ func lostComments(source, converted []byte) (lost []string) {
 	}
 	return lost
 }
+
+func itemAt(list any, i int) any {
+	if items, _ := list.([]any); i < len(items) {
+		return items[i]
+	}
+	return nil
+}

@@ -7,7 +7,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/spec3"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
@@ -15,12 +14,13 @@ import (
 
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // Prepare leaves all to the first request: the CRD has been checked, and a server may have hundreds.
 func (m *Model) Prepare() error { return nil }
 
-func (m *Model) Schema(version, path string) *spec.Schema {
+func (m *Model) Schema(version string, path objectpath.Path) *spec.Schema {
 	return kind.SchemaAt(*m.versions[version].openAPI(), path, nil)
 }
 
@@ -36,7 +36,7 @@ func (v *version) newEmpty() (*typed.TypedValue, error) {
 			tolerateMissingKeys(s)
 		}
 	}
-	types, err := managedfields.NewTypeConverter(document.Components.Schemas, false)
+	types, err := kind.MergeTypes(document.Components.Schemas)
 	if err != nil {
 		return nil, err
 	}

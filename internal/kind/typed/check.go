@@ -16,6 +16,7 @@ import (
 	"k8s.io/kube-openapi/pkg/util"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // mistakes collects what is wrong with one declaration.
@@ -101,10 +102,10 @@ func (m *Model) checkVersion(v *VersionDeclaration, found *mistakes) (models []s
 		found.addf("version %q lacks the meta types: call metav1.AddToGroupVersion when registering it", v.Name)
 	}
 	if _, described := m.models[models[0]]; described {
-		if s := k.Schema(v.Name, v.ReplicasPath); d.Scale != nil && (s == nil || !s.Type.Contains("integer")) {
+		if s := k.Schema(v.Name, objectpath.OfError(v.ReplicasPath)); d.Scale != nil && (s == nil || !s.Type.Contains("integer")) {
 			found.addf("version %q has no integer field at ReplicasPath %q", v.Name, v.ReplicasPath)
 		}
-		if d.HasStatus && k.Schema(v.Name, "status") == nil {
+		if d.HasStatus && k.Schema(v.Name, objectpath.Path{{Name: "status"}}) == nil {
 			found.addf("Status is set, but version %q has no status field", v.Name)
 		}
 	}

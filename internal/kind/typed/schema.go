@@ -3,7 +3,6 @@ package typed
 import (
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/kube-openapi/pkg/builder3"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/strata/strata/internal/fieldmap"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 func (m *Model) Documents() kind.Documents { return nil }
@@ -26,7 +26,7 @@ func (m *Model) Prepare() error {
 	return err
 }
 
-func (m *Model) Schema(version, path string) *spec.Schema {
+func (m *Model) Schema(version string, path objectpath.Path) *spec.Schema {
 	resolve := func(name string) spec.Schema { return m.models[name].Schema }
 	return kind.SchemaAt(resolve(util.GetCanonicalTypeName(m.NewView(version))), path, resolve)
 }
@@ -58,7 +58,7 @@ func (m *Model) emptyValues() (map[string]*smd.TypedValue, error) {
 	if err != nil {
 		return nil, err
 	}
-	types, err := managedfields.NewTypeConverter(models, false)
+	types, err := kind.MergeTypes(models)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 func (m *Model) ValidateView(version string, view, old kind.Object) field.ErrorList {
@@ -190,7 +191,7 @@ func (r reading) path(hubPath string) (string, bool) {
 			break
 		}
 	}
-	return path, r.kind.Schema(r.as.Name, path) != nil
+	return path, r.kind.Schema(r.as.Name, objectpath.OfError(path)) != nil
 }
 
 // explains reports whether the cause of err can be seen at this version.

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
 // Apply is one server-side apply.
@@ -31,7 +32,7 @@ type Merge struct {
 
 	tracker *Tracker
 	apply   Apply
-	live    *state
+	live    *fieldtree.Object
 	ledger  *ledger
 	applier *entry
 	pruning *pruning
@@ -48,12 +49,12 @@ func (t *Tracker) Merge(before *kind.Views, a Apply) (*Merge, error) {
 	if err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
-	m := &Merge{Claimed: claimed.Difference(unowned), tracker: t, apply: a, live: t.state(before)}
+	m := &Merge{Claimed: claimed.Difference(unowned), tracker: t, apply: a, live: fieldtree.Of(t.kind, before)}
 	if m.ledger, err = t.ledgerForApply(m.live, a.Version); err != nil {
 		return nil, err
 	}
 	m.applier = m.ledger.entryOf(a.Actor, metav1.ManagedFieldsOperationApply)
-	if m.pruning, err = planPruning(m.live, m.ledger, m.applier, holding{version: a.Version, owned: m.Claimed, applied: m.Claimed}); err != nil {
+	if m.pruning, err = planPruning(m.live, m.ledger, m.applier, fieldtree.Holding{Version: a.Version, Owned: m.Claimed, Applied: m.Claimed}); err != nil {
 		return nil, err
 	}
 	if m.pruned, err = m.pruning.run(); err != nil {
@@ -119,7 +120,7 @@ func (m *Merge) Record(after *kind.Views) (warnings []string, err error) {
 }
 
 // ledgerForApply opens an object's ledger, and gives it an owner for all its fields if it has none.
-func (t *Tracker) ledgerForApply(live *state, version string) (*ledger, error) {
+func (t *Tracker) ledgerForApply(live *fieldtree.Object, version string) (*ledger, error) {
 	if live.Hub == nil {
 		return t.openLedger(nil)
 	}
@@ -132,16 +133,16 @@ func (t *Tracker) ledgerForApply(live *state, version string) (*ledger, error) {
 
 // resumeTracking gives every field to before-first-apply: in one entry if some
 // version shows them all, and else at the first version that shows each.
-func (l *ledger) resumeTracking(live *state, applied string) error {
+func (l *ledger) resumeTracking(live *fieldtree.Object, applied string) error {
 	versions := []string{applied}
-	for _, version := range live.kind.VersionNames() {
+	for _, version := range live.Kind.VersionNames() {
 		if version != applied {
 			versions = append(versions, version)
 		}
 	}
-	creation := newChange(live.kind, live.kind.Views(nil), live.Views)
+	creation := newChange(live.Kind, live.Kind.Views(nil), live.Views)
 	for _, version := range versions {
-		hides, err := live.hidesSomething(version)
+		hides, err := live.HidesSomething(version)
 		if err != nil {
 			return err
 		}
@@ -153,21 +154,21 @@ func (l *ledger) resumeTracking(live *state, applied string) error {
 		return err
 	}
 	for i, version := range versions[1:] {
-		view, err := live.tree(version)
+		view, err := live.Tree(version)
 		if err != nil {
 			return err
 		}
-		fields := view.fields
+		fields := view.Fields
 		for _, earlier := range versions[:i+1] {
-			if fields, err = live.hiddenAt(earlier, version, fields); err != nil {
+			if fields, err = live.HiddenAt(earlier, version, fields); err != nil {
 				return err
 			}
 		}
-		for _, item := range withRole(fields, roleItem) {
-			fields = append(fields, withRole(item.children, roleKey)...)
+		for _, item := range fieldtree.WithRole(fields, fieldtree.RoleItem) {
+			fields = append(fields, fieldtree.WithRole(item.Children, fieldtree.RoleKey)...)
 		}
 		e := l.entryOf(Actor{Manager: beforeFirstApply, Version: version}, metav1.ManagedFieldsOperationUpdate)
-		e.set(pathsOf(fields).Difference(unowned))
+		e.set(fieldtree.PathsOf(fields).Difference(unowned))
 		e.touch()
 	}
 	return nil

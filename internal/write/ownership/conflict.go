@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
 // conflict is a field that an apply would change and another manager owns. The
@@ -61,7 +63,7 @@ func (m *Merge) changeByPruning() (*change, error) {
 			return nil, err
 		}
 		k.Default(view)
-		if after, err = m.pruned.base.replaced(view, m.apply.Version); err != nil {
+		if after, err = m.pruned.base.Replaced(view, m.apply.Version); err != nil {
 			// A converter may refuse an object that is still incomplete.
 			after = m.pruned.base
 		}
@@ -85,8 +87,8 @@ func inRenamedItems(applied *change, applierVersion, ownerVersion string) (*fiel
 		return nil, err
 	}
 	newValues := map[string]bool{}
-	for _, f := range newTree(after).in(sent.Modified) {
-		newValues[fmt.Sprint(f.value)] = true
+	for _, f := range fieldtree.NewTree(after).In(sent.Modified) {
+		newValues[fmt.Sprint(f.Value)] = true
 	}
 	lists := fieldpath.NewSet()
 	for path := range seen.Added.All() {

@@ -68,3 +68,50 @@ func TestConversionsOfAnApply(t *testing.T) {
 		})
 	}
 }
+
+// BenchmarkAcrossVersions times the last step of each case. Ten times the items must take about ten times as long.
+func BenchmarkAcrossVersions(b *testing.B) {
+	list := keyedList("name", item)
+	byRules := kindOf(b, stepOf(v1, v2, "from: .spec.l, to: .spec.k"), "l: "+list, "k: "+list)
+	run := func(name string, k *kind.Kind, steps ...step) {
+		b.Run(name, func(b *testing.B) {
+			s := newStore(k, v1)
+			for _, step := range steps[:len(steps)-1] {
+				must(step.do(s))
+			}
+			for before := s.hub; b.Loop(); s.hub = before {
+				must(steps[len(steps)-1].do(s))
+			}
+		})
+	}
+	for _, n := range []int{500, 5000} {
+		items := "[" + variables(n, "{name: p%d, port: 1}") + "]"
+		asList, asMap := worker("image: a, env: ["+variables(n, "{name: V%d, value: x}")+"]"), "spec: {image: a, env: {"+variables(n, "V%d: x")+"}}"
+		for _, c := range []struct {
+			name               string
+			kind               *kind.Kind
+			other              string
+			here, there, least string
+		}{
+			{"rules", byRules, v2, "spec: {l: " + items + "}", "spec: {k: " + items + "}", ""},
+			{"Go", workerPools(), v1alpha1, asList, asMap, worker("image: a")},
+		} {
+			name := fmt.Sprintf("%s/%d items/", c.name, n)
+			here, there := apply("a", v1, c.here), apply("a", c.other, c.there)
+			run(name+"plain", c.kind, here, here)
+			run(name+"moved", c.kind, here, there)
+			run(name+"moved back", c.kind, there, here)
+			run(name+"shared", c.kind, here, apply("b", c.other, c.there), apply("a", v1, c.least))
+			run(name+"retired", c.kind, there, retire(c.other, v1))
+		}
+	}
+	for _, n := range []int{2, 20} {
+		spec := "spec: {l: [" + variables(50, "{name: p%d, port: 1}") + "]}"
+		var properties []string
+		var steps []step
+		for i := range n {
+			properties, steps = append(properties, "l: "+list), append(steps, apply(fmt.Sprint("m", i), fmt.Sprint("v", i+1), spec))
+		}
+		run(fmt.Sprintf("rules/%d versions/withdrawn", n), kindOf(b, "", properties...), append(steps, apply("m0", v1, ""))...)
+	}
+}

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
 // metadataParents also hold what nobody owns, such as the server's finalizers.
@@ -18,22 +20,24 @@ var metadataParents = fieldpath.NewSet(
 // decision sorts the fields that nobody owns at one version into those that are
 // held at another, and those that go.
 type decision struct {
-	live    *state
+	live    *fieldtree.Object
 	version string
-	fields  []*field
-	holders []*counterparts
+	fields  []*fieldtree.Field
+	holders []*fieldtree.Holder
 	// goes has the fields that are not known to be held, and heldBy the others.
-	goes   map[*field]bool
-	heldBy map[*field]*counterparts
+	goes   map[*fieldtree.Field]bool
+	heldBy map[*fieldtree.Field]*fieldtree.Holder
+	// hiding has the lists that hide items which must stay, and so must not go when they lose their last visible one.
+	hiding []*fieldtree.Field
 }
 
 // decide adds to p.removed those of the given fields that nobody holds.
 func (p *pruning) decide(version string, givenUp *fieldpath.Set) (*decision, error) {
-	d := &decision{live: p.live, version: version, goes: map[*field]bool{}, heldBy: map[*field]*counterparts{}}
+	d := &decision{live: p.live, version: version, goes: map[*fieldtree.Field]bool{}, heldBy: map[*fieldtree.Field]*fieldtree.Holder{}}
 	if givenUp.Empty() {
 		return d, nil
 	}
-	view, err := p.live.tree(version)
+	view, err := p.live.Tree(version)
 	if err != nil {
 		return nil, err
 	}
@@ -42,12 +46,12 @@ func (p *pruning) decide(version string, givenUp *fieldpath.Set) (*decision, err
 	for _, f := range d.fields {
 		d.goes[f] = true
 	}
-	var claim *counterparts
+	var claim *fieldtree.Holder
 	for i, h := range holdings {
-		if h.owned = besides(h.owned, d.fields); h.version == version || h.owned.Empty() {
+		if h.Owned = besides(h.Owned, d.fields); h.Version == version || h.Owned.Empty() {
 			continue
 		}
-		holder, err := p.live.counterparts(version, h)
+		holder, err := p.live.Holder(version, h)
 		if err != nil {
 			return nil, err
 		}
@@ -58,45 +62,46 @@ func (p *pruning) decide(version string, givenUp *fieldpath.Set) (*decision, err
 	if err := d.spareWhatIsHeld(claim); err != nil {
 		return nil, err
 	}
-	if removed := pathsOf(only(d.fields, func(f *field) bool { return d.goes[f] })); !removed.Empty() {
-		if earlier := p.removed[version]; earlier != nil {
-			removed = removed.Union(earlier)
-		}
-		p.removed[version] = removed
+	if err := d.spareOrphans(); err != nil {
+		return nil, err
+	}
+	p.removed[version] = p.removed[version].with(d.removal())
+	if p.removed[version].fields.Empty() {
+		delete(p.removed, version)
 	}
 	return d, nil
 }
 
 // unownedAt returns the fields that would go if there were no other version.
-func unownedAt(view *tree, version string, givenUp *fieldpath.Set, holdings []holding) []*field {
+func unownedAt(view *fieldtree.Tree, version string, givenUp *fieldpath.Set, holdings []fieldtree.Holding) []*fieldtree.Field {
 	owned, applied := metadataParents, metadataParents
 	for _, h := range holdings {
-		if h.version == version {
-			owned, applied = owned.Union(h.owned), applied.Union(h.applied)
+		if h.Version == version {
+			owned, applied = owned.Union(h.Owned), applied.Union(h.Applied)
 		} else {
-			owned = owned.Union(within(h.owned, "metadata"))
+			owned = owned.Union(within(h.Owned, "metadata"))
 		}
 	}
 	withParents := func(set *fieldpath.Set) *fieldpath.Set {
-		return set.EnsureNamedFieldsAreMembers(view.typed.Schema(), view.typed.TypeRef())
+		return set.EnsureNamedFieldsAreMembers(view.Typed.Schema(), view.Typed.TypeRef())
 	}
 	unwanted, applied := withParents(givenUp).Difference(withParents(owned)), withParents(applied)
-	isUnwanted := func(f *field) bool { return f.role != roleKey && unwanted.Has(f.path) }
-	return only(view.fields, func(f *field) bool {
+	isUnwanted := func(f *fieldtree.Field) bool { return f.Role != fieldtree.RoleKey && unwanted.Has(f.Path) }
+	return fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool {
 		// Having created a parent is no reason to keep it once it is empty.
-		emptied := f.role == roleParent && len(f.children) > 0 && !applied.Has(f.path) && len(only(f.children, isUnwanted)) == len(f.children)
+		emptied := f.Role == fieldtree.RoleParent && len(f.Children) > 0 && !applied.Has(f.Path) && len(fieldtree.Only(f.Children, isUnwanted)) == len(f.Children)
 		return emptied || isUnwanted(f)
 	})
 }
 
 // besides returns the part of owned that could be the same as one of fields.
 // Conversion leaves metadata as it is, and keeps the status apart from the rest.
-func besides(owned *fieldpath.Set, fields []*field) *fieldpath.Set {
+func besides(owned *fieldpath.Set, fields []*fieldtree.Field) *fieldpath.Set {
 	status, near := within(owned, "status"), fieldpath.NewSet()
 	if slices.ContainsFunc(fields, inStatus) {
 		near = status
 	}
-	if slices.ContainsFunc(fields, func(f *field) bool { return !inStatus(f) && !inMetadata(f) }) {
+	if slices.ContainsFunc(fields, func(f *fieldtree.Field) bool { return !inStatus(f) && !f.InMetadata() }) {
 		near = near.Union(owned.Difference(status).Difference(within(owned, "metadata")))
 	}
 	return near
@@ -107,23 +112,22 @@ func within(set *fieldpath.Set, name string) *fieldpath.Set {
 	return set.Difference(set.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie(name))))
 }
 
-func inMetadata(f *field) bool { return *f.path[0].FieldName == "metadata" }
-func inStatus(f *field) bool   { return *f.path[0].FieldName == "status" }
+func inStatus(f *fieldtree.Field) bool { return *f.Path[0].FieldName == "status" }
 
 // spareWhatIsHeld asks each holder in turn. claim is the holder, if any, that stands for the applier itself.
-func (d *decision) spareWhatIsHeld(claim *counterparts) error {
-	for _, items := range byDepth(withRole(d.fields, roleItem)) {
+func (d *decision) spareWhatIsHeld(claim *fieldtree.Holder) error {
+	for _, items := range fieldtree.ByDepth(fieldtree.WithRole(d.fields, fieldtree.RoleItem)) {
 		for _, holder := range d.holders {
-			d.spare(holder, holder.items(d.undecided(items))...)
+			d.spare(holder, holder.Items(d.undecided(items))...)
 		}
 	}
 	for _, holder := range d.holders {
-		held := holder.values(d.undecided(withRole(d.fields, roleValue)))
+		held := holder.Values(d.undecided(fieldtree.WithRole(d.fields, fieldtree.RoleValue)))
 		if d.spare(holder, held...); holder != claim {
 			continue
 		}
 		// The applier gives up what its new version cannot state, and the merge brings back the rest.
-		partly, err := d.live.partlyShownAt(claim.version, d.version, held)
+		partly, err := d.live.PartlyShownAt(claim.Version, d.version, held)
 		if err != nil {
 			return err
 		}
@@ -132,33 +136,50 @@ func (d *decision) spareWhatIsHeld(claim *counterparts) error {
 			delete(d.heldBy, f)
 		}
 	}
-	for _, parents := range byDepth(withRole(d.fields, roleParent)) {
+	for _, parents := range fieldtree.ByDepth(fieldtree.WithRole(d.fields, fieldtree.RoleParent)) {
 		for _, holder := range d.holders {
 			for _, emptied := range []bool{true, false} {
-				candidates := only(d.undecided(parents), func(f *field) bool { return !d.goes[f.parent] && d.isEmptied(f) == emptied })
-				d.spare(holder, only(holder.parents(candidates, !emptied), func(f *field) bool { return d.canStand(f, holder) })...)
+				candidates := fieldtree.Only(d.undecided(parents), func(f *fieldtree.Field) bool { return !d.goes[f.Parent] && d.isEmptied(f) == emptied })
+				d.spare(holder, fieldtree.Only(holder.Parents(candidates, !emptied), func(f *fieldtree.Field) bool { return d.canStand(f, holder) })...)
 			}
 		}
+	}
+	for _, holder := range d.holders {
+		lists := fieldtree.Only(fieldtree.WithRole(d.fields, fieldtree.RoleParent), holder.HoldsHiddenItems)
+		d.hiding = append(d.hiding, lists...)
 	}
 	return d.spareRequiredFields()
 }
 
+// removal returns what goes.
+func (d *decision) removal() removal {
+	return removal{
+		fields:  fieldtree.PathsOf(fieldtree.Only(d.fields, func(f *fieldtree.Field) bool { return d.goes[f] })),
+		emptied: fieldtree.PathsOf(fieldtree.Only(d.hiding, func(list *fieldtree.Field) bool { return isList(list) && !d.goes[list] && d.isEmptied(list) })),
+	}
+}
+
+func isList(f *fieldtree.Field) bool {
+	_, isList := f.Value.([]any)
+	return isList
+}
+
 // undecided returns the fields that still go, but not merely with an item around them.
-func (d *decision) undecided(fields []*field) []*field {
-	return only(fields, func(f *field) bool {
-		for outer := f.parent; outer != nil; outer = outer.parent {
-			if outer.role == roleItem && d.goes[outer] {
+func (d *decision) undecided(fields []*fieldtree.Field) []*fieldtree.Field {
+	return fieldtree.Only(fields, func(f *fieldtree.Field) bool {
+		for outer := f.Parent; outer != nil; outer = outer.Parent {
+			if outer.Role == fieldtree.RoleItem && d.goes[outer] {
 				return false
 			}
 		}
-		return d.goes[f] && !inMetadata(f)
+		return d.goes[f] && !f.InMetadata()
 	})
 }
 
 // spare keeps fields, and the parents that they lie in.
-func (d *decision) spare(holder *counterparts, fields ...*field) {
+func (d *decision) spare(holder *fieldtree.Holder, fields ...*fieldtree.Field) {
 	for _, f := range fields {
-		for ; f != nil; f = f.parent {
+		for ; f != nil; f = f.Parent {
 			if d.goes[f] {
 				d.goes[f], d.heldBy[f] = false, holder
 			}
@@ -167,38 +188,41 @@ func (d *decision) spare(holder *counterparts, fields ...*field) {
 }
 
 // isEmptied reports whether nothing would be left of a parent but other empty parents.
-func (d *decision) isEmptied(parent *field) bool {
-	return !slices.ContainsFunc(parent.children, func(f *field) bool { return !d.goes[f] || f.role == roleParent && !d.isEmptied(f) })
+func (d *decision) isEmptied(parent *fieldtree.Field) bool {
+	return !slices.ContainsFunc(parent.Children, func(f *fieldtree.Field) bool { return !d.goes[f] || f.Role == fieldtree.RoleParent && !d.isEmptied(f) })
 }
 
 // canStand reports whether a parent may stay for a holder. One that loses a
 // required field does not stay for hidden fields alone: they go with it.
-func (d *decision) canStand(parent *field, holder *counterparts) bool {
-	return len(only(d.lostRequired(parent), func(f *field) bool { return f.role == roleValue })) == 0 ||
-		parent.contains(func(f *field) bool { return holder.ofValues().Has(f.path) })
+func (d *decision) canStand(parent *fieldtree.Field, holder *fieldtree.Holder) bool {
+	return len(fieldtree.Only(d.lostRequired(parent), func(f *fieldtree.Field) bool { return f.Role == fieldtree.RoleValue })) == 0 ||
+		len(holder.Values(parent.Values())) > 0
 }
 
-func (d *decision) lostRequired(f *field) []*field {
-	required := d.live.schemaAt(d.version, f.path).Required
-	return only(f.children, func(child *field) bool { return d.goes[child] && slices.Contains(required, child.name()) })
+func (d *decision) lostRequired(f *fieldtree.Field) []*fieldtree.Field {
+	required := d.live.SchemaAt(d.version, f.Path).Required
+	return fieldtree.Only(f.Children, func(child *fieldtree.Field) bool { return d.goes[child] && slices.Contains(required, child.Name()) })
 }
 
 // spareRequiredFields keeps what stays for a holder valid, where that holder's
 // version has no way to state a required field of it.
 func (d *decision) spareRequiredFields() error {
 	for _, holder := range d.holders {
-		var required []*field
+		var required []*fieldtree.Field
 		for _, f := range d.fields {
 			if d.heldBy[f] == holder {
-				required = append(required, withRole(d.lostRequired(f), roleValue)...)
+				required = append(required, fieldtree.WithRole(d.lostRequired(f), fieldtree.RoleValue)...)
 			}
 		}
 		if len(required) == 0 {
 			continue
 		}
-		shown := holder.forth.disturbing(required, effect.onShown)
-		for _, f := range required {
-			d.goes[f] = slices.Contains(shown, f)
+		shown, err := d.live.ShownAt(holder.Version, d.version, required)
+		if err != nil {
+			return err
+		}
+		for _, f := range fieldtree.Except(required, shown) {
+			d.goes[f] = false
 		}
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
 // These match the built-in APIs, whose clients know them.
@@ -87,19 +89,19 @@ func (l *ledger) entryOf(actor Actor, operation metav1.ManagedFieldsOperationTyp
 }
 
 // holdings returns what all but one entry own, by version.
-func (l *ledger) holdings(except *entry) []holding {
-	var all []holding
+func (l *ledger) holdings(except *entry) []fieldtree.Holding {
+	var all []fieldtree.Holding
 	for _, e := range l.entries {
 		if e == except {
 			continue
 		}
-		i := slices.IndexFunc(all, func(h holding) bool { return h.version == e.version })
+		i := slices.IndexFunc(all, func(h fieldtree.Holding) bool { return h.Version == e.version })
 		if i < 0 {
-			i, all = len(all), append(all, holding{version: e.version, owned: fieldpath.NewSet(), applied: fieldpath.NewSet()})
+			i, all = len(all), append(all, fieldtree.Holding{Version: e.version, Owned: fieldpath.NewSet(), Applied: fieldpath.NewSet()})
 		}
-		all[i].owned = all[i].owned.Union(e.fields)
+		all[i].Owned = all[i].Owned.Union(e.fields)
 		if e.Operation == metav1.ManagedFieldsOperationApply {
-			all[i].applied = all[i].applied.Union(e.fields)
+			all[i].Applied = all[i].Applied.Union(e.fields)
 		}
 	}
 	return all

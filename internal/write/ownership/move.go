@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/fieldtree"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // MoveManagers returns the managedFields of hub with every manager at one
@@ -30,12 +33,12 @@ func (t *Tracker) MoveManagers(hub kind.Object, from, to string) (entries []meta
 	if from == to || !slices.ContainsFunc(l.entries, func(e *entry) bool { return e.version == from }) {
 		return hub.GetManagedFields(), nil, nil
 	}
-	live := t.state(t.kind.Views(hub))
+	live := fieldtree.Of(t.kind, t.kind.Views(hub))
 	for _, e := range slices.Clone(l.entries) {
 		if e.version != from {
 			continue
 		}
-		fields, hidden, err := t.translate(live.withZerosFilled(from, e.fields), e.fields, from, to)
+		fields, hidden, err := translate(withZerosFilled(live, from, e.fields), e.fields, from, to)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -50,55 +53,91 @@ func (t *Tracker) MoveManagers(hub kind.Object, from, to string) (entries []meta
 }
 
 // translate returns the fields at one version that are owned at another, and names those that it cannot show.
-func (s *state) translate(owned *fieldpath.Set, from, to string) (_ *fieldpath.Set, hidden []string, err error) {
+func translate(s *fieldtree.Object, owned *fieldpath.Set, from, to string) (_ *fieldpath.Set, hidden []string, err error) {
 	metadata := within(owned, "metadata")
 	if owned = owned.Difference(metadata); owned.Empty() {
 		return metadata, nil, nil
 	}
-	c, err := s.counterparts(to, holding{version: from, owned: owned, applied: fieldpath.NewSet()})
+	c, err := s.Holder(to, fieldtree.Holding{Version: from, Owned: owned})
 	if err != nil {
 		return nil, nil, err
 	}
-	source := c.forth.target.in(owned)
-	candidates := only(c.forth.source.fields, func(f *field) bool { return !inMetadata(f) })
-	same := c.values(withRole(candidates, roleValue))
-	for _, items := range byDepth(withRole(candidates, roleItem)) {
-		for _, item := range c.items(items) {
-			same = append(append(same, item), withRole(item.children, roleKey)...)
+	source, err := s.Tree(from)
+	if err != nil {
+		return nil, nil, err
+	}
+	target, err := s.Tree(to)
+	if err != nil {
+		return nil, nil, err
+	}
+	fields := source.In(owned)
+	candidates := fieldtree.Only(target.Fields, func(f *fieldtree.Field) bool { return !f.InMetadata() })
+	same := c.Values(fieldtree.Only(candidates, func(f *fieldtree.Field) bool { return f.Role == fieldtree.RoleValue || f.Role == fieldtree.RoleKey }))
+	for _, items := range fieldtree.ByDepth(fieldtree.WithRole(candidates, fieldtree.RoleItem)) {
+		for _, item := range c.Items(items) {
+			same = append(append(same, item), fieldtree.WithRole(item.Children, fieldtree.RoleKey)...)
 		}
 	}
-	bare := pathsOf(withRole(source, roleParent))
-	if c, err = s.counterparts(to, holding{version: from, owned: bare, applied: bare}); err != nil {
-		return nil, nil, err
+	for _, parents := range fieldtree.ByDepth(fieldtree.WithRole(candidates, fieldtree.RoleParent)) {
+		same = append(same, c.SameParents(parents)...)
 	}
-	for _, parents := range byDepth(only(withRole(candidates, roleParent), c.reaches)) {
-		same = append(same, c.parents(parents, true)...)
-	}
-	translated := pathsOf(same)
+	translated := fieldtree.PathsOf(same)
 
-	unshown, err := s.hiddenAt(to, from, source)
+	unshown, err := s.HiddenAt(to, from, fields)
 	if err != nil {
 		return nil, nil, err
 	}
-	hidden = namesOf(outermost(source, unshown))
-	// What an applier stated as empty is not there to be probed, and keeps its path if it can.
-	for path := range owned.Leaves().Difference(pathsOf(source)).All() {
-		if s.schemaAt(to, path) != noSchema {
-			translated.Insert(path.Copy())
+	hidden = namesOf(outermost(fields, unshown))
+	// What an applier stated as empty is not in the object, and goes where the rules would put it.
+	route := s.Kind.Route(from, to)
+	for path := range owned.Leaves().Difference(fieldtree.PathsOf(fields)).All() {
+		if moved := withItemsOf(path, route.Follow(fieldtree.InSchema(path))); moved != nil && s.SchemaAt(to, moved) != fieldtree.NoSchema {
+			translated.Insert(moved)
 		}
 	}
 	return translated.Union(metadata), hidden, nil
 }
 
-// withZerosFilled returns the state with a value in each owned field that holds
+// withItemsOf puts the items of one path in place of the [*] of another. It returns nil if their numbers differ.
+func withItemsOf(source fieldpath.Path, path objectpath.Path) (result fieldpath.Path) {
+	items := slices.DeleteFunc(source.Copy(), func(step fieldpath.PathElement) bool { return step.FieldName != nil })
+	if len(path)-path.Count(objectpath.NoItems) != len(items) {
+		return nil
+	}
+	for _, segment := range path {
+		if segment.Items == objectpath.NoItems {
+			result = append(result, fieldpath.FieldNameElement(segment.Name))
+		} else {
+			result, items = append(result, items[0]), items[1:]
+		}
+	}
+	return result
+}
+
+// withZerosFilled returns the object with a value in each owned field that holds
 // a zero. A Go type omits those, yet their owner conflicts with any other value.
 // It returns s if there are none, or if the kind cannot convert the result.
-func (s *state) withZerosFilled(version string, owned *fieldpath.Set) *state {
-	view, err := s.Typed(version)
+func withZerosFilled(s *fieldtree.Object, version string, owned *fieldpath.Set) *fieldtree.Object {
+	view, err := s.Tree(version)
 	if err != nil {
 		return s
 	}
-	encoded, err := value.ToJSON(view.AsValue())
+	isSet := func(f *fieldtree.Field) bool { return f.Value != "" || f.Role == fieldtree.RoleKey }
+	zeros := owned.Difference(within(owned, "metadata")).Leaves().Difference(fieldtree.PathsOf(fieldtree.Only(view.In(owned), isSet)))
+	if zeros.Empty() {
+		return s
+	}
+	fillers := map[string]map[string]any{}
+	for path := range zeros.All() {
+		parent, name := path[:len(path)-1].String(), path[len(path)-1].FieldName
+		if filler := nonZero(s.SchemaAt(version, path)); name != nil && filler != nil {
+			if fillers[parent] == nil {
+				fillers[parent] = map[string]any{}
+			}
+			fillers[parent][*name] = filler
+		}
+	}
+	encoded, err := value.ToJSON(view.Typed.AsValue())
 	if err != nil {
 		return s
 	}
@@ -107,32 +146,17 @@ func (s *state) withZerosFilled(version string, owned *fieldpath.Set) *state {
 		return s
 	}
 	//nolint:staticcheck // It is a copy of a view.
-	editable := newTree(typed.AsTypedUnvalidated(duplicate, view.Schema(), view.TypeRef()))
-	parents := map[string]*field{}
-	for _, f := range editable.fields {
-		parents[f.String()] = f
-	}
-	filled := false
-	for path := range owned.Difference(within(owned, "metadata")).Leaves().All() {
-		parent, name := parents[dotted(path[:len(path)-1])], path[len(path)-1].FieldName
-		if parent == nil || name == nil || slices.ContainsFunc(withRole(parent.children, roleKey), func(key *field) bool { return key.name() == *name }) {
-			continue
-		}
-		content, isMap := parent.value.(map[string]any)
-		if current, isThere := content[*name]; isMap && (!isThere || current == "") {
-			if filler := nonZero(s.schemaAt(version, path)); filler != nil {
-				content[*name], filled = filler, true
-			}
+	editable := fieldtree.NewTree(typed.AsTypedUnvalidated(duplicate, view.Typed.Schema(), view.Typed.TypeRef()))
+	for _, f := range editable.Fields {
+		if content, isMap := f.Value.(map[string]any); isMap {
+			maps.Copy(content, fillers[f.Path.String()])
 		}
 	}
-	if !filled {
-		return s
-	}
-	edited, err := s.kind.FromTyped(editable.typed, version)
+	edited, err := s.Kind.FromTyped(editable.Typed, version)
 	if err != nil {
 		return s
 	}
-	result, err := s.replaced(edited, version)
+	result, err := s.Replaced(edited, version)
 	if err != nil {
 		return s
 	}
@@ -143,7 +167,7 @@ func (s *state) withZerosFilled(version string, owned *fieldpath.Set) *state {
 func nonZero(s *spec.Schema) any {
 	switch {
 	case len(s.Enum) > 0:
-		return otherEnumValue(s, "")
+		return fieldtree.OtherEnumValue(s, "")
 	case s.Type.Contains("integer"), s.Type.Contains("number"):
 		return 1
 	case s.Type.Contains("boolean"):

@@ -9,27 +9,55 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
 // pruning is the decision on what an applier gives up. It is taken on the live
 // object alone, so no half-pruned object has a say in it.
 type pruning struct {
-	live *state
+	live *fieldtree.Object
 	// last is the version of the applier's last apply, and next that of this one.
 	last, next string
 	// others is what the other managers own, by version, and claim what the applier now states.
-	others []holding
-	claim  holding
+	others []fieldtree.Holding
+	claim  fieldtree.Holding
 
 	// removed has the fields that go, by the version that names them.
-	removed map[string]*fieldpath.Set
+	removed map[string]removal
 	// spared are the items, at last, that stay only for a field in them.
-	spared []*field
+	spared []*fieldtree.Field
 }
 
-func planPruning(live *state, l *ledger, applier *entry, claim holding) (*pruning, error) {
-	p := &pruning{live: live, last: applier.version, next: claim.version, claim: claim, removed: map[string]*fieldpath.Set{}}
-	if applier.fields.Empty() || p.last == p.next && applier.fields.Difference(claim.owned).Empty() {
+// removal is what goes at one version. Its zero value removes nothing.
+type removal struct {
+	fields *fieldpath.Set
+	// emptied are the lists that stay although all their items go.
+	emptied *fieldpath.Set
+}
+
+func (r removal) with(other removal) removal {
+	if r.fields == nil {
+		return other
+	}
+	return removal{fields: r.fields.Union(other.fields), emptied: r.emptied.Union(other.emptied)}
+}
+
+// from returns a view without the fields.
+func (r removal) from(view *fieldtree.Tree) *typed.TypedValue {
+	replacements := map[*fieldtree.Field]any{}
+	for _, f := range view.Fields {
+		if r.fields.Has(f.Path) {
+			replacements[f] = nil
+		} else if r.emptied.Has(f.Path) {
+			replacements[f] = []any{}
+		}
+	}
+	return view.Edited(replacements)
+}
+
+func planPruning(live *fieldtree.Object, l *ledger, applier *entry, claim fieldtree.Holding) (*pruning, error) {
+	p := &pruning{live: live, last: applier.version, next: claim.Version, claim: claim, removed: map[string]removal{}}
+	if applier.fields.Empty() || p.last == p.next && applier.fields.Difference(claim.Owned).Empty() {
 		return p, nil
 	}
 	p.others = l.holdings(applier)
@@ -38,42 +66,46 @@ func planPruning(live *state, l *ledger, applier *entry, claim holding) (*prunin
 		return nil, err
 	}
 	if p.last == p.next {
-		p.spared = p.withoutOwner(only(withRole(d.fields, roleItem), func(f *field) bool { return d.heldBy[f] != nil }))
+		p.spared = p.withoutOwner(fieldtree.Only(fieldtree.WithRole(d.fields, fieldtree.RoleItem), func(f *fieldtree.Field) bool { return d.heldBy[f] != nil }))
 	}
 	// One value may be several at its holder's version, such as a cron string and
 	// its parts. Those that nobody holds there go too.
 	for _, holder := range d.holders {
-		shared := only(withRole(d.fields, roleValue), func(f *field) bool { return d.heldBy[f] == holder })
+		shared := fieldtree.Only(fieldtree.WithRole(d.fields, fieldtree.RoleValue), func(f *fieldtree.Field) bool { return d.heldBy[f] == holder })
 		if len(shared) == 0 {
 			continue
 		}
-		parts, err := p.unheldParts(shared, holder.holding)
+		parts, err := p.unheldParts(shared, holder.Holding)
 		if err != nil {
 			return nil, err
 		}
-		if _, err := p.decide(holder.version, parts); err != nil {
+		if _, err := p.decide(holder.Version, parts); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
 }
 
-func (p *pruning) unheldParts(shared []*field, h holding) (*fieldpath.Set, error) {
-	c, err := p.live.counterparts(h.version, holding{version: p.last, owned: pathsOf(shared), applied: fieldpath.NewSet()})
+func (p *pruning) unheldParts(shared []*fieldtree.Field, h fieldtree.Holding) (*fieldpath.Set, error) {
+	c, err := p.live.Holder(h.Version, fieldtree.Holding{Version: p.last, Owned: fieldtree.PathsOf(shared)})
 	if err != nil {
 		return nil, err
 	}
-	candidates := only(c.forth.source.fields, func(f *field) bool { return !h.owned.Has(f.path) && c.reaches(f) })
-	parts := c.values(withRole(candidates, roleValue))
-	for _, items := range byDepth(withRole(candidates, roleItem)) {
-		parts = append(parts, c.items(items)...)
+	view, err := p.live.Tree(h.Version)
+	if err != nil {
+		return nil, err
 	}
-	return pathsOf(parts), nil
+	candidates := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool { return !h.Owned.Has(f.Path) && !f.InMetadata() })
+	parts := c.Values(fieldtree.WithRole(candidates, fieldtree.RoleValue))
+	for _, items := range fieldtree.ByDepth(fieldtree.WithRole(candidates, fieldtree.RoleItem)) {
+		parts = append(parts, c.PartItems(items)...)
+	}
+	return fieldtree.PathsOf(parts), nil
 }
 
 // withoutOwner returns the items that no other manager owns, as an item with the
 // same key or as a map's entry. One who does expects the item to stay.
-func (p *pruning) withoutOwner(items []*field) []*field {
+func (p *pruning) withoutOwner(items []*fieldtree.Field) []*fieldtree.Field {
 	if len(items) == 0 {
 		return nil
 	}
@@ -86,11 +118,11 @@ func (p *pruning) withoutOwner(items []*field) []*field {
 	}
 	owned := map[string]bool{}
 	for _, h := range p.others {
-		for path := range h.owned.All() {
+		for path := range h.Owned.All() {
 			owned[identity(path)] = true
 		}
 	}
-	return only(items, func(f *field) bool { return !owned[identity(f.path)] })
+	return fieldtree.Only(items, func(f *fieldtree.Field) bool { return !owned[identity(f.Path)] })
 }
 
 // pruned is an object without the fields that its applier gave up.
@@ -98,7 +130,7 @@ type pruned struct {
 	// start is the view to merge the new configuration into.
 	start *typed.TypedValue
 	// base holds what start cannot show.
-	base *state
+	base *fieldtree.Object
 }
 
 // run removes the fields. Those that have a default get the next version's, if it shows them.
@@ -112,12 +144,12 @@ func (p *pruning) run() (result pruned, err error) {
 			return pruned{}, err
 		}
 	}
-	removed := p.removed[p.next]
-	if removed == nil && base == undefaulted {
+	removed, removes := p.removed[p.next]
+	if !removes && base == undefaulted {
 		start, err := base.Typed(p.next)
 		return pruned{start: start, base: base}, err
 	}
-	view, err := base.tree(p.next)
+	view, err := base.Tree(p.next)
 	if err != nil {
 		return pruned{}, err
 	}
@@ -125,59 +157,57 @@ func (p *pruning) run() (result pruned, err error) {
 	if err != nil {
 		return pruned{}, err
 	}
-	if removed != nil {
-		defaults = defaults.Union(removed)
-	}
-	return pruned{start: view.without(defaults), base: base}, nil
+	removed = removed.with(removal{fields: defaults, emptied: fieldpath.NewSet()})
+	return pruned{start: removed.from(view), base: base}, nil
 }
 
 // pruneBoth removes fields from a state, which then gets the version's defaults,
 // and from its twin, which does not. They are one state until a default applies.
-func pruneBoth(defaulted, twin *state, version string, fields *fieldpath.Set) (_, _ *state, err error) {
-	view, err := defaulted.viewWithout(version, fields)
+func pruneBoth(defaulted, twin *fieldtree.Object, version string, fields removal) (_, _ *fieldtree.Object, err error) {
+	view, err := viewWithout(defaulted, version, fields)
 	if err != nil {
 		return nil, nil, err
 	}
 	twinView := view.DeepCopyObject().(kind.Object)
 	if twin != defaulted {
-		if twinView, err = twin.viewWithout(version, fields); err != nil {
+		if twinView, err = viewWithout(twin, version, fields); err != nil {
 			return nil, nil, err
 		}
 	}
-	defaulted.kind.Default(view)
-	areOne := twin == defaulted && defaulted.kind.SameContent(view, twinView)
-	if defaulted, err = defaulted.replaced(view, version); err != nil || areOne {
+	defaulted.Kind.Default(view)
+	areOne := twin == defaulted && defaulted.Kind.SameContent(view, twinView)
+	if defaulted, err = defaulted.Replaced(view, version); err != nil || areOne {
 		return defaulted, defaulted, err
 	}
-	twin, err = twin.replaced(twinView, version)
+	twin, err = twin.Replaced(twinView, version)
 	return defaulted, twin, err
 }
 
-func (s *state) viewWithout(version string, fields *fieldpath.Set) (kind.Object, error) {
-	view, err := s.tree(version)
+func viewWithout(s *fieldtree.Object, version string, fields removal) (kind.Object, error) {
+	view, err := s.Tree(version)
 	if err != nil {
 		return nil, err
 	}
-	return s.kind.FromTyped(view.without(fields), version)
+	return s.Kind.FromTyped(fields.from(view), version)
 }
 
 // defaultsAt returns the fields of a version that hold nothing but another version's default.
-func defaultsAt(version string, defaulted, twin *state) (*fieldpath.Set, error) {
+func defaultsAt(version string, defaulted, twin *fieldtree.Object) (*fieldpath.Set, error) {
 	if defaulted == twin {
 		return fieldpath.NewSet(), nil
 	}
-	view, err := defaulted.tree(version)
+	view, err := defaulted.Tree(version)
 	if err != nil {
 		return nil, err
 	}
-	seen, err := newChange(twin.kind, twin.Views, defaulted.Views).at(version)
+	seen, err := newChange(twin.Kind, twin.Views, defaulted.Views).at(version)
 	if err != nil {
 		return nil, err
 	}
 	// A string or a list may be made up of several fields, of which only one is a default.
-	whole := only(view.in(seen.Modified), func(f *field) bool {
-		_, isText := f.value.(string)
-		return !isText && !f.isComposite() || isSet(defaulted.schemaAt(version, f.path).Default)
+	whole := fieldtree.Only(view.In(seen.Modified), func(f *fieldtree.Field) bool {
+		_, isText := f.Value.(string)
+		return !isText && !f.IsComposite() || fieldtree.IsSet(defaulted.SchemaAt(version, f.Path).Default)
 	})
-	return seen.Added.Union(pathsOf(whole)), nil
+	return seen.Added.Union(fieldtree.PathsOf(whole)), nil
 }

@@ -10,12 +10,11 @@
 //
 // Only pruning must know which fields of two versions are the same field, and
 // only if an applier gives up something that a manager at another version may
-// hold. It finds that out with a probe. No version is taken to show more than another.
+// hold. Package fieldtree tells it. No version is taken to show more than another.
 package ownership
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/lru"
 
 	"github.com/strata/strata/internal/kind"
 )
@@ -24,8 +23,6 @@ import (
 type Tracker struct {
 	kind   *kind.Kind
 	recent recentFields
-	// translated holds a *fieldpath.Set for each shape that was lately moved.
-	translated *lru.Cache
 }
 
 // Actor is the maker of a write.
@@ -35,7 +32,7 @@ type Actor struct {
 
 // NewTracker returns a tracker.
 func NewTracker(k *kind.Kind) (*Tracker, error) {
-	return &Tracker{kind: k, translated: lru.New(maxShapes)}, k.Prepare()
+	return &Tracker{kind: k}, k.Prepare()
 }
 
 // Update returns the entries that follow from a write other than an apply.

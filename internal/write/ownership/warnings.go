@@ -4,18 +4,21 @@ import (
 	"fmt"
 	"strings"
 
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
 	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
 // warnings words what pruning did that the applier could not tell from its manifest.
 func (p *pruning) warnings(result pruned, applied *change) ([]string, error) {
 	var messages []string
-	spared := pathsOf(p.spared)
-	if items := only(p.spared, func(f *field) bool { return !hasAncestor(spared, f.path) }); len(items) > 0 {
+	spared := fieldtree.PathsOf(p.spared)
+	if items := fieldtree.Only(p.spared, func(f *fieldtree.Field) bool { return !hasAncestor(spared, f.Path) }); len(items) > 0 {
 		messages = append(messages, "this apply does not prune "+enumerate(namesOf(items))+
 			", in which a manager at another version owns a field; remove it with a patch")
 	}
-	if p.last != p.next && p.removed[p.last] != nil {
+	if p.last != p.next && p.removed[p.last].fields != nil {
 		givenUp, err := p.givenUpUnseen(applied)
 		if err != nil {
 			return nil, err
@@ -33,7 +36,7 @@ func (p *pruning) warnings(result pruned, applied *change) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if dropped := carrier.Dropped(before, after, p.live.kind.Group); len(dropped) > 0 {
+		if dropped := carrier.Dropped(before, after, p.live.Kind.Group); len(dropped) > 0 {
 			messages = append(messages, fmt.Sprintf("pruning what this manager last applied at %s also removes %s", p.last, enumerate(dropped)))
 		}
 	}
@@ -41,8 +44,8 @@ func (p *pruning) warnings(result pruned, applied *change) ([]string, error) {
 }
 
 // givenUpUnseen returns the outermost pruned fields that the next version cannot show.
-func (p *pruning) givenUpUnseen(applied *change) ([]*field, error) {
-	view, err := p.live.tree(p.last)
+func (p *pruning) givenUpUnseen(applied *change) ([]*fieldtree.Field, error) {
+	view, err := p.live.Tree(p.last)
 	if err != nil {
 		return nil, err
 	}
@@ -50,35 +53,46 @@ func (p *pruning) givenUpUnseen(applied *change) ([]*field, error) {
 	if err != nil {
 		return nil, err
 	}
-	removed := p.removed[p.last]
-	gone := only(view.fields, func(f *field) bool {
-		return (removed.Has(f.path) || hasAncestor(removed, f.path)) && (seen.Removed.Has(f.path) || seen.Modified.Has(f.path))
+	removed := p.removed[p.last].fields
+	gone := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool {
+		return (removed.Has(f.Path) || hasAncestor(removed, f.Path)) && (seen.Removed.Has(f.Path) || seen.Modified.Has(f.Path))
 	})
-	hidden, err := p.live.hiddenAt(p.next, p.last, gone)
+	hidden, err := p.live.HiddenAt(p.next, p.last, gone)
 	if err != nil {
 		return nil, err
 	}
 	return outermost(gone, hidden), nil
 }
 
+func hasAncestor(set *fieldpath.Set, path fieldpath.Path) bool {
+	for length := 1; length < len(path); length++ {
+		if set.Has(path[:length]) {
+			return true
+		}
+	}
+	return false
+}
+
 // outermost returns the outermost of fields that have some of the chosen values
 // and items in them, and no others. fields is in a tree's order.
-func outermost(fields, chosen []*field) (found []*field) {
-	isChosen, covered := map[*field]bool{}, map[*field]bool{}
+func outermost(fields, chosen []*fieldtree.Field) (found []*fieldtree.Field) {
+	isChosen, covered := map[*fieldtree.Field]bool{}, map[*fieldtree.Field]bool{}
 	for _, f := range chosen {
 		isChosen[f] = true
 	}
 	for _, f := range fields {
-		if covered[f.parent] {
+		if covered[f.Parent] {
 			covered[f] = true
-		} else if f.contains(func(f *field) bool { return isChosen[f] }) && !f.contains(func(f *field) bool { return (f.role == roleValue || f.role == roleItem) && !isChosen[f] }) {
+		} else if f.Contains(func(f *fieldtree.Field) bool { return isChosen[f] }) && !f.Contains(func(f *fieldtree.Field) bool {
+			return (f.Role == fieldtree.RoleValue || f.Role == fieldtree.RoleItem) && !isChosen[f]
+		}) {
 			covered[f], found = true, append(found, f)
 		}
 	}
 	return found
 }
 
-func namesOf(fields []*field) []string {
+func namesOf(fields []*fieldtree.Field) []string {
 	names := make([]string, len(fields))
 	for i, f := range fields {
 		names[i] = f.String()

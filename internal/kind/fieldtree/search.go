@@ -1,4 +1,4 @@
-package ownership
+package fieldtree
 
 import (
 	"math/bits"
@@ -13,16 +13,16 @@ const (
 	maxHalvings   = 64
 )
 
-// groupTest changes some fields together, and names the watched fields that this disturbs.
-type groupTest func(changed []*field) (disturbed []string)
+// groupTest changes some fields together, and returns the watched fields that this disturbs.
+type groupTest func(changed []*Field) (disturbed []*Field)
 
 // causes returns those of fields that disturb something. If together is set, a
 // field also counts that does so only along with the innocent ones before it.
 // Fields that are still in doubt at the search's limit count as causes.
-func (test groupTest) causes(fields []*field, together bool) []*field {
-	var found []*field
+func (test groupTest) causes(fields []*Field, together bool) []*Field {
+	var found []*Field
 	for round := 0; len(fields) > 0 && len(test(fields)) > 0; round++ {
-		var sole []*field
+		var sole []*Field
 		if len(fields) > fewFields && round < maxNumberings {
 			sole, fields = test.byNumbering(fields)
 		}
@@ -37,22 +37,22 @@ func (test groupTest) causes(fields []*field, together bool) []*field {
 // byNumbering finds the fields that are the only cause of some disturbance, in
 // 2·log₂(n) tests. It splits the fields by each bit of their index, so the
 // halves that disturb a watched field spell out the index of its cause.
-func (test groupTest) byNumbering(fields []*field) (sole, rest []*field) {
+func (test groupTest) byNumbering(fields []*Field) (sole, rest []*Field) {
 	width := bits.Len(uint(len(fields) - 1))
 	// For each watched field, the bits whose 0 half and whose 1 half disturbed it.
-	spellings := map[string][2]int{}
+	spellings := map[*Field][2]int{}
 	for bit := range width {
 		for side := range 2 {
-			var half []*field
+			var half []*Field
 			for i, f := range fields {
 				if i>>bit&1 == side {
 					half = append(half, f)
 				}
 			}
-			for _, name := range test(half) {
-				spelling := spellings[name]
+			for _, watched := range test(half) {
+				spelling := spellings[watched]
 				spelling[side] |= 1 << bit
-				spellings[name] = spelling
+				spellings[watched] = spelling
 			}
 		}
 	}
@@ -73,16 +73,16 @@ func (test groupTest) byNumbering(fields []*field) (sole, rest []*field) {
 }
 
 // byHalving finds the causes among fields, which are known to disturb something as a group.
-func (test groupTest) byHalving(fields []*field, together bool) (found []*field) {
-	var innocent []*field
+func (test groupTest) byHalving(fields []*Field, together bool) (found []*Field) {
+	var innocent []*Field
 	tests := 0
-	for guilty := [][]*field{fields}; len(guilty) > 0; guilty = guilty[1:] {
+	for guilty := [][]*Field{fields}; len(guilty) > 0; guilty = guilty[1:] {
 		group := guilty[0]
 		if len(group) == 1 || tests >= maxHalvings {
 			found = append(found, group...)
 			continue
 		}
-		for _, half := range [][]*field{group[:len(group)/2], group[len(group)/2:]} {
+		for _, half := range [][]*Field{group[:len(group)/2], group[len(group)/2:]} {
 			if tests++; len(test(slices.Concat(innocent, half))) > 0 {
 				guilty = append(guilty, half)
 			} else if together {

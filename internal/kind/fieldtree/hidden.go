@@ -1,0 +1,102 @@
+package fieldtree
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// HiddenAt returns the values and items, among fields of one version, that
+// another version does not show, or not whole.
+func (o *Object) HiddenAt(other, version string, fields []*Field) ([]*Field, error) {
+	fields = Only(fields, func(f *Field) bool { return (f.Role == RoleValue || f.Role == RoleItem) && !f.InMetadata() })
+	if len(fields) == 0 {
+		return nil, nil
+	}
+	shown, err := o.ShownAt(other, version, fields)
+	if err != nil {
+		return nil, err
+	}
+	partly, err := o.PartlyShownAt(other, version, shown)
+	if err != nil {
+		return nil, err
+	}
+	return Except(fields, Except(shown, partly)), nil
+}
+
+// ShownAt returns the values and items, among fields of one version, of which another version shows anything.
+func (o *Object) ShownAt(other, version string, fields []*Field) ([]*Field, error) {
+	r, err := o.relation(version, other)
+	if err != nil {
+		return nil, err
+	}
+	return decide(fields,
+		func(f *Field) bool { return f.Contains(r.hasPartner) },
+		func(f *Field) bool { return f.Contains(r.isUnknown) },
+		func(doubtful []*Field) (shown []*Field) {
+			for _, group := range append(ByDepth(WithRole(doubtful, RoleItem)), byColumn(WithRole(doubtful, RoleValue))...) {
+				shown = append(shown, r.probes[version].disturbing(group, changesTo(func(*Field) bool { return true }))...)
+			}
+			return shown
+		}), nil
+}
+
+// SameAt returns the fields of another version that are known, without a search, to hold all or a part of f.
+func (o *Object) SameAt(other, version string, f *Field) ([]*Field, error) {
+	r, err := o.relation(version, other)
+	if err != nil {
+		return nil, err
+	}
+	return r.same[f], nil
+}
+
+// PartlyShownAt returns the atomic lists and maps among fields that lose some of
+// their content at another version, if its carriers are left behind.
+func (o *Object) PartlyShownAt(other, version string, fields []*Field) ([]*Field, error) {
+	if fields = Only(fields, (*Field).IsComposite); len(fields) == 0 {
+		return nil, nil
+	}
+	if hides, err := o.HidesSomething(other); err != nil || !hides {
+		return nil, err
+	}
+	view, err := o.Visible(other)
+	if err != nil {
+		return nil, err
+	}
+	hub, err := o.Kind.Hub(view)
+	if err != nil {
+		return nil, err
+	}
+	stripped, err := o.of(hub).Tree(version)
+	if err != nil {
+		return nil, err
+	}
+	// A value may come back in another spelling, or in an item with another name.
+	sizes, contents := map[string]int{}, map[string]bool{}
+	for _, f := range Only(stripped.Fields, (*Field).IsComposite) {
+		sizes[f.String()], contents[nameAndContent(f)] = countScalars(f.Value), true
+	}
+	return slices.DeleteFunc(fields, func(f *Field) bool {
+		return sizes[f.String()] >= countScalars(f.Value) || contents[nameAndContent(f)]
+	}), nil
+}
+
+func nameAndContent(f *Field) string {
+	content, _ := json.Marshal(f.Value) // It came from JSON.
+	return f.Name() + string(content)
+}
+
+func countScalars(content any) (count int) {
+	switch content := content.(type) {
+	case map[string]any:
+		for _, entry := range content {
+			count += countScalars(entry)
+		}
+	case []any:
+		for _, item := range content {
+			count += countScalars(item)
+		}
+	default:
+		return 1
+	}
+	return count
+}

@@ -1,0 +1,76 @@
+package ownership_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/crdfiles"
+	"github.com/strata/strata/internal/write/ownership"
+)
+
+func written(t *testing.T, k *kind.Kind, steps ...step) kind.Object {
+	s := newStore(k, v1)
+	scenario{steps: steps}.run(t, s, "setting up")
+	return s.hub
+}
+
+func moved(t *testing.T, tracker *ownership.Tracker, hub kind.Object, from, to string) map[string][]string {
+	entries, _, err := tracker.MoveManagers(hub, from, to)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return owners(entries)
+}
+
+func TestConversionsOfAMove(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind     *kind.Kind
+		write    step
+		from, to string
+		most     int
+	}{
+		"rules need only the two views": {pipelines(), patch("a", v1, "spec: {timeout: 10m, env: {X: x}, ports: ["+variables(64, "{name: p%d, port: 1}")+"]}"), v1, v3, 4},
+		"Go code that copies":           {workerPools(), apply("a", v1alpha1, "spec: {image: a, size: 2, env: {"+variables(64, "V%d: x")+"}}"), v1alpha1, v1, 12},
+		"and its creator":               {workerPools(), patch("a", v1alpha1, "spec: {image: a, size: 2, env: {"+variables(64, "V%d: x")+"}}"), v1alpha1, v1, 40},
+	} {
+		counted := *c.kind
+		count := &counter{Model: counted.Model}
+		counted.Model = count
+		got := moved(t, must(ownership.NewTracker(&counted)), written(t, c.kind, c.write), c.from, c.to)
+		if t.Log(name, count.conversions); len(got) != 1 || count.conversions > c.most {
+			t.Errorf("%s: moving took %d conversions, want at most %d, and gave %v", name, count.conversions, c.most, got)
+		}
+	}
+}
+
+// A third field decides which of two equal fields goes where, so changing it along with one of them shows nothing.
+func TestManagersOfSwappedFieldsAreMovedExactly(t *testing.T) {
+	const swap = "self.mode == 'in' ? {'mode': self.mode, '%[1]s': self.%[4]s, '%[2]s': self.%[3]s} : {'mode': self.mode, '%[1]s': self.%[3]s, '%[2]s': self.%[4]s}"
+	ends := func(a, b string) string {
+		return structOf("mode: " + text + ", " + a + ": " + text + ", " + b + ": " + text)
+	}
+	inside := kindOf(t, stepOf(v1, v2, fmt.Sprintf("from: .spec.ends, to: .spec.ends, forward: %q, backward: %q",
+		fmt.Sprintf(swap, "source", "target", "near", "far"), fmt.Sprintf(swap, "near", "far", "source", "target"))),
+		"ends: "+ends("near", "far"), "ends: "+ends("source", "target"))
+	beside := must(must(crdfiles.Read("testdata/routes.yaml")).Definitions[0].Kind())
+	for mode, near := range map[string]string{"out": "spec.ends.source", "in": "spec.ends.target"} {
+		for _, far := range []string{"there", "here"} {
+			for k, c := range map[*kind.Kind]struct{ all, own, modePath string }{
+				inside: {"ends: {mode: %s, near: here, far: %s}", "ends: {mode: %s, near: here}", "spec.ends.mode"},
+				beside: {"mode: %s, ends: {near: here, far: %s}", "mode: %s, ends: {near: here}", "spec.mode"},
+			} {
+				hub := written(t, k, apply("a", v1, "spec: {"+fmt.Sprintf(c.all, mode, far)+"}"), apply("b", v1, "spec: {"+fmt.Sprintf(c.own, mode)+"}"))
+				got := moved(t, must(ownership.NewTracker(k)), hub, v1, v2)
+				want := map[string][]string{"a Apply v2": {c.modePath, "spec.ends.source", "spec.ends.target"}, "b Apply v2": {c.modePath, near}}
+				if diff := cmp.Diff(want, got, cmpopts.SortSlices(strings.Compare)); diff != "" {
+					t.Errorf("with %s %s and far %s (-want +got):\n%s", c.modePath, mode, far, diff)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package ownership
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/strata/strata/internal/kind/fieldtree"
+)
+
+// spareOrphans keeps a parent for the fields in it that lost their owner only
+// because another version has them as one value.
+//
+// Say that a list is atomic at v1 and keyed at v2. A applies [a, b] at v1, and B
+// forces [n] at v2. A has lost the list, and nobody owns a and b. When B gives up
+// n, the list would go with its last owned item, as it rightly does where only
+// defaults are left in it. But at one version A would still own a and b, so they stay.
+func (d *decision) spareOrphans() error {
+	var going, lists, unowned []*fieldtree.Field
+	for _, f := range d.undecided(d.fields) {
+		if f.Role != fieldtree.RoleParent {
+			going = append(going, f)
+			continue
+		}
+		if isList(f) {
+			lists = append(lists, f)
+		}
+		unowned = append(unowned, fieldtree.Only(f.Children, func(child *fieldtree.Field) bool { return !d.goes[child] && !d.isDefault(d.version, child) })...)
+	}
+	others := slices.DeleteFunc(d.live.Kind.VersionNames(), func(version string) bool { return version == d.version })
+	if err := d.spareUnowned(unowned, going, others); err != nil {
+		return err
+	}
+	return d.spareHiddenItems(lists, others)
+}
+
+// spareUnowned keeps those of some unowned fields that are, at another version, in one value with a field that goes.
+func (d *decision) spareUnowned(unowned, going []*fieldtree.Field, others []string) error {
+	if len(unowned) == 0 {
+		return nil
+	}
+	var candidates []*fieldtree.Field
+	for _, f := range unowned {
+		if f.Role == fieldtree.RoleItem {
+			candidates = append(candidates, f)
+		} else {
+			candidates = append(candidates, f.Values()...)
+		}
+	}
+	var orphans []*fieldtree.Field
+	for _, other := range others {
+		whole, err := d.valuesAround(going, other)
+		if err != nil {
+			return err
+		}
+		orphans = append(orphans, whole.Values(fieldtree.WithRole(candidates, fieldtree.RoleValue))...)
+		for _, items := range fieldtree.ByDepth(fieldtree.WithRole(candidates, fieldtree.RoleItem)) {
+			orphans = append(orphans, whole.PartItems(items)...)
+		}
+	}
+	for _, f := range orphans {
+		if isDefault, err := d.isDefaultAnywhere(f, others); err != nil {
+			return err
+		} else if !isDefault {
+			d.spare(nil, f)
+		}
+	}
+	return nil
+}
+
+// valuesAround returns a holder of the values at another version that have all or a part of the given fields.
+func (d *decision) valuesAround(fields []*fieldtree.Field, other string) (*fieldtree.Holder, error) {
+	view, err := d.live.Tree(other)
+	if err != nil {
+		return nil, err
+	}
+	given, err := d.live.Holder(other, fieldtree.Holding{Version: d.version, Owned: fieldtree.PathsOf(fields)})
+	if err != nil {
+		return nil, err
+	}
+	values := given.Values(fieldtree.WithRole(view.Fields, fieldtree.RoleValue))
+	return d.live.Holder(d.version, fieldtree.Holding{Version: other, Owned: fieldtree.PathsOf(values)})
+}
+
+func (d *decision) isDefaultAnywhere(f *fieldtree.Field, others []string) (bool, error) {
+	for _, other := range others {
+		same, err := d.live.SameAt(other, d.version, f)
+		if err != nil || slices.ContainsFunc(same, func(there *fieldtree.Field) bool { return d.isDefault(other, there) }) {
+			return err == nil, err
+		}
+	}
+	return d.isDefault(d.version, f), nil
+}
+
+// isDefault reports whether a field has the value that its schema would give it.
+func (d *decision) isDefault(version string, f *fieldtree.Field) bool {
+	preset := d.live.SchemaAt(version, f.Path).Default
+	return preset != nil && fmt.Sprint(preset) == fmt.Sprint(f.Value)
+}
+
+// spareHiddenItems keeps the lists that are atomic at another version, and have more items there.
+func (d *decision) spareHiddenItems(lists []*fieldtree.Field, others []string) error {
+	if len(lists) == 0 {
+		return nil
+	}
+	if hides, err := d.live.HidesSomething(d.version); err != nil || !hides {
+		return err
+	}
+	for _, other := range others {
+		// Only rules tell which list is which without a search.
+		if d.live.Kind.Route(d.version, other).InGo() {
+			continue
+		}
+		for _, list := range lists {
+			same, err := d.live.SameAt(other, d.version, list)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(same, func(there *fieldtree.Field) bool {
+				items, _ := there.Value.([]any)
+				return there.Role == fieldtree.RoleValue && len(items) > len(list.Children)
+			}) {
+				d.spare(nil, list)
+				d.hiding = append(d.hiding, list)
+			}
+		}
+	}
+	return nil
+}

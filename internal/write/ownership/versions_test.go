@@ -1,0 +1,136 @@
+package ownership_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/crdfiles"
+)
+
+// kindOf returns a kind whose versions v1, v2 and so on have the given properties
+// in their spec. steps is the YAML of the Conversion's steps, without brackets.
+func kindOf(t testing.TB, steps string, properties ...string) *kind.Kind {
+	text := "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: things.example.com}\n" +
+		"spec:\n  group: example.com\n  scope: Namespaced\n  names: {kind: Thing, plural: things}\n  versions:\n"
+	for i, spec := range properties {
+		text += fmt.Sprintf("  - {name: v%d, served: true, storage: %t, schema: {openAPIV3Schema: %s}}\n", i+1, i == 0, structOf("spec: "+structOf(spec)))
+	}
+	if steps != "" {
+		text += "---\napiVersion: strata.dev/v1\nkind: Conversion\nmetadata: {name: things.example.com}\nspec: {steps: [" + steps + "]}\n"
+	}
+	file := filepath.Join(t.TempDir(), "things.yaml")
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return must(must(crdfiles.Read(file)).Definitions[0].Kind())
+}
+
+const text, integer = "{type: string}", "{type: integer}"
+
+func structOf(properties string) string { return "{type: object, properties: {" + properties + "}}" }
+func atomicStruct(properties string) string {
+	return "{type: object, x-kubernetes-map-type: atomic, properties: {" + properties + "}}"
+}
+func atomicList(item string) string { return "{type: array, items: " + item + "}" }
+func setOf(item string) string {
+	return "{type: array, x-kubernetes-list-type: set, items: " + item + "}"
+}
+
+func keyedList(key, properties string) string {
+	return fmt.Sprintf("{type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [%s], items: {type: object, required: [%[1]s], properties: {%s}}}", key, properties)
+}
+
+func stepOf(from, to string, rules ...string) string {
+	return fmt.Sprintf("{from: %s, to: %s, rules: [{%s}]}", from, to, strings.Join(rules, "}, {"))
+}
+
+const item = "name: " + text + ", port: " + integer
+
+func TestWithdrawingAPartLeavesTheRestOfAnAtomicValue(t *testing.T) {
+	for name, c := range map[string]struct{ atomic, granular, whole, part string }{
+		"a keyed list":   {atomicList(structOf(item)), keyedList("name", item), "[{name: a}, {name: b, port: 1}]", "[{name: 'n'}]"},
+		"a set":          {atomicList(text), setOf(text), "[a, b]", "['n']"},
+		"a hidden item":  {atomicList(text), setOf("{type: string, enum: [b, 'n']}"), "[a]", "['n']"},
+		"a struct":       {atomicStruct(item), structOf(item), "{name: a}", "{port: 1}"},
+		"a nested list":  {atomicStruct("l: " + atomicList(text)), structOf("l: " + setOf(text)), "{l: [a]}", "{l: ['n']}"},
+		"a map of texts": {"{type: object, x-kubernetes-map-type: atomic, additionalProperties: " + text + "}", "{type: object, additionalProperties: " + text + "}", "{a: x}", "{b: x}"},
+	} {
+		runScenarios(t, kindOf(t, stepOf(v1, v2, "from: .spec.f, to: .spec.g"), "f: "+c.atomic, "g: "+c.granular), map[string]scenario{
+			name: {
+				steps: []step{apply("a", v1, "spec: {f: "+c.whole+"}"), force("b", v2, "spec: {g: "+c.part+"}"), apply("b", v2, "")},
+				want:  map[string]string{v1: "spec: {f: " + c.whole + "}"},
+			},
+		})
+	}
+	runScenarios(t, pipelines(), map[string]scenario{
+		"a string": {
+			steps: []step{founded, apply("a", v1, "spec: {schedule: '5 4 * * *'}"), force("b", v2, "spec: {schedule: {minute: '6'}}"), apply("b", v2, "")},
+			want:  map[string]string{v1: atV1("schedule: '* 4 * * *'")},
+		},
+	})
+	const defaulted = "name: " + text + ", port: {type: integer, default: 80}"
+	runScenarios(t, kindOf(t, "", "f: "+structOf(item), "f: "+atomicStruct(item), "f: "+structOf(defaulted)), map[string]scenario{
+		"but a default goes with its parent": {
+			steps: []step{apply("a", v3, "spec: {f: {name: a}}"), apply("a", v1, "spec: {f: {name: a}}"), apply("a", v1, "")},
+			want:  map[string]string{v1: ""},
+		},
+	})
+}
+
+func TestAListStaysForItemsThatItsVersionHides(t *testing.T) {
+	runScenarios(t, kindOf(t, "", "verbs: "+setOf("{type: string, enum: [get]}"), "verbs: "+setOf(text)), map[string]scenario{
+		"another manager's": {
+			steps: []step{apply("a", v1, "spec: {verbs: [get]}"), apply("b", v2, "spec: {verbs: [delete]}"), apply("a", v1, "")},
+			want:  map[string]string{v2: "spec: {verbs: [delete]}"},
+		},
+	})
+}
+
+func TestASetOfObjectsIsOwnedWhole(t *testing.T) {
+	for name, element := range map[string]struct{ schema, a, b string }{
+		"objects": {atomicStruct(item), "{name: a}", "{name: b}"},
+		"lists":   {"{type: array, x-kubernetes-list-type: atomic, items: " + text + "}", "[a]", "[b]"},
+	} {
+		one, both := "spec: {l: ["+element.a+"]}", "spec: {l: ["+element.a+", "+element.b+"]}"
+		runScenarios(t, kindOf(t, "", "l: "+atomicList(element.schema), "l: "+setOf(element.schema)), map[string]scenario{
+			name: {
+				steps: []step{
+					apply("a", v1, one), apply("b", v2, one), apply("b", v2, both).conflicts(`"a"`),
+					patch("c", v2, both), apply("a", v1, both), retire(v1, v2),
+				},
+				want:   map[string]string{v1: both, v2: both},
+				owners: map[string]string{"a Apply v2": "spec.l", "c Update v2": "spec.l"},
+			},
+		})
+	}
+}
+
+// In each kind the first and the last version have the same field, and what lies between must not matter.
+func TestAVersionInBetweenChangesNoOwner(t *testing.T) {
+	list := "l: " + keyedList("name", item)
+	toMap, toList := "from: .spec.l, to: .spec.m, convert: ListToMap, key: name, value: port", "from: .spec.m, to: .spec.l, convert: MapToList, key: name, value: port"
+	for name, k := range map[string]*kind.Kind{
+		"it lacks the list":    kindOf(t, "", list, "other: "+text, list),
+		"it lacks a field":     kindOf(t, "", list, "l: "+keyedList("name", "name: "+text), list),
+		"its list is atomic":   kindOf(t, "", list, "l: "+atomicList(structOf(item)), list),
+		"it has another key":   kindOf(t, "", list, "l: "+keyedList("port", item), list),
+		"it has another name":  kindOf(t, stepOf(v1, v2, "from: .spec.l, to: .spec.p.k")+", "+stepOf(v2, v3, "from: .spec.p.k, to: .spec.l"), list, "p: "+structOf("k: "+keyedList("name", item)), list),
+		"it has a map instead": kindOf(t, stepOf(v1, v2, toMap)+", "+stepOf(v2, v3, toList), list, "m: {type: object, additionalProperties: "+integer+"}", list),
+	} {
+		both := apply("a", v1, "spec: {l: [{name: z, port: 1}, {name: b, port: 2}]}")
+		runScenarios(t, k, map[string]scenario{
+			name + ", and a shared item stays": {
+				steps: []step{both, apply("b", v3, "spec: {l: [{name: z, port: 3}]}").conflicts(`"a"`), apply("b", v3, "spec: {l: [{name: z, port: 1}]}"), apply("a", v1, "")},
+				want:  map[string]string{v1: "spec: {l: [{name: z, port: 1}]}", v3: "spec: {l: [{name: z, port: 1}]}"},
+			},
+			name + ", and a manager is moved": {
+				steps:  []step{both, apply("b", v1, "spec: {l: [{name: z}]}"), apply("a", v1, "spec: {l: [{name: z, port: 1}]}"), retire(v1, v3)},
+				owners: map[string]string{"a Apply v3": "spec.l[name=z] spec.l[name=z].name spec.l[name=z].port", "b Apply v3": "spec.l[name=z] spec.l[name=z].name"},
+			},
+		})
+	}
+}
