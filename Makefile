@@ -112,6 +112,12 @@ stores:
 	go test -tags stores -count=1 ./test/storage -run 'TooOldAnEtcd|TheOldestEtcd|EtcdWithLogins'
 	set -e; for store in $(STORES); do go test -tags stores -count=1 -timeout 30m ./test/storage -run '$(STORE_TESTS)' -store $$store; done
 
+# This build and the last release, side by side on one etcd.
+.PHONY: upgrade
+upgrade:
+	hack/install-tools.sh strata-$(LAST_RELEASE)
+	go test -tags stores -count=1 ./test/storage -run SideBySideWithTheLastRelease -release '$(abspath $(or $(STRATA_TOOLS),bin))/strata-$(LAST_RELEASE)'
+
 # The step that is left out needs ValidatingAdmissionPolicy, which is v1 since 1.30.
 oldest-cluster:
 	KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(MAKE) e2e STRATA_TOOLS='$(OLDEST_TOOLS)' \

@@ -1,6 +1,6 @@
 // Package carrier alone reads and writes the annotations in which a version keeps
 // what it cannot show. Go kinds declare theirs through pkg/carry, in format 1.
-// internal/convert derives those of CRD kinds, in format 2.
+// internal/convert derives those of CRD kinds, in formats 2 and 3.
 package carrier
 
 import (

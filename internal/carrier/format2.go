@@ -14,12 +14,18 @@ import (
 // maxPatchDepth is far beyond any schema. It bounds the paths that a carrier can make Strata spell.
 const maxPatchDepth = 200
 
+// EmptyFormat2 is a carrier that holds nothing, and says only that format 2 applies.
+const EmptyFormat2 = `{"format":2}`
+
+// IsFormat3 reports whether Encode wrote a value in that format.
+func IsFormat3(value string) bool { return strings.HasPrefix(value, `{"format":3`) }
+
 // Encode returns the annotation's value, which is empty if there is nothing to carry.
 func (d Derived) Encode() string {
 	if len(d.Versions) == 0 && len(d.Kept) == 0 {
 		return ""
 	}
-	out := append(make([]byte, 0, 512), `{"format":2`...)
+	out := strconv.AppendInt(append(make([]byte, 0, 512), `{"format":`...), int64(d.Format), 10)
 	if len(d.Versions) > 0 {
 		versions := make(map[string]any, len(d.Versions))
 		for version, patch := range d.Versions {
@@ -76,7 +82,7 @@ func (p *Patch) toJSON() map[string]any {
 	return out
 }
 
-// DecodeDerived reads the value of the annotation key in format 2. An empty value
+// DecodeDerived reads the value of the annotation key in format 2 or 3. An empty value
 // carries nothing. Each version's patch has Fields. The error is an *Error.
 func DecodeDerived(key, value string) (Derived, error) {
 	if value == "" {
@@ -100,12 +106,12 @@ func decodeDerived(value string) (Derived, error) {
 	switch {
 	case err != nil:
 		return Derived{}, err
-	case envelope.Format != 2:
-		return Derived{}, fmt.Errorf("its format is %d, and a kind that a CRD defines has format 2", envelope.Format)
+	case envelope.Format != Format2 && envelope.Format != Format3:
+		return Derived{}, fmt.Errorf("its format is %d, and a kind that a CRD defines has format 2 or 3", envelope.Format)
 	case len(strict) > 0:
 		return Derived{}, strict[0]
 	}
-	derived := Derived{Versions: make(map[string]*Patch, len(envelope.Versions)), Settled: envelope.Settled}
+	derived := Derived{Format: envelope.Format, Versions: make(map[string]*Patch, len(envelope.Versions)), Settled: envelope.Settled}
 	for i, versions := range append([]map[string]any{envelope.Versions}, envelope.Kept...) {
 		for _, version := range slices.Sorted(maps.Keys(versions)) {
 			patch, err := decodePatch(versions[version], 0)

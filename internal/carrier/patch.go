@@ -9,9 +9,19 @@ import (
 	"github.com/strata/strata/internal/objectpath"
 )
 
-// Derived is a carrier in format 2, which Strata derives by itself. docs/rules.md
+// The formats of a Derived. They have one grammar, and differ in what a patch is
+// applied to where a version lies between the carrying one and the patched one.
+const (
+	// Format2 converts the view of the version in between, defaults and all.
+	Format2 = 2
+	// Format3 converts as if that version could show everything and had no defaults.
+	Format3 = 3
+)
+
+// Derived is a carrier that Strata derives by itself. docs/stored-format.md
 // describes its bytes, which never change.
 type Derived struct {
+	Format int
 	// Versions holds, for each other version, what its view has that conversion does not give.
 	Versions map[string]*Patch
 	// Kept holds what some server could not place, and so passed on as it was.

@@ -12,6 +12,7 @@ import (
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/dump"
 	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/storage/stored"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -115,11 +116,17 @@ func (c *getCommand) document(r storage.Resource, v storage.Value) ([]byte, erro
 	if v.Err != nil {
 		return nil, fmt.Errorf("%s: %w", printable.Word(v.Key), v.Err)
 	}
-	if c.version == "" || c.version == v.Version {
-		return v.JSON, nil
+	version := cmp.Or(c.version, v.Version)
+	if version == v.Version && (r.Kind.Definition == nil || len(v.UnknownFields) > 0) {
+		return stored.WithoutName(v.JSON), nil
 	}
 	if len(v.UnknownFields) > 0 {
 		note(c.Command, "%s: converted without its %s", printable.Word(v.Key), v.DescribeUnknown())
 	}
-	return r.Format.Encode(v.Hub, c.version)
+	// The view is one that a create takes. A stored value's own carriers may rest on earlier files.
+	view, err := r.Kind.View(v.Hub, version)
+	if err != nil {
+		return nil, err
+	}
+	return kind.Marshal(view)
 }

@@ -20,13 +20,14 @@ encryption key. List the live servers, and say which versions can be retired or
 what to run next. Exits 1 if any value is unreadable.
 
 With --api it reads the objects with those files in place of the servers' own,
-and also exits 1 if the new files lack a field that is stored.`,
+and names each object and path that they would show otherwise. It then also exits
+1 if they would hide or replace a value, or if their rules disagree with one.`,
 		Example: examples(catalog, `
 			{name} storage status
 			{name} storage status --etcd-servers http://127.0.0.1:2379 -o json
 			{name} storage status --snapshot backup.db
 
-			# Before a rollout: what could these files not read whole?
+			# Before a rollout: what would these files change?
 			{name} storage status --api config/crd/`),
 		Args: cobra.NoArgs,
 	}
@@ -38,9 +39,9 @@ and also exits 1 if the new files lack a field that is stored.`,
 			if err != nil {
 				return err
 			}
-			losesFields := false
+			needsAttention := false
 			if flags.api.given() {
-				if losesFields, err = report.CompareWithRecorded(ctx); err != nil {
+				if needsAttention, err = report.CompareWithRecorded(ctx); err != nil {
 					return err
 				}
 			}
@@ -49,7 +50,7 @@ and also exits 1 if the new files lack a field that is stored.`,
 			} else {
 				err = report.Print(cmd.OutOrStdout())
 			}
-			if err == nil && (report.Unreadable() || losesFields) {
+			if err == nil && (report.Unreadable() || needsAttention) {
 				return errFinding
 			}
 			return err

@@ -3,6 +3,7 @@ package convert
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/strata/strata/internal/carrier"
 )
@@ -12,9 +13,6 @@ import (
 const keyMark = "="
 
 const unpaired = -1
-
-// maxComparisons bounds the work spent on telling edited items apart. Past it they are in doubt.
-const maxComparisons = 1 << 14
 
 // identify returns an ID for each item. Keys serve where they are set, and are
 // unique in items and in other.
@@ -70,8 +68,8 @@ type alignment struct {
 	old, next []string
 	// alike, if set, reports whether it matters not which of two equal old items is taken.
 	alike func(i, k int) bool
-	// closeness, if set, says how much an old and a next item have in common.
-	closeness func(i, j int) int
+	// oldItems and nextItems, if set, let items that were edited together be told apart by their likeness.
+	oldItems, nextItems []any
 
 	// oldOf holds each next item's old position, and nextOf the reverse.
 	oldOf, nextOf []int
@@ -178,13 +176,15 @@ func (a *alignment) pairUnchangedInPlace() {
 func (a *alignment) pairEditedInPlace() {
 	olds, nexts := loose(a.old, a.nextOf), loose(a.next, a.oldOf)
 	only := len(olds) == 1 && len(nexts) == 1
-	if !only && (a.closeness == nil || len(olds)*len(nexts) > maxComparisons) {
+	if !only && (a.oldItems == nil || len(olds) == 0 || len(nexts) == 0) {
 		return
 	}
+	amongOld := sync.OnceValue(func() *likeness { return newLikeness(a.oldItems, olds) })
+	amongNext := sync.OnceValue(func() *likeness { return newLikeness(a.nextItems, nexts) })
 	unrivalled := func(i, j, margin int) bool {
-		least := a.closeness(i, j) - margin
-		return !slices.ContainsFunc(olds, func(k int) bool { return k != i && a.closeness(k, j) > least }) &&
-			!slices.ContainsFunc(nexts, func(k int) bool { return k != j && a.closeness(i, k) > least })
+		old, next := amongOld().features[i], amongNext().features[j]
+		most := shared(old, next) - margin
+		return !amongOld().hasRival(i, next, most) && !amongNext().hasRival(j, old, most)
 	}
 	for _, gap := range a.gaps() {
 		for n, i := range gap[0] {
@@ -193,26 +193,4 @@ func (a *alignment) pairEditedInPlace() {
 			}
 		}
 	}
-}
-
-// closeness counts the scalars that two values have in the same places.
-func closeness(a, b any) int {
-	n := 0
-	if these, ok := fieldsOf(a); ok {
-		those, _ := fieldsOf(b)
-		if len(those) < len(these) {
-			these, those = those, these
-		}
-		for name, v := range these {
-			n += closeness(v, get(those, name))
-		}
-	} else if these, ok := itemsOf(a); ok {
-		those, _ := itemsOf(b)
-		for i := range min(len(these), len(those)) {
-			n += closeness(these[i], those[i])
-		}
-	} else if equal(a, b) {
-		n = 1
-	}
-	return n
 }

@@ -40,6 +40,7 @@ func (c *compiler) compileBuiltin(e *edge, rule *Rule, forward, backward *move) 
 	default:
 		item := itemFields{key: rule.Key, value: rule.Value}
 		forward.transform, backward.transform, forward.itemKey = item.toList, item.toMap, item.key
+		c.keyed = append(c.keyed, keyedList{e.to, backward.from, []string{item.key}})
 		isMap := need(e.from, forward, forward.source.is("object") && forward.source.others != nil, "a map")
 		if need(e.to, backward, backward.source.is("array") && backward.source.items.is("object"), "a list of objects") && isMap {
 			c.checkItemField(rule, "key", item.key, e.to, backward, &shape{typ: "string"})

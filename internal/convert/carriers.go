@@ -1,48 +1,37 @@
 package convert
 
 import (
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/strata/strata/internal/carrier"
 )
 
-// Carriers returns what must go with the view at a version for Open to give this object back.
-func (w *Whole) Carriers(version string) Carriers {
-	v := w.converter.version(version)
-	if w.views == nil && v == w.origin {
-		return Carriers{}
+// patches is what an object's two carriers hold at one version.
+type patches struct {
+	spec, status carrier.Derived
+}
+
+func (p *patches) add(version string, patch *carrier.Patch) {
+	spec, status := splitStatus(patch)
+	addVersion(&p.spec, version, spec)
+	addVersion(&p.status, version, status)
+}
+
+func (p patches) encode() Carriers { return Carriers{Spec: p.spec.Encode(), Status: p.status.Encode()} }
+
+// splitStatus divides the patch of a whole view between the two carriers. Either part may be nil.
+func splitStatus(p *carrier.Patch) (spec, status *carrier.Patch) {
+	if p == nil {
+		return nil, nil
 	}
-	if known := w.carriers[v.index].Load(); known != nil {
-		return *known
-	}
-	var spec, status carrier.Derived
-	views, promotable := w.allViews(), false
-	walk := newWalk(views, w.meta)
-	for _, e := range v.outward {
-		draft, _ := walk.draft(e)
-		walk.arrive(e, draft)
-		drafts, _ := fieldsOf(draft)
-		if e.plan.same && isPlain(draft) && equalFields(drafts, views[e.to.index]) {
-			continue
-		}
-		if p := e.plan.diffFields(drafts, views[e.to.index]); p != nil {
-			promotable = promotable || e.plan.invitesPromotion(p)
-			addVersion(&status, e.to.name, withField(nil, statusField, p.Fields[statusField]))
-			if delete(p.Fields, statusField); len(p.Fields) > 0 {
-				addVersion(&spec, e.to.name, p)
-			}
+	for name, field := range p.Fields {
+		if name == statusField {
+			status = withField(status, name, field)
+		} else {
+			spec = withField(spec, name, field)
 		}
 	}
-	spec.Kept, status.Kept = w.keptIn(false), w.keptIn(true)
-	if promotable {
-		w.settle(v, &spec, &status)
-	}
-	carriers := Carriers{Spec: spec.Encode(), Status: status.Encode()}
-	w.carriers[v.index].Store(&carriers)
-	return carriers
+	return spec, status
 }
 
 func addVersion(d *carrier.Derived, version string, p *carrier.Patch) {
@@ -53,6 +42,89 @@ func addVersion(d *carrier.Derived, version string, p *carrier.Patch) {
 		d.Versions = map[string]*carrier.Patch{}
 	}
 	d.Versions[version] = p
+}
+
+// encodedPatches is remembered for each version at which an object's carriers were asked for.
+type encodedPatches struct {
+	patches
+	encoded Carriers
+}
+
+// Carriers returns what goes with the view that a client gets at a version. Open gives this object back from the two.
+func (w *Whole) Carriers(version string) Carriers {
+	return w.forClients(w.converter.version(version)).encoded
+}
+
+var noPatches = &encodedPatches{}
+
+func (w *Whole) forClients(v *version) *encodedPatches {
+	if w.views == nil && v == w.origin {
+		return noPatches
+	}
+	if known := w.carriers[v.index].Load(); known != nil {
+		return known
+	}
+	format := carrier.Format2
+	if v.hasDistantVersions() {
+		format = carrier.Format3
+	}
+	p := w.diff(v, format)
+	if format == carrier.Format2 && w.neighboursDisagree(v, p) {
+		// A create would take this for a forgery in format 2.
+		p.spec.Format, p.status.Format = carrier.Format3, carrier.Format3
+	}
+	known := &encodedPatches{patches: p, encoded: p.encode()}
+	w.carriers[v.index].Store(known)
+	return known
+}
+
+// Stored returns what goes with the view that etcd holds at a version. Open gives
+// this object back from the two, under the same definitions. They are always in
+// format 2, which every release that serves CRDs can read, during a rollout too.
+func (w *Whole) Stored(version string) Carriers {
+	v := w.converter.version(version)
+	forClients := w.forClients(v)
+	if v.storesAsShown(forClients.encoded) {
+		return forClients.encoded
+	}
+	p := forClients.patches
+	if v.hasDistantVersions() {
+		p = w.diff(v, carrier.Format2)
+		w.addCompleteViews(v, &p)
+	}
+	p.spec.Format, p.status.Format = carrier.Format2, carrier.Format2
+	p.spec.Settled, p.status.Settled = true, true
+	stored := p.encode()
+	if stored == (Carriers{}) && forClients.encoded != (Carriers{}) {
+		// With no carrier at all, Open would not go by format 2.
+		stored.Spec = carrier.EmptyFormat2
+	}
+	return stored
+}
+
+// StoresAsShown reports whether an object that has these carriers for clients has the same ones in etcd.
+func (c *Converter) StoresAsShown(version string, carriers Carriers) bool {
+	return c.version(version).storesAsShown(carriers)
+}
+
+func (v *version) storesAsShown(carriers Carriers) bool {
+	return !v.hasDistantVersions() && !carrier.IsFormat3(carriers.Spec) && !carrier.IsFormat3(carriers.Status)
+}
+
+// diff returns how each other version's view differs from what conversion makes of the view at v.
+func (w *Whole) diff(v *version, format int) patches {
+	p := patches{spec: carrier.Derived{Format: format, Kept: w.keptIn(false)}, status: carrier.Derived{Format: format, Kept: w.keptIn(true)}}
+	views := w.allViews()
+	walk := newWalk(views, w.meta)
+	walk.format2 = format == carrier.Format2
+	for _, e := range v.outward {
+		draft, _ := walk.cross(e)
+		drafts, _ := fieldsOf(draft)
+		if !e.plan.same || !isPlain(draft) || !equalFields(drafts, views[e.to.index]) {
+			p.add(e.to.name, e.plan.diffFields(drafts, views[e.to.index]))
+		}
+	}
+	return p
 }
 
 func (w *Whole) keptIn(status bool) []carrier.Section {
@@ -75,33 +147,9 @@ func (w *Whole) Carried() []Carried {
 	}
 	var carried []Carried
 	for i, without := range w.converter.newWhole(w.origin, w.content, w.meta).allViews() {
-		if paths := changedPaths(without, w.views[i], "", nil); len(paths) > 0 {
+		if paths := changedPaths(without, w.views[i]); len(paths) > 0 {
 			carried = append(carried, Carried{Version: w.converter.versions[i].name, Paths: paths, Without: without})
 		}
 	}
 	return carried
-}
-
-func changedPaths(a, b any, path string, found []string) []string {
-	if equal(a, b) {
-		return found
-	}
-	if these, ok := a.(map[string]any); ok {
-		if those, ok := b.(map[string]any); ok {
-			names := slices.AppendSeq(slices.Collect(maps.Keys(these)), maps.Keys(those))
-			slices.Sort(names)
-			for _, name := range slices.Compact(names) {
-				found = changedPaths(get(these, name), get(those, name), path+"."+name, found)
-			}
-			return found
-		}
-	}
-	these, _ := a.([]any)
-	if those, _ := b.([]any); len(these) == len(those) && len(these) > 0 {
-		for i := range these {
-			found = changedPaths(these[i], those[i], path+"["+strconv.Itoa(i)+"]", found)
-		}
-		return found
-	}
-	return append(found, strings.TrimPrefix(path, "."))
 }

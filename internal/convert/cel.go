@@ -43,7 +43,7 @@ func (c *compiler) compileExpression(e *edge, rule *Rule, key, text string, m *m
 	if problem := misfit(checked.NativeRep(), result, checked.OutputType(), e.to.shape.at(m.to), m.to); problem != "" {
 		c.fail(rule.lineOf(key), e.to, m.to, "the types do not fit: at %s, %s %s", e.to.name, key, problem)
 	}
-	m.transform, m.expression = x.evaluate, true
+	m.transform, m.expression, m.readsObject = x.evaluate, true, x.object != nil
 	c.canFail, c.readsMeta = true, c.readsMeta || x.object != nil
 }
 

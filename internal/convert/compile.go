@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,6 +29,11 @@ type version struct {
 	edges  []*edge
 	// outward lists every edge that leads away from this version, nearest first.
 	outward []*edge
+	// joinedPlan is what anyPlan returns.
+	joinedPlan struct {
+		sync.Once
+		shape *shape
+	}
 }
 
 func (c *Converter) version(name string) *version {
@@ -37,6 +43,9 @@ func (c *Converter) version(name string) *version {
 	}
 	return v
 }
+
+// Has reports whether the CRD has a version.
+func (c *Converter) Has(version string) bool { return c.byName[version] != nil }
 
 // Steps returns every step: those of the Conversion, those given as functions, and
 // then those that join the remaining versions to their neighbours, older to newer.
@@ -77,6 +86,7 @@ func Compile(kind schema.GroupKind, versions []Version, conversion *Conversion, 
 		c.route(c.version(step.From), c.version(step.To))[0].mapFields(step.Rules)
 	}
 	c.identifyItems(c.keyed)
+	c.findReversals()
 	for _, v := range c.versions {
 		for _, e := range v.edges {
 			e.makePlan()
@@ -90,6 +100,8 @@ type compiler struct {
 	file     string
 	keyed    []keyedList
 	mistakes []Mistake
+	// computing holds both directions of each rule that computes a value from that value alone.
+	computing [][2]*move
 }
 
 func (c *compiler) fail(line int, v *version, path Path, format string, args ...any) {

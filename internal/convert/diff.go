@@ -13,6 +13,10 @@ func (s *shape) diff(draft, derived, view any) *carrier.Patch {
 		return nil
 	}
 	draft = s.alight(draft)
+	if _, isObject := view.(map[string]any); !isObject && s.showsDefault(view) && !s.converted {
+		// The version shows its own default in place of another's, and so hides nothing.
+		return &carrier.Patch{Op: carrier.Absent, Was: s.guard(draft)}
+	}
 	whole := &carrier.Patch{Op: carrier.Spelled, Value: view}
 	switch view := view.(type) {
 	case nothing:
@@ -65,7 +69,7 @@ func (s *shape) diffFields(drafts, view map[string]any) (p *carrier.Patch) {
 func (s *shape) diffItems(drafts, view []any, firstOnly bool) *carrier.Patch {
 	derived, _ := s.cutItems(drafts)
 	positions := []int{0}
-	if !firstOnly || len(view) == 0 {
+	if !firstOnly || len(view) == 0 || len(drafts) > 1 {
 		positions = s.locate(derived, view)
 	}
 	p := &carrier.Patch{Items: map[int]*carrier.Patch{}, Extra: map[int]any{}}

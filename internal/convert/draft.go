@@ -38,10 +38,27 @@ type list struct {
 type unconverted struct{ source any }
 
 // passenger is a value that the last version could not show and a later one may.
-// shown is what the last version had in its place.
+// shown is what a version gets that cannot show it either. Outside format 2 that is absent.
 type passenger struct{ value, shown any }
 
+// reversible is a converted value that remembers its source, because a later step
+// has the opposite rule. That rule then gives the source back exactly, so "1500ms"
+// is still "1500ms" beyond a version that counts whole seconds.
+type reversible struct {
+	value, source any
+	// undoneBy is the signature of the opposite move.
+	undoneBy string
+}
+
+func withoutSource(v any) any {
+	if r, ok := v.(reversible); ok {
+		return r.value
+	}
+	return v
+}
+
 func fieldsOf(v any) (map[string]any, bool) {
+	v = withoutSource(v)
 	if o, ok := v.(*object); ok {
 		return o.fields, true
 	}
@@ -50,6 +67,7 @@ func fieldsOf(v any) (map[string]any, bool) {
 }
 
 func itemsOf(v any) ([]any, bool) {
+	v = withoutSource(v)
 	if l, ok := v.(*list); ok {
 		return l.items, true
 	}
@@ -74,7 +92,7 @@ func set(fields map[string]any, name string, v any) {
 
 func isPlain(v any) bool {
 	switch v.(type) {
-	case *object, *list, unconverted, passenger:
+	case *object, *list, unconverted, passenger, reversible:
 		return false
 	}
 	return true
@@ -91,6 +109,19 @@ func isScalar(v any) bool {
 func isMade(v any) bool {
 	o, ok := v.(*object)
 	return ok && o.made
+}
+
+// isVacant reports whether v is a parent that a move could have made, with nothing in it.
+func isVacant(v any) bool {
+	if !isMade(v) {
+		return false
+	}
+	for _, field := range v.(*object).fields {
+		if !isVacant(field) {
+			return false
+		}
+	}
+	return true
 }
 
 func isFirstOnly(v any) bool {
@@ -114,6 +145,7 @@ func asInteger(v any) (int64, bool) {
 
 // equal compares drafts or views. Shared subtrees cost nothing.
 func equal(a, b any) bool {
+	a, b = withoutSource(a), withoutSource(b)
 	switch a := a.(type) {
 	case map[string]any, *object:
 		these, _ := fieldsOf(a)
@@ -172,6 +204,8 @@ func flatten(v any, withPassengers bool) any {
 		return items
 	case unconverted:
 		return v.source
+	case reversible:
+		return flatten(v.value, withPassengers)
 	case passenger:
 		if withPassengers {
 			return flatten(v.value, true)

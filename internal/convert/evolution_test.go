@@ -23,7 +23,7 @@ func TestCarriersOutliveTheirDefinitions(t *testing.T) {
 		{name: "a new rule keeps a spelling", before: []string{"t: string", "s: integer"}, newRules: []string{"from: .spec.t, to: .spec.s, convert: DurationToSeconds"},
 			written: "v1 <- t: 10m", stored: "v2", thenScript: "v1 == t: 10m\nv2 == s: 600"},
 		{name: "a new rule joins two values", before: []string{"size: integer", "replicas: integer"}, newRules: []string{rename},
-			written: "v1 <- size: 3\nv2 <- replicas: 5", stored: "v2", unknown: "spec.size", thenScript: "v1 == size: 5\nv2 <-\nv1 =="},
+			written: "v1 <- size: 3\nv2 <- replicas: 5", stored: "v2", thenScript: "v1 == size: 3\nv2 == replicas: 5\nv2 <-\nv1 =="},
 		{name: "a rule is removed", before: []string{"t: string", "s: integer"}, oldRules: []string{"from: .spec.t, to: .spec.s, convert: DurationToSeconds"},
 			written: "v1 <- t: 10m", stored: "v2", thenScript: "v1 == t: 10m\nv2 == s: 600"},
 		{name: "a rule changes the items around a hidden field", before: []string{"l: [{a: string, h: string}]", "l: [{b: string}]"}, newRules: []string{"from: '.spec.l[*].a', to: '.spec.l[*].b'"},
@@ -48,7 +48,7 @@ func TestCarriersOutliveTheirDefinitions(t *testing.T) {
 			written := play(t, withRules(t, c.before, c.oldRules...), nil, c.written)
 			reader := withRules(t, c.after, c.newRules...)
 			w := must(throughStorage(written, c.stored, reader))
-			checkLossless(t, w)
+			checkStorable(t, w, true)
 			w = play(t, reader, w, c.thenScript)
 			if got := strings.Join(w.Unknown(), " "); got != c.unknown {
 				t.Errorf("unknown: %q, want %q", got, c.unknown)

@@ -142,14 +142,14 @@ func create(c *Converter, version, content string) *Whole {
 
 func jsonOf(v any) string { return string(must(utiljson.Marshal(v))) }
 
-// throughStorage returns w as it is read after being stored at a version.
+// throughStorage returns w as it is read after being stored at a version, by a server with the reader's definitions.
 func throughStorage(w *Whole, version string, reader *Converter) (*Whole, error) {
-	var content Content
-	if err := utiljson.Unmarshal([]byte(jsonOf(w.At(version))), &content); err != nil {
-		return nil, err
+	opened, err := w.converter.Open(version, decodeJSON([]byte(jsonOf(w.At(version)))).(Content), w.meta, w.Stored(version))
+	if err != nil || reader == w.converter {
+		return opened, err
 	}
-	defaulted, _ := reader.version(version).shape.admit(content)
-	return reader.Open(version, defaulted.(Content), w.meta, w.Carriers(version))
+	opened, _, err = NewTransition(w.converter, reader).Apply(opened, version, w.meta)
+	return opened, err
 }
 
 func describe(w *Whole) string {
@@ -162,6 +162,12 @@ func describe(w *Whole) string {
 
 // checkLossless fails unless every version can store w, export it and write it back, with no change to any answer.
 func checkLossless(t testing.TB, w *Whole) {
+	t.Helper()
+	checkStorable(t, w, false)
+}
+
+// checkStorable is checkLossless for an object whose versions may disagree. Its export then restores only the version exported.
+func checkStorable(t testing.TB, w *Whole, mayDisagree bool) {
 	t.Helper()
 	c, want := w.converter, describe(w)
 	for _, v := range c.versions {
@@ -176,12 +182,18 @@ func checkLossless(t testing.TB, w *Whole) {
 		}
 		stored, err := throughStorage(w, v.name, c)
 		check("storing", stored, err)
+		reopened, err := c.Open(v.name, w.At(v.name), w.meta, w.Carriers(v.name))
+		check("reopening", reopened, err)
 		written, errs := stored.Replace(v.name, parseYAML(jsonOf(w.At(v.name))).(Content), w.meta)
 		check("writing back", written, errs.ToAggregate())
-		if len(w.kept) == 0 {
-			imported, err := c.Import(v.name, w.At(v.name), w.meta, w.Carriers(v.name))
-			check("importing", imported, err)
+		if len(w.kept) > 0 {
+			continue
 		}
+		imported, err := c.Import(v.name, w.At(v.name), w.meta, w.Carriers(v.name))
+		if mayDisagree && err == nil && equalFields(imported.At(v.name), w.At(v.name)) {
+			continue
+		}
+		check("importing", imported, err)
 	}
 }
 

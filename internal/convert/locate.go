@@ -2,6 +2,9 @@ package convert
 
 import "slices"
 
+// maxComparisons bounds the search for items that are out of order. Past it they are paired in order.
+const maxComparisons = 1 << 14
+
 // locate finds each converted item in the true list, which may have other items
 // too, another order and other spellings. derived is absent where the version
 // cannot show an item; the result is unpaired there, and where the view has no item left.
@@ -22,8 +25,9 @@ func (s *shape) locate(derived, view []any) []int {
 			free = append(free, k)
 		}
 	}
-	// Only a conversion can change the order, so otherwise equal lengths settle it.
-	if len(sought) != len(free) || s.converted {
+	// Only a conversion or a hidden item can change the order, so equal lengths mostly settle it.
+	inPlace := len(sought) == len(free) && !s.converted && slices.EqualFunc(sought, free, func(i, k int) bool { return s.items.covers(view[k], derived[i], false) })
+	if !inPlace {
 		budget := maxComparisons + 4*len(view)
 		for _, exact := range []bool{true, false} {
 			start := 0

@@ -44,6 +44,9 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 		return view
 	}
 	base, next = s.alight(base), s.alight(next)
+	if isVacant(base) && !isVacant(next) {
+		base = absent
+	}
 	// The writer never saw a parent that a move made, and so has not removed it.
 	if next == absent && isMade(base) {
 		next = &object{made: true}
@@ -56,12 +59,16 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 	if view == absent && equal(s.conform(base), s.conform(next)) {
 		return absent
 	}
+	if _, wasObject := fieldsOf(base); wasObject && view == absent && !s.converted && s.conform(base) != absent {
+		// The writer saw only its own default, and gives no more than it has changed in that.
+		view, _, _ = s.cutFields(nil)
+	}
 	if fields, ok := view.(map[string]any); ok {
 		if _, ok := fieldsOf(next); ok {
 			return m.mergeObject(base, next, fields, s)
 		}
 	}
-	if items, ok := view.([]any); ok {
+	if items, ok := view.([]any); ok && (!s.showsDefault(view) || s.isMadeFrom(base, items)) {
 		baseItems, _ := itemsOf(base)
 		if nextItems, ok := itemsOf(next); isFirstOnly(next) {
 			return m.mergeFirst(valueAt(base, Path{{Items: FirstItem}}), nextItems[0], items, s)
@@ -106,12 +113,26 @@ func (m *merger) mergeObject(base, next any, view map[string]any, s *shape) any 
 	return merged
 }
 
+// isMadeFrom reports whether a list that equals its default could have come from
+// a draft. If not, the two versions each show a default of their own.
+func (s *shape) isMadeFrom(draft any, view []any) bool {
+	derived, _ := s.conform(draft).([]any)
+	return !slices.ContainsFunc(derived, func(item any) bool {
+		return !slices.ContainsFunc(view, func(shown any) bool { return s.items.covers(shown, item, false) })
+	})
+}
+
+// splitFirst divides a list into the item that shows a draft of its first item, which may be absent, and the others.
+func (s *shape) splitFirst(draft any, view []any) (first any, others []any) {
+	if hiddenHere := draft != absent && !isImplicit(draft) && s.conform(draft) == absent; hiddenHere || len(view) == 0 {
+		return absent, view
+	}
+	return view[0], view[1:]
+}
+
 // mergeFirst merges a list of which the writer sees the first item alone.
 func (m *merger) mergeFirst(base, next any, view []any, s *shape) any {
-	first, others := absent, view
-	if hiddenHere := base != absent && !isImplicit(base) && s.items.conform(base) == absent; !hiddenHere && len(view) > 0 {
-		first, others = view[0], view[1:]
-	}
+	first, others := s.items.splitFirst(base, view)
 	merged := m.mergeChild(Segment{Items: FirstItem}, base, next, first, s.items)
 	switch {
 	case merged != absent:
@@ -160,8 +181,8 @@ func (m *merger) mergeList(base, next, view []any, s *shape) any {
 	}
 	a := alignment{
 		old: s.identify(base, next...), next: s.identify(next, base...),
-		alike:     func(i, k int) bool { return equal(inView(i), inView(k)) },
-		closeness: func(i, j int) int { return closeness(base[i], next[j]) },
+		alike:    func(i, k int) bool { return equal(inView(i), inView(k)) },
+		oldItems: base, nextItems: next,
 	}
 	a.run()
 	if slices.ContainsFunc(a.inDoubt(), func(i int) bool { return s.items.holdsHidden(inView(i), derived[i]) }) {

@@ -33,9 +33,12 @@ type move struct {
 	// values holds a rule's values. transform is any other conversion, and may return absent.
 	values    []ValuePair
 	transform func(m *mover, value any) (any, error)
-	// expression is set for CEL, and itemKey for a map that becomes a list.
-	expression bool
-	itemKey    string
+	// expression is set for CEL, which may read the whole object, and itemKey for a map that becomes a list.
+	expression, readsObject bool
+	itemKey                 string
+	// signature is the same for moves that compute the same. undoneBy is the
+	// signature of the way back, if another step has such a move.
+	signature, undoneBy string
 }
 
 // claims is a tree of paths.
@@ -79,6 +82,7 @@ type mover struct {
 	edge     *edge
 	view     Content
 	meta     *metav1.ObjectMeta
+	format2  bool
 	draft    any
 	failures []string
 	// cost is what expressions have spent so far, and produced about how many bytes they have given.
@@ -87,14 +91,14 @@ type mover struct {
 }
 
 // run moves a view, as source with its passengers, into the target's paths.
-func (e *edge) run(view Content, source any, meta *metav1.ObjectMeta) (draft any, failures []string) {
+func (e *edge) run(view Content, source any, meta *metav1.ObjectMeta, format2 bool) (draft any, failures []string) {
 	if e.function != nil {
 		return e.call(view, meta)
 	}
 	if e.sources.children == nil && e.targets.children == nil {
 		return source, nil
 	}
-	m := &mover{edge: e, view: view, meta: meta}
+	m := &mover{edge: e, view: view, meta: meta, format2: format2}
 	m.draft = m.remainder(source, e.sources, e.targets)
 	for _, move := range e.moves {
 		m.apply(move, source, move.from, nil)
@@ -126,6 +130,7 @@ func (m *mover) without(v any, c *claims) (rest any, changed bool) {
 		if !ok || segment.Items != NoItems {
 			continue
 		}
+		left := claim.leaves && !isVacant(child)
 		if claim.ends {
 			child = absent
 		} else if child, ok = m.without(child, claim); !ok {
@@ -133,7 +138,7 @@ func (m *mover) without(v any, c *claims) (rest any, changed bool) {
 		}
 		o := m.ownObject(v)
 		set(o.fields, segment.Name, child)
-		o.emptied = o.emptied || claim.leaves
+		o.emptied = o.emptied || left
 		v, changed = o, true
 	}
 	return v, changed
@@ -166,6 +171,9 @@ func (m *mover) apply(move *move, source any, path Path, positions []int) {
 	each := slices.Index(path, Segment{Items: EachItem})
 	if each < 0 {
 		if value := valueAt(source, path); value != absent {
+			if isVacant(value) && move.computes() {
+				return
+			}
 			value = m.convert(move, value, positions)
 			m.draft = m.put(m.draft, move.to, positions, func(any) any { return value })
 		}
@@ -191,14 +199,36 @@ func (m *mover) apply(move *move, source any, path Path, positions []int) {
 	}
 }
 
+func (move *move) computes() bool { return move.values != nil || move.transform != nil }
+
 func (m *mover) convert(move *move, value any, positions []int) any {
+	if !move.computes() {
+		return m.remainder(value, move.sources, move.targets)
+	}
+	if r, ok := value.(reversible); ok && r.undoneBy == move.signature {
+		source, _ := m.without(r.source, move.targets)
+		return source
+	}
+	converted := m.compute(move, withoutSource(value), positions)
+	if move.undoneBy == "" || m.format2 || converted == absent {
+		return converted
+	}
+	return reversible{value: converted, source: value, undoneBy: move.undoneBy}
+}
+
+func (m *mover) compute(move *move, value any, positions []int) any {
 	if move.values != nil {
 		return move.mapValue(value)
 	}
-	if move.transform == nil {
-		return m.remainder(value, move.sources, move.targets)
+	if _, failed := value.(unconverted); failed {
+		return value
 	}
-	if value = flatten(value, false); value == nil || value == absent {
+	if m.format2 {
+		value = flatten(value, false)
+	} else {
+		value = move.source.ruleInput(value)
+	}
+	if value == nil || value == absent {
 		return value
 	}
 	converted, err := move.transform(m, value)
@@ -232,8 +262,9 @@ func (m *mover) put(parent any, path Path, positions []int, replace func(old any
 	}
 	if path[0].Items == NoItems {
 		o := m.ownObject(parent)
-		o.emptied = false
-		set(o.fields, path[0].Name, m.put(get(o.fields, path[0].Name), path[1:], positions, replace))
+		child := m.put(get(o.fields, path[0].Name), path[1:], positions, replace)
+		o.emptied = o.emptied && !m.format2 && isVacant(child)
+		set(o.fields, path[0].Name, child)
 		return o
 	}
 	l, position := m.ownList(parent), 0

@@ -11,22 +11,33 @@ import (
 	"github.com/strata/strata/internal/carrier"
 )
 
-// Open returns the object that a stored view and its carriers stand for. content
-// is pruned and defaulted. Carried values that the present definitions cannot
-// place are kept, and Unknown names them. A malformed carrier is a *carrier.Error.
+// Open returns the object that a view stands for, with the carriers that Carriers
+// or Stored gave under the same definitions. content is pruned and defaulted. A
+// malformed carrier is a *carrier.Error.
 func (c *Converter) Open(version string, content Content, meta *metav1.ObjectMeta, carriers Carriers) (*Whole, error) {
-	return c.open(version, content, meta, carriers, false)
+	return c.open(version, content, meta, carriers, exact)
 }
 
-// Import is Open for a view that a client sends to create an object, which may
-// be an edited export or a forgery. Entries that an edit has outdated are dropped.
-// A carrier that holds what no version has, or contradicts the view, is a
-// *carrier.Error. The caller validates what Carried returns.
-func (c *Converter) Import(version string, content Content, meta *metav1.ObjectMeta, carriers Carriers) (*Whole, error) {
-	return c.open(version, content, meta, carriers, true)
+// OpenUnnamed is Open for a stored value that does not say which definitions wrote
+// it. It places each carried value as well as these allow. The rest is kept, and
+// Unknown names it.
+func (c *Converter) OpenUnnamed(version string, content Content, meta *metav1.ObjectMeta, carriers Carriers) (*Whole, error) {
+	if v := c.byName[version]; v != nil && v.hasDistantVersions() && carriers == (Carriers{}) {
+		carriers.Spec = carrier.EmptyFormat2
+	}
+	return c.open(version, content, meta, carriers, unnamed)
 }
 
-func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, carriers Carriers, imported bool) (*Whole, error) {
+// provenance says where carriers come from, and so how far they can be trusted.
+type provenance int
+
+const (
+	exact provenance = iota
+	unnamed
+	imported
+)
+
+func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, carriers Carriers, from provenance) (*Whole, error) {
 	origin := c.byName[name]
 	if origin == nil {
 		return nil, fmt.Errorf("%s has no version %q", c.kind, name)
@@ -35,7 +46,7 @@ func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, 
 	if carriers == (Carriers{}) {
 		return w, nil
 	}
-	o := opener{Whole: w, imported: imported}
+	o := opener{Whole: w, from: from, format2: true}
 	if err := o.decode(carrier.SpecKey(c.kind.Group), carriers.Spec, false); err != nil {
 		return nil, err
 	}
@@ -51,7 +62,8 @@ func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, 
 // entry is a section of a carrier that has yet to be placed.
 type entry struct {
 	carrier.Section
-	key string
+	key    string
+	format int
 	// live is false for a section that an earlier write has only passed on.
 	live    bool
 	settled bool
@@ -60,8 +72,11 @@ type entry struct {
 // opener fills a Whole's views from its carriers.
 type opener struct {
 	*Whole
-	imported bool
-	entries  []entry
+	from    provenance
+	format2 bool
+	entries []entry
+	// complete holds the sections that addCompleteViews wrote.
+	complete []carrier.Section
 }
 
 func (o *opener) decode(key, value string, status bool) error {
@@ -69,17 +84,28 @@ func (o *opener) decode(key, value string, status bool) error {
 	if err != nil {
 		return err
 	}
+	o.format2 = o.format2 && derived.Format != carrier.Format3
 	for i, section := range derived.Sections() {
 		for name := range section.Patch.Fields {
 			if (name == statusField) != status || slices.Contains(envelopeFields, name) {
 				return &carrier.Error{Key: key, Err: fmt.Errorf("it may not hold %.40q", name)}
 			}
 		}
-		e := entry{Section: section, key: key, settled: derived.Settled && !o.imported, live: i < len(derived.Versions) && section.Version != o.origin.name}
-		if !o.imported || e.live && o.converter.byName[e.Version] != nil {
+		e := entry{Section: section, key: key, format: derived.Format, settled: derived.Settled, live: i < len(derived.Versions) && section.Version != o.origin.name}
+		switch hasVersion := e.live && o.converter.byName[e.Version] != nil; {
+		case isComplete(section):
+			// A release that does not know these sections passes them on unchanged, so they may be stale.
+			if o.from == exact {
+				o.complete = append(o.complete, section)
+			}
+		case hasVersion || o.from == unnamed:
 			o.entries = append(o.entries, e)
-		} else if names := carrier.HiddenFields(section); len(names) > 0 {
-			return e.refusal("it holds %.200q of version %.40q, for which there is no place now", names[0], e.Version)
+		case o.from == exact:
+			o.kept = append(o.kept, section)
+		default:
+			if names := carrier.HiddenFields(section); len(names) > 0 {
+				return e.refusal("it holds %.200q of version %.40q, for which there is no place now", names[0], e.Version)
+			}
 		}
 	}
 	return nil
@@ -98,16 +124,19 @@ func (o *opener) open() error {
 		}
 	}
 	walk := newWalk(o.views, o.meta)
+	walk.format2 = o.format2
 	for _, e := range o.origin.outward {
-		draft, failures := walk.draft(e)
+		draft, failures := walk.cross(e)
 		o.failures = append(o.failures, failures...)
-		if err := o.place(e, draft); err != nil {
+		if view := completeView(o.content, e.to.name, o.complete); view != nil {
+			o.views[e.to.index] = view
+			o.entries = slices.DeleteFunc(o.entries, func(entry entry) bool { return entry.Version == e.to.name })
+		} else if err := o.place(e, draft); err != nil {
 			return err
 		}
-		walk.arrive(e, draft)
 	}
 	for _, e := range o.entries {
-		if e.Patch != nil && !o.imported {
+		if e.Patch != nil && o.from != imported {
 			o.kept = append(o.kept, e.Section)
 		}
 	}
@@ -117,25 +146,20 @@ func (o *opener) open() error {
 // place fills the view at the end of an edge, and leaves in the entries what found no place.
 func (o *opener) place(e *edge, draft any) error {
 	before := slices.Clone(o.entries)
-	view, linked, err := o.restoreView(e, draft, o.entries, nil)
-	if err != nil {
-		return err
-	}
+	view, promotable, err := o.restoreView(e, draft, o.entries, nil)
 	switch {
-	case linked != nil && o.imported:
-		source := o.views[e.from.index]
-		if implied := o.impliedSource(e, draft, view, before, isLinked); !equalFields(implied, source) {
-			return linked.refusal("what it holds for %s contradicts %s at %s", e.to.name, changedPaths(source, implied, "", nil)[0], e.from.name)
-		}
-	case linked != nil:
-		o.promote(e.from, o.impliedSource(e, draft, view, before, couldBePromoted))
+	case err != nil:
+	case o.from == imported && slices.ContainsFunc(before, func(entry entry) bool { return entry.Version == e.to.name }):
+		view, err = o.reconcile(e, e.plan.conform(draft).(Content), view, before)
+	case o.from == unnamed && promotable:
+		o.promote(e.from, o.impliedSource(e, draft, view, before))
 	}
 	o.views[e.to.index] = view
-	return nil
+	return err
 }
 
-// restoreView also returns an entry that set something which the edge's source has a say in, if any did.
-func (o *opener) restoreView(e *edge, draft any, entries []entry, withhold func(*carrier.Patch, *shape) bool) (view Content, linked *entry, err error) {
+// restoreView also reports whether an entry set something that the edge's source might show too.
+func (o *opener) restoreView(e *edge, draft any, entries []entry, withhold func(*carrier.Patch, *shape) bool) (view Content, promotable bool, err error) {
 	view = e.plan.conform(draft).(Content)
 	drafts, _ := fieldsOf(draft)
 	patched := map[string]bool{}
@@ -144,7 +168,7 @@ func (o *opener) restoreView(e *edge, draft any, entries []entry, withhold func(
 			if entry.Patch == nil || !foreign && entry.Version != e.to.name || foreign && !o.inherits(e.to, entry) {
 				continue
 			}
-			r := &restorer{together: entry.live && !o.imported, foreign: foreign}
+			r := &restorer{together: entry.live && o.from != imported, foreign: foreign}
 			if !entry.settled {
 				r.withhold = withhold
 			}
@@ -152,18 +176,16 @@ func (o *opener) restoreView(e *edge, draft any, entries []entry, withhold func(
 				r.onView, patched[name] = r.onView || patched[name], true
 			}
 			view, entries[i].Patch = r.restoreRoot(view, drafts, entry.Patch, e.plan)
-			if r.linked && !entry.settled {
-				linked = &entry
+			promotable = promotable || r.linked && !entry.settled
+			if o.from == imported && r.unknown != nil {
+				return nil, false, entry.refusal("it holds something at %.200q that version %s does not have", r.unknown.WithPositions(nil), e.to.name)
 			}
-			if o.imported && r.unknown != nil {
-				return nil, nil, entry.refusal("it holds something at %.200q that version %s does not have", r.unknown.WithPositions(nil), e.to.name)
-			}
-			if o.imported && r.inDoubt != nil {
-				return nil, nil, &carrier.Error{Key: entry.key, Err: errors.New(o.converter.explain(clash{list: r.inDoubt}, e.to, o.origin).Error())}
+			if o.from == imported && r.inDoubt != nil {
+				return nil, false, &carrier.Error{Key: entry.key, Err: errors.New(o.converter.explain(clash{list: r.inDoubt}, e.to, o.origin).Error())}
 			}
 		}
 	}
-	return view, linked, nil
+	return view, promotable, nil
 }
 
 // inherits reports whether an entry is for a removed version through which v used

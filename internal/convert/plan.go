@@ -31,8 +31,10 @@ func newPlan(target, source *shape, sources, targets *claims, inherited hints) *
 	}
 	plan.made = targets != nil && targets.arrives
 	plan.alone = source == nil && !plan.converted && !plan.made
-	ruled := sources != nil && sources.children != nil || targets != nil && targets.children != nil
-	if !ruled {
+	plan.madeForFirst = targets.child(Segment{Items: FirstItem}) != nil && plan.made
+	plan.source = source
+	plan.ruled = sources != nil && sources.children != nil || targets != nil && targets.children != nil
+	if !plan.ruled {
 		plan.same = target == anything || source != nil && source.hash == target.hash
 		if plan.same || plan.alone || target == fieldless {
 			return &plan
@@ -64,6 +66,9 @@ func (s *shape) planChildren(source *shape, sources, targets *claims) {
 		s.fields[name] = newPlan(field, source.child(segment), sources.child(segment), targets.child(segment), s.hints)
 		if s.fields[name].arrival != nil && field.preset == nil {
 			s.defaulted = append(s.defaulted, name)
+		}
+		if s.fields[name].made {
+			s.madeFields = append(s.madeFields, name)
 		}
 	}
 	if s.others != nil {

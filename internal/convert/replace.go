@@ -19,7 +19,7 @@ func (w *Whole) Replace(version string, content Content, meta *metav1.ObjectMeta
 	if len(errs) > 0 {
 		return nil, errs
 	}
-	replaced.kept = w.kept
+	replaced.kept = w.converter.keptAfterWrite(w.kept, w.allViews(), replaced.views, replaced.origin)
 	return replaced, nil
 }
 
@@ -33,10 +33,8 @@ func (c *Converter) spread(old []Content, oldMeta *metav1.ObjectMeta, written *v
 		if view == nil {
 			continue
 		}
-		base, known := before.draft(e)
-		next, failed := after.draft(e)
-		before.arrive(e, base)
-		after.arrive(e, next)
+		base, known := before.cross(e)
+		next, failed := after.cross(e)
 		failures = append(failures, newFailures(known, failed)...)
 		if equal(e.plan.conform(base), view) {
 			views[e.to.index] = e.plan.conform(next).(Content)

@@ -16,6 +16,8 @@ type restorer struct {
 	onView bool
 	// foreign means that the patch is another version's, so only what fits may be placed.
 	foreign bool
+	// followed means that keptAfterWrite has kept the patch's positions up to date.
+	followed bool
 	// withhold, if set, picks entries to leave out.
 	withhold func(p *carrier.Patch, s *shape) bool
 
@@ -179,6 +181,9 @@ func (r *restorer) restoreItems(draft any, p *carrier.Patch, s *shape) (view any
 
 // findItems returns where each item that the patch knows is now.
 func (r *restorer) findItems(drafts []any, p *carrier.Patch, s *shape, firstOnly bool) []int {
+	if r.followed {
+		return findFollowed(p.IDs, s.identify(drafts))
+	}
 	if len(p.IDs) == 0 || len(p.IDs) == len(drafts) && (r.together || firstOnly) {
 		positions := make([]int, len(p.IDs))
 		for i := range positions {

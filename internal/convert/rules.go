@@ -1,9 +1,12 @@
 package convert
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/strata/strata/internal/carrier"
 )
 
 // compileRules checks a step's rules, and adds them to its two edges.
@@ -128,6 +131,7 @@ func (c *compiler) addMove(e *edge, rule *Rule, all []Rule) {
 		c.fail(rule.Line, e.from, from, "the types do not fit: %s is %s at %s, and %s is %s at %s; %s",
 			from, forward.source.describe(), e.from.name, to, backward.source.describe(), e.to.name, suggestConversion(forward.source, backward.source))
 	}
+	c.sign(rule, forward, backward)
 	if rule.Keys != nil {
 		c.addKeys(e, rule, forward.source)
 	}
@@ -215,4 +219,48 @@ func (c *compiler) addKeys(e *edge, rule *Rule, s *shape) {
 		}
 	}
 	c.keyed = append(c.keyed, keyedList{e.from, rule.From, rule.Keys})
+}
+
+// sign notes what each direction of a rule computes, so that Compile can find the rules that undo each other.
+func (c *compiler) sign(rule *Rule, forward, backward *move) {
+	switch {
+	case rule.Values != nil:
+		forward.signature, backward.signature = signValues(forward.values), signValues(backward.values)
+	case rule.Convert != "":
+		// The names come in pairs, each beside its inverse.
+		inverse := builtinNames[slices.Index(builtinNames, rule.Convert)^1]
+		forward.signature, backward.signature = fmt.Sprintf("%s %q %q", rule.Convert, rule.Key, rule.Value), fmt.Sprintf("%s %q %q", inverse, rule.Key, rule.Value)
+	case rule.Forward != "":
+		forward.signature, backward.signature = "CEL "+rule.Forward, "CEL "+rule.Backward
+	default:
+		return
+	}
+	if !forward.readsObject && !backward.readsObject {
+		c.computing = append(c.computing, [2]*move{forward, backward})
+	}
+}
+
+func signValues(pairs []ValuePair) string {
+	var signed []string
+	for _, pair := range pairs {
+		signed = append(signed, carrier.Digest([]any{pair.Old, pair.New}))
+	}
+	slices.Sort(signed)
+	return "values " + strings.Join(signed, " ")
+}
+
+// findReversals marks each move whose way back is also the way of another rule.
+func (c *compiler) findReversals() {
+	rules := map[[2]string]int{}
+	for _, moves := range c.computing {
+		rules[[2]string{moves[0].signature, moves[1].signature}]++
+		if moves[0].signature != moves[1].signature {
+			rules[[2]string{moves[1].signature, moves[0].signature}]++
+		}
+	}
+	for _, moves := range c.computing {
+		if len(c.versions) > 2 && rules[[2]string{moves[0].signature, moves[1].signature}] > 1 {
+			moves[0].undoneBy, moves[1].undoneBy = moves[1].signature, moves[0].signature
+		}
+	}
 }

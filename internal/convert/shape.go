@@ -42,8 +42,14 @@ type hints struct {
 	same bool
 	// alone means that nothing in the source leads here.
 	alone bool
-	// made means that a rule leads to somewhere beneath.
-	made bool
+	// source is the shape of the value that arrives here unchanged, if any does.
+	source *shape
+	// ruled means that a rule names something beneath, and made that one leads
+	// there through this parent. madeFields names the fields that are such parents.
+	ruled, made bool
+	madeFields  []string
+	// madeForFirst means that a rule leads to this list's first item.
+	madeForFirst bool
 	// converted means that a rule or function computes the value, so it may have
 	// several spellings. inner means that it does so as a part of a larger value.
 	converted, inner bool
@@ -182,26 +188,34 @@ func (s *shape) at(path Path) *shape {
 
 // fits reports whether the version can show a value of this type, whatever lies inside it.
 func (s *shape) fits(v any) bool {
-	if s == nil {
+	if s == nil || !s.hasTypeOf(v) {
 		return false
 	}
-	var ok bool
+	if s.int32 {
+		if n, _ := asInteger(v); n < math.MinInt32 || n > math.MaxInt32 {
+			return false
+		}
+	}
+	return s.enum == nil || v == nil || s.lists(v)
+}
+
+func (s *shape) hasTypeOf(v any) bool {
 	switch v.(type) {
 	case nil:
 		return s.nullable
 	case string:
-		ok = s.is("string") || s.typ == intOrString
+		return s.is("string") || s.typ == intOrString
 	case bool:
-		ok = s.is("boolean")
+		return s.is("boolean")
 	case int64, float64:
-		n, whole := asInteger(v)
-		ok = s.is("number") || whole && (s.typ == "integer" || s.typ == intOrString) && (!s.int32 || n >= math.MinInt32 && n <= math.MaxInt32)
+		_, whole := asInteger(v)
+		return s.is("number") || whole && (s.typ == "integer" || s.typ == intOrString)
 	case map[string]any, *object:
-		ok = s.is("object")
+		return s.is("object")
 	case []any, *list:
-		ok = s.is("array")
+		return s.is("array")
 	}
-	return ok && (s.enum == nil || s.lists(v))
+	return false
 }
 
 // lists reports whether the enum has the value.

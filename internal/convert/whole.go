@@ -30,14 +30,14 @@ type Whole struct {
 		views    []Content
 		failures []string
 	}
-	carriers []atomic.Pointer[Carriers]
+	carriers []atomic.Pointer[encodedPatches]
 }
 
 func (c *Converter) newWhole(origin *version, content Content, meta *metav1.ObjectMeta) *Whole {
 	if content == nil {
 		content = Content{}
 	}
-	w := &Whole{converter: c, origin: origin, content: content, carriers: make([]atomic.Pointer[Carriers], len(c.versions))}
+	w := &Whole{converter: c, origin: origin, content: content, carriers: make([]atomic.Pointer[encodedPatches], len(c.versions))}
 	if c.readsMeta {
 		// The caller goes on filling in its metadata, and views must not depend on when they are computed.
 		if w.meta = new(metav1.ObjectMeta); meta != nil {
@@ -62,45 +62,11 @@ func (w *Whole) allViews() []Content {
 	w.derived.Do(func() {
 		views := make([]Content, len(w.converter.versions))
 		views[w.origin.index] = w.content
-		walk := newWalk(views, w.meta)
-		for _, e := range w.origin.outward {
-			draft, failures := walk.draft(e)
-			views[e.to.index] = e.plan.conform(draft).(Content)
-			w.derived.failures = append(w.derived.failures, failures...)
-			walk.arrive(e, draft)
-		}
+		w.derived.failures = newWalk(views, w.meta).derive(w.origin)
 		w.derived.views = views
 	})
 	return w.derived.views
 }
-
-// walk hands drafts along the edges that lead away from one version.
-type walk struct {
-	views []Content
-	meta  *metav1.ObjectMeta
-	// arrivals holds the edge and the draft by which each version was reached.
-	arrivals []arrival
-}
-
-type arrival struct {
-	edge  *edge
-	draft any
-}
-
-func newWalk(views []Content, meta *metav1.ObjectMeta) walk {
-	return walk{views: views, meta: meta, arrivals: make([]arrival, len(views))}
-}
-
-func (w walk) draft(e *edge) (draft any, failures []string) {
-	view := w.views[e.from.index]
-	var source any = view
-	if a := w.arrivals[e.from.index]; a.edge != nil && e.function == nil {
-		source, _ = a.edge.plan.board(view, a.draft)
-	}
-	return e.run(view, source, w.meta)
-}
-
-func (w walk) arrive(e *edge, draft any) { w.arrivals[e.to.index] = arrival{e, draft} }
 
 // At returns the object as a version shows it.
 func (w *Whole) At(version string) Content {

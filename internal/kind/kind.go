@@ -50,6 +50,8 @@ type Kind struct {
 	CRD *apiextensionsv1.CustomResourceDefinition
 	// Source is nil for a kind that is built into the binary.
 	Source Source
+	// Definition is nil for a kind whose Go types say what a stored value means.
+	Definition Definition
 }
 
 // Version describes one version of a Kind.

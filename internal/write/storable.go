@@ -1,7 +1,6 @@
 package write
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
@@ -9,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/stored"
 )
 
 // proveStorable makes the value for etcd and reads it back.
@@ -20,22 +18,22 @@ func (a *attempt) proveStorable(context.Context) error {
 	}
 	view.SetResourceVersion("")
 	view.SetSelfLink("")
-	var value bytes.Buffer
-	if err := stored.Write(&value, view); err != nil {
+	value, err := a.format.EncodeView(a.new.Hub, view, a.storageVersion)
+	if err != nil {
 		return err
 	}
-	if value.Len() > surelySmallBytes {
+	if len(value) > surelySmallBytes {
 		if err := a.checkSize(); err != nil {
 			return err
 		}
 	}
 	// Some values parse but are not written in a form that does, such as a time
 	// late in 9999 west of Greenwich. One would break every list.
-	back, err := a.format.Decode(value.Bytes())
+	back, err := a.format.Decode(value)
 	if err != nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("the object could not be read back once stored (%v): correct that value; a time must lie in the years 0 to 9999, in UTC", err))
 	}
-	a.result.Stored = value.Bytes()
+	a.result.Stored = value
 	if a.result.ReadBack, err = a.kind.Pack(back.Hub); err != nil || a.kind.SameContent(a.new.Hub, back.Hub) {
 		return err
 	}

@@ -17,6 +17,8 @@ const (
 	queueGroup = "messaging.example.com"
 	queueKey   = "/registry/" + queueGroup + "/queues/default/"
 	fullQueue  = `{consumers: 3, retention: {seconds: 60, messages: 100}, deadLetter: {queue: failed}}`
+	// keptMessages is how etcd holds fullQueue's messages when the files lack that field.
+	keptMessages = `\".messages\":{\"hidden\":100}`
 )
 
 // queueFiles returns --api for the example's CRD and Conversion, with some text replaced.
@@ -153,17 +155,16 @@ func TestRemovingAFieldFromTheSchema(t *testing.T) {
 	}
 	old.createQueue(v1, "plain", `{}`)
 	s.run("status", oldFiles).exits(0).lacks("UNKNOWN")
-	s.run("status", newFiles).exits(1, queueKey+"a: it has", field, "after a rollout").lacks(queueKey + "plain")
+	s.run("status", newFiles).exits(1, queueKey+"a: "+field+" at v1 no longer shows its value", "after a rollout").lacks(queueKey + "plain")
 	same(t, "a dry run before the rollout", s.run("migrate", newFiles, "--drop-unknown-fields", "--dry-run", "-o", "json").exits(0).dropped(), map[string]int{field: 2})
 	s.run("migrate", newFiles, "--drop-unknown-fields").exits(1, old.id(), "another definition")
 
 	// Side by side, each server does all that its files allow.
 	fresh := s.serve(newFiles)
-	stored := s.rawQueue("a")
 	for _, version := range []string{v1, v1alpha1} {
-		contains(t, fresh.send(http.StatusForbidden, http.MethodPatch, queuePath(version, "/a/scale"), mergePatch, `{"spec":{"replicas":2}}`), field, "--drop-unknown-fields")
+		fresh.patch(queuePath(version, "/a/scale"), `{"spec":{"replicas":5}}`)
+		contains(t, old.get(queuePath(v1, "/a")), `"consumers":5`, `"messages":100`)
 	}
-	same(t, "the value after the refusals", s.rawQueue("a"), stored)
 	fresh.patch(queuePath(v1alpha1, "/plain"), `{"spec":{"workers":2}}`)
 	old.patch(queuePath(v1, "/a"), `{"spec":{"consumers":2}}`)
 	s.run("migrate", "--drop-unknown-fields").exits(1, "different definitions", "finish the rollout")
@@ -180,9 +181,9 @@ func TestRemovingAFieldFromTheSchema(t *testing.T) {
 	old.Stop()
 	fresh = s.serve(newFiles)
 	same(t, "unknown fields", s.count().UnknownFieldCounts, map[string]int{field: 2})
-	s.run("migrate").exits(0, "migrated 0 of 3")
+	s.run("migrate").exits(0, "migrated 2 of 3")
 	s.run("migrate", "--drop-unknown-fields", "--dry-run").exits(0, "would drop "+field+" from 2 objects")
-	contains(t, s.rawQueue("a"), `"messages":100`)
+	contains(t, s.rawQueue("a"), keptMessages)
 	s.run("migrate", "--drop-unknown-fields").exits(0, "migrated 2 of 3", "dropped "+field+" from 2 objects")
 	same(t, "the spec", parse(t, s.rawQueue("b")).Object["spec"], parse(t,
 		`{kind: Queue, spec: {consumers: 3, delivery: AtLeastOnce, retention: {seconds: 60}, deadLetter: {queue: failed, afterAttempts: 5}}}`).Object["spec"])
@@ -201,18 +202,17 @@ func TestDeletingAnObjectThatHoldsARemovedField(t *testing.T) {
 	server = s.serve(withoutMessages(t), "--storage-version=queues=v1alpha1")
 	keeps := func(parts ...string) {
 		t.Helper()
-		contains(t, s.rawQueue("a"), append(parts, `"messages":100`)...)
+		contains(t, s.rawQueue("a"), append(parts, keptMessages)...)
 	}
 	server.patch(queuePath(v1, "/a"), `{"metadata":{"finalizers":["example.com/a","example.com/b"]}}`)
 	keeps(`["example.com/a","example.com/b"]`)
 	server.send(http.StatusOK, http.MethodDelete, queuePath(v1alpha1, "/a"), "", "")
 	keeps("deletionTimestamp")
 	server.patch(queuePath(v1alpha1, "/a"), `{"spec":{"workers":0}}`)
-	keeps(`"consumers":0`)
+	keeps(`"workers":0`)
 
 	read := server.get(queuePath(v1, "/a"))
 	same(t, "the object after a write that changes nothing", server.send(http.StatusOK, http.MethodPut, queuePath(v1, "/a"), "", read), read)
-	contains(t, server.send(http.StatusForbidden, http.MethodPatch, queuePath(v1, "/a"), mergePatch, `{"spec":{"retention":null}}`), "spec.retention.messages")
 	server.patch(queuePath(v1alpha1, "/a"), `{"metadata":{"finalizers":["example.com/a"]}}`)
 	keeps(`["example.com/a"]`)
 	server.patch(queuePath(v1, "/a"), `{"metadata":{"finalizers":null}}`)

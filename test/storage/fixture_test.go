@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	workloadsv1alpha1 "github.com/strata/strata/pkg/apis/workloads/v1alpha1"
 )
 
 // Each folder of testdata/stored holds raw etcd values that some build wrote,
@@ -48,8 +50,22 @@ func TestStoredFixtures(t *testing.T) {
 			same(t, "the pools", server.view(v1), want)
 			s.run("migrate").exits(0)
 			same(t, "the pools after a migration", server.view(v1), want)
+
+			oldest := server.view(v1alpha1)
+			s.run("retire", "wp", v1beta1, askNobody).exits(0)
+			server.Stop()
+			server = s.build(buildWithout(v1beta1, workloadsv1alpha1.AddToScheme)).serve()
+			same(t, "the pools at v1 without the middle version", withoutManagers(server.view(v1)), withoutManagers(want))
+			same(t, "the pools at v1alpha1 without it", withoutManagers(server.view(v1alpha1)), withoutManagers(oldest))
 		})
 	}
+}
+
+func withoutManagers(pools map[string]*unstructured.Unstructured) map[string]*unstructured.Unstructured {
+	for _, pool := range pools {
+		pool.SetManagedFields(nil)
+	}
+	return pools
 }
 
 // readFiles returns the files that match a pattern, by name without extension.

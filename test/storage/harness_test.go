@@ -48,17 +48,20 @@ var versions = []string{v1, v1beta1, v1alpha1}
 func storing(version string) string { return "--storage-version=workerpools=" + version }
 
 // withoutV1alpha1 returns a later build, from which that version is gone.
-func withoutV1alpha1() apiserver.API {
+func withoutV1alpha1() apiserver.API { return buildWithout(v1alpha1, workloadsv1beta1.AddToScheme) }
+
+// buildWithout returns a build that lacks a version. It has v1, and the version that addOther adds.
+func buildWithout(version string, addOther func(*runtime.Scheme) error) apiserver.API {
 	api := pooltest.API()
 	catalog, err := kind.NewCatalog(api.Name, api.AddToScheme, api.OpenAPI, []kind.Declaration{api.Resources[0]})
 	if err != nil {
 		panic(err)
 	}
 	declared := typed.DeclarationOf(catalog.Kinds[0])
-	declared.Versions = slices.DeleteFunc(declared.Versions, func(v typed.VersionDeclaration) bool { return v.Name == v1alpha1 })
+	declared.Versions = slices.DeleteFunc(declared.Versions, func(v typed.VersionDeclaration) bool { return v.Name == version })
 	api.Resources = []registry.Resource{kind.DeclareFunc(declared.Declare)}
 	api.AddToScheme = func(s *runtime.Scheme) error {
-		return errors.Join(workloads.AddToScheme(s), workloadsv1.AddToScheme(s), workloadsv1beta1.AddToScheme(s))
+		return errors.Join(workloads.AddToScheme(s), workloadsv1.AddToScheme(s), addOther(s))
 	}
 	return api
 }

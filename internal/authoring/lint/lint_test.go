@@ -107,6 +107,11 @@ func TestFindings(t *testing.T) {
 		"a changed default":  {crd("a: {type: integer, default: 1}", "a: {type: integer, default: 2}"), []string{"warning: v2: .spec.a: the default is 2 here and 1 at v1"}},
 		"a mapped default": {crd("a: {type: string, default: x}", "a: {type: string, default: z}") +
 			rules("{from: .spec.a, to: .spec.a, values: {x: z}}"), nil},
+		"another field in a result": {crd("addr: "+text, "host: "+text+", port: "+integer) + rules(`{to: .spec.port},
+			{from: .spec.addr, to: .spec.host, forward: "self.split(':')[0]", backward: "self + ':' + string(object.spec.port)"}`),
+			[]string{"error: v1: .spec.addr: …backward puts another field of the object into this value…a parent of both fields"}},
+		"another field as a unit": {crd("count: {type: integer, minimum: 1, maximum: 99}, unit: {type: integer, minimum: 1, maximum: 9}", "total: {type: integer, minimum: 1, maximum: 999}, unit: {type: integer, minimum: 1, maximum: 9}") +
+			rules("{from: .spec.count, to: .spec.total, forward: self * object.spec.unit, backward: self / object.spec.unit}"), nil},
 		"a computed default":         {times + rules(fmt.Sprintf(minutes, "/")), nil},
 		"a changed computed default": {strings.Replace(times, "120", "180", 1) + rules(fmt.Sprintf(minutes, "/")), []string{"the default is 180 here and 2 at v1"}},
 		"no inverse":                 {times + rules(fmt.Sprintf(minutes, "*")), []string{"warning: v1: .spec.minutes: api.yaml:17: forward and backward seldom undo"}},

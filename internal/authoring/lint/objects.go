@@ -52,6 +52,8 @@ func (r *resource) tryObjects(report *Report) {
 			if rule.Forward == "" {
 				continue
 			}
+			r.refuseMixing(report, rule.Line, expression{"forward", rule.Forward, step.From, step.To, rule.From, rule.To}, hubs[step.From])
+			r.refuseMixing(report, rule.Line, expression{"backward", rule.Backward, step.To, step.From, rule.To, rule.From}, hubs[step.To])
 			// Bad values for one direction are no fault: they may have no form at the other version.
 			there := r.roundTrips(hubs[step.From], step.From, rule.From, step.To, rule.To)
 			back := r.roundTrips(hubs[step.To], step.To, rule.To, step.From, rule.From)

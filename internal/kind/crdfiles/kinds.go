@@ -32,6 +32,7 @@ func (d *Definition) Kind(steps ...convert.FuncStep) (*kind.Kind, error) {
 		}
 		return nil, mistakes
 	}
+	k.Definition = newStoredDefinition(d, steps, structural.Of(k))
 	// Go steps cannot be recorded, and the definition without them would convert otherwise.
 	if len(steps) == 0 {
 		k.Source = d

@@ -73,8 +73,7 @@ func (m *Model) View(obj kind.Object, version string) (kind.Object, error) {
 		}
 		view.Body.content, carriers = whole.At(version), whole.Carriers(version)
 	}
-	carrier.Set(view, carrier.SpecKey(m.kind.Group), carriers.Spec)
-	carrier.Set(view, carrier.StatusKey(m.kind.Group), carriers.Status)
+	m.setCarriers(view, carriers)
 	return view, nil
 }
 
@@ -104,9 +103,8 @@ func (m *Model) fromView(obj kind.Object, open func(string, convert.Content, *me
 		return nil, err
 	}
 	hub := view.Body.version.newHub(view.ObjectMeta, nil)
-	carriers := convert.Carriers{Spec: view.Annotations[carrier.SpecKey(m.kind.Group)], Status: view.Annotations[carrier.StatusKey(m.kind.Group)]}
 	carrier.Strip(hub, m.kind.Group)
-	if hub.Body.whole, err = open(hub.Body.version.gvk.Version, content, &hub.ObjectMeta, carriers); err != nil {
+	if hub.Body.whole, err = open(hub.Body.version.gvk.Version, content, &hub.ObjectMeta, m.carriersOf(view)); err != nil {
 		return nil, err
 	}
 	return hub, nil

@@ -28,6 +28,8 @@ type Model struct {
 	kind      *kind.Kind
 	versions  map[string]*version
 	converter *convert.Converter
+	// transitions holds a *convert.Transition for each earlier Model that has handed this one an object.
+	transitions sync.Map
 }
 
 // version is one version of the CRD. What is slow to make waits for its first use.

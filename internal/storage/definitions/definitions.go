@@ -1,5 +1,6 @@
 // Package definitions keeps in etcd the CRD and the Conversion of each kind that
-// is served from files, so that the objects can be read without those files.
+// is served from files, so that the objects can be read without those files. It
+// also keeps the earlier ones, with which a value that they wrote is still read.
 package definitions
 
 import (
@@ -20,6 +21,9 @@ import (
 // Record makes etcd hold a kind's definition. For a built-in kind it holds
 // none: only the binary that has it can read it.
 func Record(ctx context.Context, live storage.Live, k *kind.Kind) error {
+	if err := makeLatest(ctx, live, k); err != nil {
+		return err
+	}
 	key := live.Prefix.Definitions() + k.GroupResource().String()
 	current, err := storage.Lookup(ctx, live.Source, key)
 	if err != nil {
@@ -32,7 +36,7 @@ func Record(ctx context.Context, live storage.Live, k *kind.Kind) error {
 	case k.Source == nil:
 		op = clientv3.OpDelete(key)
 	default:
-		packed := k.Source.Pack()
+		packed := k.Definition.Pack()
 		if current != nil && bytes.Equal(current.Value, packed) {
 			return nil
 		}

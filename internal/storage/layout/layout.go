@@ -72,6 +72,10 @@ func (p Prefix) ParseRecord(key string) (group, plural string) {
 		return resource.Group, resource.Resource
 	}
 	group, rest, _ := strings.Cut(strings.TrimPrefix(key, p.Records()), "/")
+	if group == "_history" {
+		name, _, _ := strings.Cut(rest, "/")
+		return schema.ParseGroupResource(name).Group, ""
+	}
 	if strings.HasPrefix(group, "_") {
 		return "", ""
 	}
@@ -79,6 +83,16 @@ func (p Prefix) ParseRecord(key string) (group, plural string) {
 		plural, _, _ = strings.Cut(rest, "/")
 	}
 	return group, plural
+}
+
+// History is the key of the record of the order in which a resource had its definitions.
+func (p Prefix) History(resource schema.GroupResource) string {
+	return p.Records() + "_history/" + resource.String()
+}
+
+// HistoryEntry is the key of one definition that a resource has had.
+func (p Prefix) HistoryEntry(resource schema.GroupResource, name string) string {
+	return p.History(resource) + "/" + name
 }
 
 // Snapshots is the key of the record of the last scheduled snapshot.

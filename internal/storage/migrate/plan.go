@@ -36,7 +36,7 @@ func (m *Migration) plan(ctx context.Context, kv *mvccpb.KeyValue) plan {
 		edited, err = m.options.Edit(v.Hub)
 	}
 	edited = edited || len(p.dropped) > 0
-	outdated := !m.options.OnlyEdited && (v.Version != m.Target.Version || v.OldKey)
+	outdated := !m.options.OnlyEdited && (v.Version != m.Target.Version || v.OldKey || m.Format.Outdated(v.JSON))
 	if err == nil && (edited || outdated) {
 		if p.skipped = m.refused[v.Key]; p.skipped == "" {
 			p.Value, err = m.Encode(ctx, v, edited)

@@ -115,7 +115,7 @@ func (r *recovery) checkValues(ctx context.Context, p *part) error {
 	opens, failures := map[string]bool{}, map[string]storage.Finding{}
 	seen := 0
 	err := r.snapshot.Source.Scan(ctx, p.start, p.end, func(page storage.Page) error {
-		values, err := storage.Map(ctx, page.KVs, p.Read)
+		values, err := storage.Map(ctx, page.KVs, p.saved.Read)
 		if err != nil {
 			return err
 		}

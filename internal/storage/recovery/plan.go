@@ -40,7 +40,7 @@ func (r *recovery) plan(ctx context.Context, p *part, key string, saved, current
 		}
 		return next
 	}
-	wanted := p.Read(ctx, saved)
+	wanted := p.saved.Read(ctx, saved)
 	var now storage.Value
 	if current != nil {
 		if wanted.Err == nil && bytes.Equal(current.Value, saved.Value) {

@@ -91,6 +91,8 @@ type recovery struct {
 type part struct {
 	*rewrite.Writer
 	Result
+	// saved reads the snapshot's values, with the definitions that wrote them.
+	saved storage.Resource
 	// start and end bound the chosen keys.
 	start, end string
 }
@@ -145,6 +147,7 @@ func (r *recovery) prepare(ctx context.Context) (err error) {
 			return err
 		}
 		p := &part{Writer: writer, Result: Result{Resource: writer.Name(), Skipped: []storage.Finding{}}, start: writer.Objects}
+		p.saved = r.snapshot.Resource(k).ContinuedBy(writer.Resource)
 		if !k.ClusterScoped && r.Namespace+r.Name != "" {
 			p.start += cmp.Or(r.Namespace, metav1.NamespaceDefault) + "/"
 		}
@@ -188,7 +191,7 @@ func (r *recovery) copyAll(ctx context.Context) error {
 	err := copyWhere(func(p *part, kv *mvccpb.KeyValue) bool {
 		key := string(kv.Key)
 		if r.dependents.has(key) && r.owners.has(key) {
-			links[key] = &link{part: p, owners: r.ownersOf(p.Read(ctx, kv))}
+			links[key] = &link{part: p, owners: r.ownersOf(p.saved.Read(ctx, kv))}
 		}
 		return !r.dependents.has(key)
 	})

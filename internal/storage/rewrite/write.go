@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/definitions"
 )
 
 // A batch stays within etcd's default limits on a request: 128 operations and 1.5 MiB.
@@ -51,6 +52,12 @@ func (w *Writer) Write(ctx context.Context, changes []*Change, done func(batch [
 			return err
 		}
 		w.keyRecorded = true
+	}
+	if len(changes) > 0 && !w.archived {
+		if err := definitions.Archive(ctx, w.live, w.Kind); err != nil {
+			return fmt.Errorf("keeping the definition of %s in etcd: %w", w.Name(), err)
+		}
+		w.archived = true
 	}
 	for len(changes) > 0 {
 		n, size := 0, 0

@@ -4,7 +4,6 @@
 package rewrite
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/liveservers"
-	"github.com/strata/strata/internal/storage/stored"
 )
 
 // Writer writes the objects of one resource.
@@ -37,6 +35,8 @@ type Writer struct {
 	watched  bool
 	// keyRecorded is set once the first write has recorded the target's key.
 	keyRecorded bool
+	// archived is set once etcd has the definition that the written values name.
+	archived bool
 }
 
 // NewWriter refuses unless every live server writes the same version and key.
@@ -130,7 +130,7 @@ func (w *Writer) Encode(ctx context.Context, v storage.Value, edited bool) (stri
 	}
 	// A change of key alone keeps the JSON as it is, unknown fields and all.
 	plain := v.JSON
-	if edited || v.Version != version {
+	if edited || v.Version != version || len(v.UnknownFields) == 0 && !w.Format.IsOwn(v.JSON) {
 		var err error
 		if plain, err = w.convert(v, version); err != nil {
 			return "", err
@@ -144,24 +144,20 @@ func (w *Writer) convert(v storage.Value, version string) ([]byte, error) {
 	if len(v.UnknownFields) > 0 {
 		return nil, fmt.Errorf("it has %s; use a build or files that have them, or migrate with --drop-unknown-fields", v.DescribeUnknown())
 	}
-	view, err := w.Kind.View(v.Hub, version)
+	data, err := w.Format.Encode(v.Hub, version)
 	if err != nil {
 		return nil, fmt.Errorf("not convertible to %s: %w", version, err)
 	}
-	out := bytes.NewBuffer(make([]byte, 0, len(v.JSON)*5/4))
-	if err := stored.Write(out, view); err != nil {
-		return nil, err
-	}
-	return out.Bytes(), w.checkReadsBack(out.Bytes(), version, v.Hub)
+	return data, w.checkReadsBack(data, version, v.Hub)
 }
 
 // checkReadsBack keeps a faulty converter or JSON tag from damaging every object at once.
 func (w *Writer) checkReadsBack(data []byte, version string, hub kind.Object) error {
-	back, err := w.Kind.Unmarshal(data, version)
+	read, err := w.Format.Decode(data)
 	if err != nil {
 		return fmt.Errorf("it would not read back from %s (%w): correct that value first", version, err)
 	}
-	if !w.Kind.SameContent(back, hub) || !maps.Equal(back.GetAnnotations(), hub.GetAnnotations()) || !maps.Equal(back.GetLabels(), hub.GetLabels()) {
+	if back := read.Hub; !w.Kind.SameContent(back, hub) || !maps.Equal(back.GetAnnotations(), hub.GetAnnotations()) || !maps.Equal(back.GetLabels(), hub.GetLabels()) {
 		return fmt.Errorf("it would not read back the same from %s: that version's conversion, defaults or JSON form lose something", version)
 	}
 	return nil

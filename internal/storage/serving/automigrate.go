@@ -83,7 +83,7 @@ func (r *Resource) migrateIfAgreed(ctx context.Context) error {
 // needsMigration spares a server the full decoding of every object at each start.
 func (r *Resource) needsMigration(ctx context.Context) (bool, error) {
 	err := r.Each(ctx, r.Objects, r.Peek, func(v storage.Value) error {
-		if v.Err == nil && (v.Version != r.own.StorageVersion || v.OldKey) {
+		if v.Err == nil && (v.Version != r.own.StorageVersion || v.OldKey || r.Format.Outdated(v.JSON)) {
 			return errFound
 		}
 		return nil

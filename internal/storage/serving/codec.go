@@ -50,11 +50,11 @@ func (c codec) Encode(obj runtime.Object, w io.Writer) error {
 	if !ok {
 		return fmt.Errorf("a %T cannot be stored as a %s", obj, c.Kind.Name)
 	}
-	view, err := c.Kind.View(hub, c.own.StorageVersion)
-	if err != nil {
-		return err
+	value, err := c.Format.Encode(hub, c.own.StorageVersion)
+	if err == nil {
+		_, err = w.Write(value)
 	}
-	return stored.Write(w, view)
+	return err
 }
 
 func (c codec) Decode(data []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
@@ -66,6 +66,7 @@ func (c codec) Decode(data []byte, _ *schema.GroupVersionKind, into runtime.Obje
 	if len(object.UnknownFields) > 0 {
 		c.newer.Store(object.Hub.GetUID(), nil)
 	}
+	c.logEffects(object)
 	if into == nil {
 		into = object.Hub
 	} else {

@@ -20,11 +20,29 @@ func (m *Member) recordDefinitions(ctx context.Context) error {
 	all.SetLimit(16)
 	for _, r := range m.resources {
 		all.Go(func() error { return r.recordKey(ctx) })
-		if !r.unchecked.Load() {
-			all.Go(func() error { return r.recordDefinition(ctx) })
-		}
+		all.Go(func() error {
+			if err := r.archiveDefinition(ctx); err != nil && !errors.Is(err, rpctypes.ErrNoSpace) {
+				return err
+			}
+			if r.unchecked.Load() {
+				return nil
+			}
+			return r.recordDefinition(ctx)
+		})
 	}
 	return all.Wait()
+}
+
+// archiveDefinition must succeed before the server stores a value, or other files could not tell what that value means.
+func (r *Resource) archiveDefinition(ctx context.Context) error {
+	if r.archived.Load() {
+		return nil
+	}
+	if err := definitions.Archive(ctx, r.live, r.Kind); err != nil {
+		return fmt.Errorf("keeping the definition of %s in etcd: %w", r.Name(), err)
+	}
+	r.archived.Store(true)
+	return nil
 }
 
 func (r *Resource) recordDefinition(ctx context.Context) error {

@@ -30,6 +30,9 @@ func (s guardedStore) Create(ctx context.Context, key string, obj, out runtime.O
 	if err := s.resource.checkReaders(); err != nil {
 		return err
 	}
+	if err := s.resource.archiveDefinition(ctx); err != nil {
+		return err
+	}
 	return s.Interface.Create(ctx, key, obj, out, ttl)
 }
 
@@ -46,6 +49,9 @@ func (s guardedStore) GuaranteedUpdate(ctx context.Context, key string, out runt
 		updated, ttl, err := update(old, meta)
 		if _, suspect := s.resource.newer.Load(uid); err == nil && suspect {
 			updated, err = s.resource.protectUnknownFields(ctx, key, updated.(kind.Object), meta.ResourceVersion)
+		}
+		if err == nil {
+			err = s.resource.archiveDefinition(ctx)
 		}
 		return updated, ttl, err
 	}

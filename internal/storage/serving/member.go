@@ -65,8 +65,11 @@ type Resource struct {
 	unreadBy atomic.Pointer[string]
 	// unchecked is set while the stored values of a large resource are still being checked.
 	unchecked atomic.Bool
-	damage    damage
-	census    census
+	// archived is set once etcd has this server's definition, which the values that it writes name.
+	archived atomic.Bool
+	logged   loggedEffects
+	damage   damage
+	census   census
 
 	serversChanged chan struct{}
 	migrating      atomic.Bool

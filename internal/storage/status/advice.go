@@ -51,8 +51,12 @@ func (a advisor) advise() {
 		a.say("A converter fails on %s. The values are intact: correct the converter, or go back to the build that wrote them.", storage.Count(n, "object"))
 	}
 	if n := len(a.count.UnknownFields); n > 0 {
-		a.say("The unknown fields of %s are kept, and a write that would erase one is refused. Put them back in the definition, or remove them with %s.",
+		a.say("The unknown fields of %s are kept. Put them back in the definition, or remove them with %s.",
 			storage.Count(n, "object"), a.command("migrate "+a.name()+" --drop-unknown-fields"))
+	}
+	if n := a.count.lostDefinition; n > 0 {
+		a.say("etcd has lost the definition that wrote %s, so other versions may show them wrongly. Start a server once with the files that wrote them, or run %s to keep them as they read now.",
+			storage.Count(n, "object"), a.command("migrate "+a.name()))
 	}
 	if a.report.full {
 		a.say("etcd is full, so running servers may be missing here, and this count supports no decision. Delete objects or raise its quota first.")
@@ -121,6 +125,9 @@ func (a advisor) uses(version string) []string {
 		"live server", "written by %s (restart with --storage-version %s=%s)", a.name(), k.StorageVersion)
 	note(a.count.StoredVersions[version], "object", "the stored version of %s")
 	note(a.count.ManagerVersions[version], "object", "used by field managers of %s (run %s)", retire)
+	if k.Source == nil {
+		note(a.count.outdated, "object", "its step in Go may be needed to read %s (run %s)", retire)
+	}
 	if served > 0 {
 		note(len(callers.After(a.count.Callers, version, time.Now().Add(-24*time.Hour))), "client", "called by %s in the last 24 hours")
 	}

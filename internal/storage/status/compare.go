@@ -5,18 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/crdfiles"
+	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/definitions"
 	"github.com/strata/strata/internal/support/printable"
+	"github.com/strata/strata/internal/support/treediff"
 )
 
 // CompareWithRecorded is for a report that was read with files. It notes the
-// kinds that they leave out, and reports whether a rollout of the files would
-// leave objects with fields that only the recorded definitions have.
-func (r *Report) CompareWithRecorded(ctx context.Context) (losesFields bool, err error) {
+// kinds that they leave out, and each object that they would show otherwise. It
+// reports whether a rollout would hide a value, replace one, or leave one that
+// the new rules disagree with.
+func (r *Report) CompareWithRecorded(ctx context.Context) (needsAttention bool, err error) {
 	recorded, err := definitions.Read(ctx, r.store.Source, r.store.Prefix)
 	// The files are the way round a record that cannot be read.
 	if err != nil && !errors.As(err, &crdfiles.Mistakes{}) {
@@ -24,14 +29,45 @@ func (r *Report) CompareWithRecorded(ctx context.Context) (losesFields bool, err
 	}
 	for _, d := range recorded.Definitions {
 		if i := slices.IndexFunc(r.Resources, func(c *Resource) bool { return c.Resource == d.CRD.Name }); i >= 0 {
-			losesFields = losesFields || d.Digest() != r.store.Catalog.Kinds[i].SourceDigest() && len(r.Resources[i].UnknownFields) > 0
+			if k, count := r.store.Catalog.Kinds[i], r.Resources[i]; d.Digest() != k.SourceDigest() {
+				changesValues, err := r.findChanged(ctx, d, k, count)
+				if err != nil {
+					return false, err
+				}
+				needsAttention = needsAttention || changesValues || len(count.UnknownFields) > 0
+			}
 		} else if held, err := definitions.HasKeys(ctx, r.store.Source, r.store.Prefix.Objects(schema.ParseGroupResource(d.CRD.Name))); err != nil {
 			return false, err
 		} else if held {
 			r.LeftOut = append(r.LeftOut, d.CRD.Name)
 		}
 	}
-	return losesFields, nil
+	return needsAttention, nil
+}
+
+// findChanged reads each object as the recorded definition does, and notes what k makes of it.
+func (r *Report) findChanged(ctx context.Context, recorded crdfiles.Definition, k *kind.Kind, count *Resource) (changesValues bool, _ error) {
+	old, err := recorded.Kind()
+	if err != nil || k.Definition == nil || k.Definition.ShowsAllAs(old) {
+		// With a record that this build cannot use, there is nothing to compare with.
+		return false, nil
+	}
+	resource := r.store.Resource(old)
+	err = resource.Each(ctx, resource.Objects, resource.Read, func(v storage.Value) error {
+		if v.Err != nil || k.Version(v.Version) == nil {
+			return nil
+		}
+		_, effects, err := k.Definition.Inherit(v.Hub, v.Version)
+		var phrases []string
+		for _, effect := range effects {
+			phrases, changesValues = append(phrases, effect.String()), changesValues || effect.Change != treediff.Added
+		}
+		if len(phrases) > 0 {
+			count.Changed = append(count.Changed, storage.NewFinding(v.Key, printable.String(strings.Join(phrases, "; "))))
+		}
+		return err
+	})
+	return changesValues, err
 }
 
 func describeLeftOut(resource string) string {

@@ -30,6 +30,8 @@ type Resource struct {
 	UnknownFields  []storage.Finding `json:"unknownFields"`
 	// UnknownFieldCounts counts the objects of UnknownFields that have each field.
 	UnknownFieldCounts map[string]int `json:"unknownFieldCounts"`
+	// Changed holds the objects whose views the files of --api would change, each with the paths.
+	Changed []storage.Finding `json:"changed"`
 	// Unconvertible objects are intact, and count in StoredVersions.
 	Unconvertible []storage.Finding `json:"unconvertible"`
 	Quarantined   []Quarantined     `json:"quarantined"`
@@ -41,6 +43,8 @@ type Resource struct {
 
 	// current counts, by version, the objects under the key that is written now.
 	current map[string]int
+	// outdated counts the objects that earlier files wrote, and lostDefinition those whose files etcd no longer has.
+	outdated, lostDefinition int
 	// callersLost is set if the record of callers cannot be read.
 	callersLost bool
 }
@@ -73,7 +77,7 @@ func Count(ctx context.Context, r storage.Resource) (*Resource, error) {
 		Resource:       r.Name(),
 		StoredVersions: map[string]int{}, ManagerVersions: map[string]int{}, Managers: map[string]map[string]int{}, EncryptionKeys: map[string]int{},
 		Unreadable: []storage.Finding{}, UnknownFields: []storage.Finding{}, Quarantined: []Quarantined{},
-		UnknownFieldCounts: map[string]int{}, Unconvertible: []storage.Finding{},
+		UnknownFieldCounts: map[string]int{}, Unconvertible: []storage.Finding{}, Changed: []storage.Finding{},
 		Retirable: []string{}, Advice: []string{},
 		current: map[string]int{},
 	}
@@ -107,8 +111,13 @@ func (c *Resource) add(v storage.Value, r storage.Resource) {
 		return
 	}
 	c.StoredVersions[v.Version]++
-	if !v.OldKey {
+	if r.Format.Outdated(v.JSON) {
+		c.outdated++
+	} else if !v.OldKey {
 		c.current[v.Version]++
+	}
+	if v.LostDefinition {
+		c.lostDefinition++
 	}
 	if v.Err != nil {
 		c.Unconvertible = append(c.Unconvertible, storage.NewFinding(v.Key, v.Err.Error()))

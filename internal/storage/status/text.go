@@ -52,6 +52,7 @@ func (r *Report) Print(w io.Writer) error {
 			table(&out, c.unknownFieldRows())
 		}
 		section(&out, "With unknown fields", c.UnknownFields)
+		section(&out, "Shown otherwise with these files", c.Changed)
 		section(&out, "Quarantined", c.Quarantined)
 		out.WriteString(strings.Join(c.Advice, "\n") + "\n\n")
 	}

@@ -23,6 +23,8 @@ type Format struct {
 	kind *kind.Kind
 	// header begins all that Encode writes; the version follows it.
 	header []byte
+	// history is nil for a reader that meets only its own values.
+	history History
 }
 
 // NewFormat returns the stored form of a kind.
@@ -37,6 +39,11 @@ type Object struct {
 	// UnknownFields are the stored fields that this build has no place for.
 	// Writing Hub back would erase them.
 	UnknownFields []string
+
+	// Effects is what the last change of the files has done to its views, if it was stored before that.
+	Effects []kind.Effect
+	// LostDefinition is set if the definition that wrote it cannot be had, and so it was read with the present one.
+	LostDefinition bool
 }
 
 // Version returns the version that a value claims, known to the build or not,
@@ -68,31 +75,41 @@ func (f Format) Decode(data []byte) (Object, error) {
 	if f.kind.Version(version) == nil {
 		return Object{}, &UnknownVersionError{Version: version}
 	}
-	view, unknown, err := f.kind.Decode(data, version)
+	if f.kind.Definition != nil {
+		return f.decodeNamed(data, version, guessName(data))
+	}
+	view, unknown, err := decodeView(f.kind, data, version)
 	if err != nil {
-		return Object{}, explain(data, err)
+		return Object{}, err
 	}
-	// The watch cache cannot hold an object without these.
-	if view.GetName() == "" || (view.GetNamespace() == "" && !f.kind.ClusterScoped) {
-		return Object{}, errors.New("incomplete: its metadata lacks a name or a namespace")
-	}
-	if view.GetNamespace() != "" && f.kind.ClusterScoped {
-		return Object{}, errors.New("of another scope: it has a namespace, and its kind is cluster-scoped")
-	}
-	f.kind.Default(view)
 	hub, err := f.kind.Hub(view)
 	if err != nil {
 		return Object{}, conversionError(version, err)
 	}
-	object := Object{Hub: hub, Version: version}
-	for _, field := range unknown {
+	carried, err := f.takeUnknownCarried(hub, version)
+	return Object{Hub: hub, Version: version, UnknownFields: append(unknown, carried...)}, err
+}
+
+// decodeView returns a value's view, with its defaults, and the fields that k has no place for.
+func decodeView(k *kind.Kind, data []byte, version string) (view kind.Object, unknown []string, err error) {
+	view, ignored, err := k.Decode(data, version)
+	if err != nil {
+		return nil, nil, explain(data, err)
+	}
+	// The watch cache cannot hold an object without these.
+	if view.GetName() == "" || (view.GetNamespace() == "" && !k.ClusterScoped) {
+		return nil, nil, errors.New("incomplete: its metadata lacks a name or a namespace")
+	}
+	if view.GetNamespace() != "" && k.ClusterScoped {
+		return nil, nil, errors.New("of another scope: it has a namespace, and its kind is cluster-scoped")
+	}
+	k.Default(view)
+	for _, field := range ignored {
 		if !strings.HasPrefix(field.Error(), "duplicate") {
-			object.UnknownFields = append(object.UnknownFields, field.(kjson.FieldError).FieldPath())
+			unknown = append(unknown, field.(kjson.FieldError).FieldPath())
 		}
 	}
-	carried, err := f.takeUnknownCarried(hub, version)
-	object.UnknownFields = append(object.UnknownFields, carried...)
-	return object, err
+	return view, unknown, nil
 }
 
 // explain says why data did not unmarshal, without quoting it: it may have been encrypted.
@@ -110,23 +127,25 @@ func explain(data []byte, err error) error {
 	}
 }
 
-// Write writes a view as it is stored. A server and a migration write the same
-// bytes, so an update that changes nothing is still no write afterwards.
-func Write(w io.Writer, view kind.Object) error {
-	data, err := kind.Marshal(view)
-	if err == nil {
-		_, err = w.Write(append(data, '\n'))
-	}
-	return err
-}
-
-// Encode returns a hub object as it would be stored at a version.
+// Encode returns a hub object as it is stored at a version. A server and a migration
+// write the same bytes, so an update that changes nothing is still no write afterwards.
 func (f Format) Encode(hub kind.Object, version string) ([]byte, error) {
 	view, err := f.kind.View(hub, version)
 	if err != nil {
 		return nil, err
 	}
-	var out bytes.Buffer
-	err = Write(&out, view)
-	return out.Bytes(), err
+	return f.EncodeView(hub, view, version)
+}
+
+// EncodeView is Encode for a caller that has hub's view at that version already.
+func (f Format) EncodeView(hub, view kind.Object, version string) ([]byte, error) {
+	if d := f.kind.Definition; d != nil {
+		view = kind.ShallowCopy(view)
+		if err := d.SetStoredCarriers(view, hub, version); err != nil {
+			return nil, err
+		}
+		setName(view, d.Name())
+	}
+	data, err := kind.Marshal(view)
+	return append(data, '\n'), err
 }

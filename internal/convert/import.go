@@ -1,0 +1,184 @@
+package convert
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/strata/strata/internal/carrier"
+)
+
+// Import is Open for a view that a client sends to create an object, which may
+// be an edited export or a forgery. Entries that an edit has outdated are dropped.
+// The caller validates what Carried returns.
+//
+// The visible fields always count. An entry that contradicts them is a
+// *carrier.Error in format 2. In format 3 it gives way, as a server writes that
+// format too when a change of the files has left two versions disagreeing.
+// An entry for what no version has is a *carrier.Error in both.
+func (c *Converter) Import(version string, content Content, meta *metav1.ObjectMeta, carriers Carriers) (*Whole, error) {
+	return c.open(version, content, meta, carriers, imported)
+}
+
+// reconcile checks the view that entries have given the end of an edge against the
+// versions on the way there. without is what it would be with none.
+func (o *opener) reconcile(e *edge, without, view Content, entries []entry) (Content, error) {
+	nearer := walk{views: o.views, meta: o.meta, format2: o.format2}
+	contradicted := o.converter.contradictions(nearer, o.origin, e.to, without, view)
+	if len(contradicted) == 0 {
+		return view, nil
+	}
+	for _, entry := range entries {
+		if entry.Version == e.to.name && entry.format == carrier.Format2 && e.plan.couldContradict(entry.Patch) {
+			return nil, entry.refusal("what it holds for %s contradicts %s", e.to.name, contradicted[0])
+		}
+	}
+	// Write the carried view, and then write the nearer views again as they are.
+	views := slices.Clone(o.views)
+	views[e.to.index] = without
+	views, _, errs := o.converter.spread(views, o.meta, e.to, view, o.meta)
+	for _, back := range o.converter.route(e.to, o.origin) {
+		if errs == nil {
+			views, _, errs = o.converter.spread(views, o.meta, back.to, o.views[back.to.index], o.meta)
+		}
+	}
+	if errs != nil || len(o.converter.contradictions(nearer, o.origin, e.to, without, views[e.to.index])) > 0 {
+		return without, nil
+	}
+	return views[e.to.index], nil
+}
+
+// contradictions returns what would change between origin and v, as "PATH at
+// VERSION", if a client at v turned without into view. A default that either end
+// shows need not be a value that anybody wrote, so it contradicts nothing. Nor does
+// the lack of a parent that would have nothing to show.
+func (c *Converter) contradictions(nearer walk, origin, v *version, without, view Content) []string {
+	route := c.route(origin, v)
+	plan := route[len(route)-1].plan
+	without = plan.withoutBareParents(without, view).(Content)
+	changed := c.wouldChange(nearer, origin, v, without, view)
+	if len(changed) == 0 {
+		return nil
+	}
+	keepIfChanged := func(from, to Content) {
+		evenSo := c.wouldChange(nearer, origin, v, from, to)
+		slices.Sort(evenSo)
+		changed = slices.DeleteFunc(changed, func(path string) bool {
+			_, found := slices.BinarySearch(evenSo, path)
+			return !found
+		})
+	}
+	written := v.shape.withoutDefaults(view, []witness{{expected: view, actual: without}}).(Content)
+	keepIfChanged(without, written)
+
+	undefaulted := nearer.restartWith(origin, origin.shape.withoutAnyDefault(nearer.views[origin.index]))
+	var draft any
+	for _, e := range route {
+		draft, _ = undefaulted.cross(e)
+	}
+	keepIfChanged(plan.withoutBareParents(plan.conform(draft), view).(Content), written)
+	return changed
+}
+
+// withoutBareParents returns derived without the objects that view lacks and that hold only defaults.
+func (s *shape) withoutBareParents(derived, view any) any {
+	if s == nil || equal(derived, view) {
+		return derived
+	}
+	switch derived := derived.(type) {
+	case map[string]any:
+		edited, bare := edit{fields: derived}, true
+		for name, field := range derived {
+			rest := s.field(name).withoutBareParents(field, fieldOf(view, name))
+			edited.set(name, rest)
+			bare = bare && (rest == absent || equal(rest, s.field(name).fallback()))
+		}
+		if bare && (view == absent || s.showsDefault(view)) {
+			return view
+		}
+		return edited.result()
+	case []any:
+		shown, _ := view.([]any)
+		items := slices.Clone(derived)
+		for i, position := range s.locate(derived, shown) {
+			if position != unpaired {
+				items[i] = s.items.withoutBareParents(items[i], shown[position])
+			}
+		}
+		return items
+	}
+	return derived
+}
+
+func (c *Converter) wouldChange(nearer walk, origin, v *version, from, to Content) (changed []string) {
+	before, after := nearer.restartWith(v, from), nearer.restartWith(v, to)
+	for _, e := range c.route(v, origin) {
+		base, _ := before.cross(e)
+		next, _ := after.cross(e)
+		view := nearer.views[e.to.index]
+		merged := new(merger).merge(e.plan.conform(base), e.plan.conform(next), view, e.plan)
+		for _, path := range changedPaths(e.plan.withoutBareParents(view, merged), e.plan.withoutBareParents(merged, view)) {
+			changed = append(changed, path+" at "+e.to.name)
+		}
+	}
+	return changed
+}
+
+// neighboursDisagree reports whether Import would refuse these patches of the
+// versions next to v. Only a change of the files brings that about.
+func (w *Whole) neighboursDisagree(v *version, p patches) bool {
+	return slices.ContainsFunc(v.edges, func(e *edge) bool {
+		if !e.plan.couldContradict(p.spec.Versions[e.to.name]) && !e.plan.couldContradict(p.status.Versions[e.to.name]) {
+			return false
+		}
+		views := w.allViews()
+		walk := newWalk(views, w.meta)
+		draft, _ := walk.cross(e)
+		return len(w.converter.contradictions(walk, v, e.to, e.plan.conform(draft).(Content), views[e.to.index])) > 0
+	})
+}
+
+// couldContradict reports whether p does more than spell a value, at a place in which the edge's source has a say.
+func (s *shape) couldContradict(p *carrier.Patch) bool {
+	if s == nil || p == nil || s.alone {
+		return false
+	}
+	for name, field := range p.Fields {
+		if s.field(name).couldContradict(field) {
+			return true
+		}
+	}
+	for _, item := range p.Items {
+		if s.items.couldContradict(item) {
+			return true
+		}
+	}
+	return p.Op == carrier.Hidden || p.Op == carrier.Absent || len(p.Extra) > 0
+}
+
+// changedPaths returns where two values differ, spelled as in field errors.
+func changedPaths(a, b any) []string { return appendChangedPaths(nil, a, b, "") }
+
+func appendChangedPaths(found []string, a, b any, path string) []string {
+	if equal(a, b) {
+		return found
+	}
+	if these, ok := a.(map[string]any); ok {
+		if those, ok := b.(map[string]any); ok {
+			for _, name := range fieldNames(these, those) {
+				found = appendChangedPaths(found, get(these, name), get(those, name), path+"."+name)
+			}
+			return found
+		}
+	}
+	these, _ := a.([]any)
+	if those, _ := b.([]any); len(these) == len(those) && len(these) > 0 {
+		for i := range these {
+			found = appendChangedPaths(found, these[i], those[i], path+"["+strconv.Itoa(i)+"]")
+		}
+		return found
+	}
+	return append(found, strings.TrimPrefix(path, "."))
+}

@@ -1,0 +1,66 @@
+package structural
+
+import (
+	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/kind"
+)
+
+// These are the methods of kind.Definition that work on objects. They are described there.
+
+func (m *Model) SetStoredCarriers(view, obj kind.Object, version string) error {
+	shown := m.carriersOf(view)
+	hub := obj.(*Hub)
+	if isEmpty := hub.Body.whole == nil && hub.Body.packed == nil; isEmpty || m.converter.StoresAsShown(version, shown) {
+		return nil
+	}
+	whole, err := m.open(hub)
+	if err == nil {
+		m.setCarriers(view, whole.Stored(version))
+	}
+	return err
+}
+
+func (m *Model) OpenUnnamed(view kind.Object) (kind.Object, error) {
+	return m.fromView(view, m.converter.OpenUnnamed)
+}
+
+func (m *Model) Inherit(obj kind.Object, version string) (kind.Object, []kind.Effect, error) {
+	hub := obj.(*Hub)
+	earlier := hub.Body.version.model
+	whole, err := earlier.open(hub)
+	if err != nil {
+		return nil, nil, err
+	}
+	whole, effects, err := m.transitionFrom(earlier).Apply(whole, version, &hub.ObjectMeta)
+	if err != nil {
+		return nil, nil, err
+	}
+	var described []kind.Effect
+	for _, effect := range effects {
+		described = append(described, kind.Effect(effect))
+	}
+	return m.versions[version].newHub(hub.ObjectMeta, whole), described, nil
+}
+
+func (m *Model) ShowsAllAs(earlier *kind.Kind) bool {
+	return m.transitionFrom(Of(earlier)).ChangesNothing()
+}
+
+func (m *Model) transitionFrom(earlier *Model) *convert.Transition {
+	t, known := m.transitions.Load(earlier)
+	if !known {
+		t, _ = m.transitions.LoadOrStore(earlier, convert.NewTransition(earlier.converter, m.converter))
+	}
+	return t.(*convert.Transition)
+}
+
+func (m *Model) carriersOf(view kind.Object) convert.Carriers {
+	annotations := view.GetAnnotations()
+	return convert.Carriers{Spec: annotations[carrier.SpecKey(m.kind.Group)], Status: annotations[carrier.StatusKey(m.kind.Group)]}
+}
+
+func (m *Model) setCarriers(view kind.Object, carriers convert.Carriers) {
+	carrier.Set(view, carrier.SpecKey(m.kind.Group), carriers.Spec)
+	carrier.Set(view, carrier.StatusKey(m.kind.Group), carriers.Status)
+}

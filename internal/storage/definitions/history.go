@@ -1,0 +1,122 @@
+package definitions
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/crdfiles"
+	"github.com/strata/strata/internal/storage"
+)
+
+// Archive adds a kind's definition to its history in etcd. Call it before writing a value that names it.
+func Archive(ctx context.Context, live storage.Live, k *kind.Kind) error {
+	if k.Definition == nil {
+		return nil
+	}
+	if err := archiveUnnamed(ctx, live, k); err != nil {
+		return err
+	}
+	if held, err := hasEntry(ctx, live, k, k.Definition.Name()); held || err != nil {
+		return err
+	}
+	return putEntry(ctx, live, k, k.Definition.Name(), k.Definition.Pack())
+}
+
+// archiveUnnamed looks for a recorded definition that is not in the history. Only a
+// release whose values name no definition leaves one, so it is the one that wrote them.
+func archiveUnnamed(ctx context.Context, live storage.Live, k *kind.Kind) error {
+	recorded, err := storage.Lookup(ctx, live.Source, live.Prefix.Definitions()+k.GroupResource().String())
+	if recorded == nil {
+		return err
+	}
+	name := k.SourceDigest()
+	if k.Source == nil || !bytes.Equal(recorded.Value, k.Definition.Pack()) {
+		d, err := crdfiles.Unpack(string(recorded.Key), recorded.Value)
+		if err != nil {
+			// A damaged record tells nothing, and is about to be replaced.
+			return nil
+		}
+		name = d.Digest()
+	}
+	if held, err := hasEntry(ctx, live, k, name); held || err != nil {
+		return err
+	}
+	// The entry comes last, so that a server which is killed in between leaves the work to the next.
+	err = editHistory(ctx, live, k, func(record *storage.HistoryRecord) {
+		succeed(record, name)
+		record.Unnamed = name
+	})
+	if err != nil {
+		return err
+	}
+	return putEntry(ctx, live, k, name, recorded.Value)
+}
+
+// makeLatest notes that a kind's definition has replaced the one before.
+func makeLatest(ctx context.Context, live storage.Live, k *kind.Kind) error {
+	if k.Definition == nil {
+		return nil
+	}
+	name := k.Definition.Name()
+	if kv, err := storage.Lookup(ctx, live.Source, live.Prefix.History(k.GroupResource())); err != nil || storage.ParseHistoryRecord(kv).Latest == name {
+		return err
+	}
+	if err := Archive(ctx, live, k); err != nil {
+		return err
+	}
+	return editHistory(ctx, live, k, func(record *storage.HistoryRecord) {
+		// Values with no name that are there already go by the first definition that has read them.
+		record.Unnamed = cmp.Or(record.Unnamed, record.Latest, name)
+		succeed(record, name)
+	})
+}
+
+func succeed(record *storage.HistoryRecord, name string) {
+	if record.Latest != "" {
+		if record.Next == nil {
+			record.Next = map[string]string{}
+		}
+		record.Next[record.Latest] = name
+	}
+	delete(record.Next, name)
+	record.Latest = name
+}
+
+func editHistory(ctx context.Context, live storage.Live, k *kind.Kind, edit func(*storage.HistoryRecord)) error {
+	key := live.Prefix.History(k.GroupResource())
+	for {
+		kv, err := storage.Lookup(ctx, live.Source, key)
+		if err != nil {
+			return err
+		}
+		record := storage.ParseHistoryRecord(kv)
+		edit(&record)
+		value, err := json.Marshal(record)
+		if err != nil {
+			return err
+		}
+		response, err := storage.Retry(ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
+			return live.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", kv.GetModRevision())).Then(clientv3.OpPut(key, string(value))).Commit()
+		})
+		if err != nil || response.Succeeded {
+			return err
+		}
+	}
+}
+
+func hasEntry(ctx context.Context, live storage.Live, k *kind.Kind, name string) (bool, error) {
+	entry, err := storage.Lookup(ctx, live.Source, live.Prefix.HistoryEntry(k.GroupResource(), name))
+	return entry != nil, err
+}
+
+func putEntry(ctx context.Context, live storage.Live, k *kind.Kind, name string, packed []byte) error {
+	_, err := storage.Retry(ctx, func(ctx context.Context) (*clientv3.PutResponse, error) {
+		return live.Client.Put(ctx, live.Prefix.HistoryEntry(k.GroupResource(), name), string(packed))
+	})
+	return err
+}
