@@ -40,7 +40,7 @@ record their CRD files in etcd, so --api is needed only to try other files.`,
 	cmd.AddCommand(
 		newStatusCommand(catalog), newGetCommand(catalog), newMigrateCommand(catalog), newRetireCommand(catalog),
 		newQuarantineCommand(catalog), newReleaseCommand(catalog), newDiscardCommand(catalog),
-		newSnapshotCommand(catalog), newRestoreCommand(catalog), newRecoverCommand(catalog), newAcceptCommand(catalog),
+		newSnapshotCommand(catalog), newCopySnapshotCommand(catalog), newRestoreCommand(catalog), newRecoverCommand(catalog), newAcceptCommand(catalog),
 	)
 	return cmd
 }
