@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	_ "time/tzdata" // CEL rules may name a time zone, and an image may have no database of them.
 
 	"github.com/spf13/cobra"
 
