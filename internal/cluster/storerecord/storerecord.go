@@ -37,7 +37,22 @@ func (c ConfigMap) Stores(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the ConfigMap %s/%s: %w", c.Namespace, name(c.Program), err)
 	}
+	if record.Labels[notForBackups] == "" {
+		// The next reading tries again, and the record holds either way.
+		_ = c.ensure(ctx)
+	}
 	return record.Data, nil
+}
+
+// notForBackups keeps the record out of Velero's backups. A restore object by
+// object fills a new store, which servers that had the old record would refuse.
+const notForBackups = "velero.io/exclude-from-backup"
+
+// ensure creates or labels the ConfigMap. RBAC can limit "create" to one name only for a server-side apply.
+func (c ConfigMap) ensure(ctx context.Context) error {
+	empty := applycorev1.ConfigMap(name(c.Program), c.Namespace).WithLabels(map[string]string{"app.kubernetes.io/name": c.Program, notForBackups: "true"})
+	_, err := c.Client.CoreV1().ConfigMaps(c.Namespace).Apply(ctx, empty, metav1.ApplyOptions{FieldManager: c.Program, Force: true})
+	return err
 }
 
 // Record sets one group's ID, and leaves the others.
@@ -47,9 +62,7 @@ func (c ConfigMap) Record(ctx context.Context, group, id string) error {
 	if err != nil {
 		return err
 	}
-	// RBAC can limit "create" to one name only for a server-side apply.
-	empty := applycorev1.ConfigMap(name(c.Program), c.Namespace).WithLabels(map[string]string{"app.kubernetes.io/name": c.Program})
-	if _, err = configMaps.Apply(ctx, empty, metav1.ApplyOptions{FieldManager: c.Program, Force: true}); err == nil {
+	if err = c.ensure(ctx); err == nil {
 		_, err = configMaps.Patch(ctx, name(c.Program), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: c.Program})
 	}
 	if err != nil {
