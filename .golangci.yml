@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, faults, stores, alerts]
+  build-tags: [e2e, faults, stores, alerts, pods]
 
 linters:
   default: standard

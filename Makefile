@@ -35,7 +35,7 @@ tidy:
 lint:
 	hack/install-tools.sh golangci-lint
 	set -e; for module in $(MODULES); do \
-		go -C $$module vet -tags e2e,faults,stores,alerts ./...; \
+		go -C $$module vet -tags e2e,faults,stores,alerts,pods ./...; \
 		(cd $$module && '$(abspath $(or $(STRATA_TOOLS),bin))/golangci-lint' run --config '$(CURDIR)/.golangci.yml' ./...); \
 	done
 
@@ -104,7 +104,7 @@ bench-adopt:
 # The stores and clusters of docs/supported.md. It needs a C compiler, and is too slow for CI.
 STORES ?= etcd-3.5.11 kine-0.14.9 kine-0.17.8
 STORE_TESTS ?= EveryCommand|LiveUntil|AutoMigrate$$|Callers$$|QuarantineNever|Recover$$|RetireKeeps
-OLDEST_KUBERNETES = 1.29.4
+OLDEST_KUBERNETES = 1.30.3
 OLDEST_TOOLS = $(or $(STRATA_TOOLS),bin)/kubernetes-$(OLDEST_KUBERNETES)
 .PHONY: stores oldest-cluster
 stores:
@@ -118,10 +118,9 @@ upgrade:
 	hack/install-tools.sh strata-$(LAST_RELEASE)
 	go test -tags stores -count=1 ./test/storage -run SideBySideWithTheLastRelease -release '$(abspath $(or $(STRATA_TOOLS),bin))/strata-$(LAST_RELEASE)'
 
-# The step that is left out needs ValidatingAdmissionPolicy, which is v1 since 1.30.
 oldest-cluster:
 	KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(MAKE) e2e STRATA_TOOLS='$(OLDEST_TOOLS)' \
-		E2E_FLAGS="-run='LifeOfAnInstallation|KubectlThroughTheHost|GarbageCollectionBothWays|ReplicasThatStart|ThreeEtcdMembers' -skip=/a_policy_has $(E2E_FLAGS)"
+		E2E_FLAGS="-run='LifeOfAnInstallation|KubectlThroughTheHost|GarbageCollectionBothWays|ReplicasThatStart|ThreeEtcdMembers|TheManifests' $(E2E_FLAGS)"
 
 # artifacts/monitoring, evaluated by promtool on what real servers report.
 .PHONY: alerts

@@ -19,6 +19,8 @@ import (
 type Authority struct {
 	// PEM is its certificate.
 	PEM []byte
+	// Addresses are where the servers that get its certificates can be reached.
+	Addresses []net.IP
 
 	cert *x509.Certificate
 	key  *ecdsa.PrivateKey
@@ -40,11 +42,11 @@ func NewAuthority(name string) (*Authority, error) {
 		return nil, err
 	}
 	pem, err := cert.EncodeCertificates(certificate)
-	return &Authority{PEM: pem, cert: certificate, key: key}, err
+	return &Authority{PEM: pem, Addresses: []net.IP{net.IPv4(127, 0, 0, 1)}, cert: certificate, key: key}, err
 }
 
 // Issue makes a certificate that identifies a client as name in the given
-// groups, and a server as name or as loopback.
+// groups, and a server as name, as localhost or by one of the Addresses.
 func (a *Authority) Issue(name string, groups ...string) (KeyPair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -53,7 +55,7 @@ func (a *Authority) Issue(name string, groups ...string) (KeyPair, error) {
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: name, Organization: groups},
 		DNSNames:    []string{name, "localhost"},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses: a.Addresses,
 		NotBefore:   a.cert.NotBefore,
 		NotAfter:    a.cert.NotAfter,
 		KeyUsage:    x509.KeyUsageDigitalSignature,

@@ -1,6 +1,6 @@
 // Package cluster runs a real Kubernetes control plane on loopback, and servers
-// built on Strata behind it, for end-to-end tests and benchmarks. There is no
-// kubelet: the harness starts what would be pods as plain processes.
+// built on Strata behind it, for end-to-end tests and benchmarks. The servers
+// are plain processes: test/pods adds nodes, and runs them in pods.
 //
 //	host, err := cluster.Start(ctx, cluster.Options{Dir: dir})
 //	defer host.Stop()
@@ -10,8 +10,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,6 +32,8 @@ import (
 type Options struct {
 	// Dir receives all data, keys and logs. The caller removes it.
 	Dir string
+	// Address is where kube-apiserver listens, by default on loopback.
+	Address string
 	// ControllerManager adds kube-controller-manager, which garbage collection,
 	// namespace deletion, quotas, autoscaling and aggregated roles need.
 	ControllerManager bool
@@ -62,12 +67,19 @@ type Host struct {
 // FrontProxyName is the name in the front proxy's client certificate.
 const FrontProxyName = "front-proxy"
 
+// The addresses of Services, and the first of them, at which pods reach kube-apiserver.
+const (
+	serviceRange        = "10.96.0.0/16"
+	kubernetesServiceIP = "10.96.0.1"
+)
+
 // Start runs a control plane and waits until it is ready.
 func Start(ctx context.Context, o Options) (*Host, error) {
 	dir, err := filepath.Abs(o.Dir)
 	if err != nil {
 		return nil, err
 	}
+	o.Address = cmp.Or(o.Address, "127.0.0.1")
 	h := &Host{Dir: dir, FrontProxy: filepath.Join(dir, "front-proxy")}
 	if err := h.start(ctx, o); err != nil {
 		h.Stop()
@@ -86,20 +98,20 @@ func (h *Host) start(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	serving := filepath.Join(h.Dir, "host")
-	if err := h.makeCredentials(serving, port); err != nil {
+	if err := h.makeCredentials(o, serving, port); err != nil {
 		return err
 	}
 	h.apiServerArgs = append([]string{
 		"--etcd-servers=" + h.Etcd.URL,
-		"--bind-address=127.0.0.1",
-		"--advertise-address=127.0.0.1",
+		"--bind-address=" + o.Address,
+		"--advertise-address=" + o.Address,
 		"--endpoint-reconciler-type=none",
 		fmt.Sprintf("--secure-port=%d", port),
 		"--tls-cert-file=" + serving + ".crt",
 		"--tls-private-key-file=" + serving + ".key",
 		"--client-ca-file=" + serving + "-ca.crt",
 		"--authorization-mode=RBAC",
-		"--service-cluster-ip-range=10.0.0.0/24",
+		"--service-cluster-ip-range=" + serviceRange,
 		"--service-account-issuer=" + h.Config.Host,
 		"--service-account-key-file=" + serving + ".key",
 		"--service-account-signing-key-file=" + serving + ".key",
@@ -135,10 +147,11 @@ func (h *Host) StartControllerManager(args ...string) (err error) {
 	return err
 }
 
-func (h *Host) makeCredentials(serving string, port int) (err error) {
+func (h *Host) makeCredentials(o Options, serving string, port int) (err error) {
 	if h.CA, err = NewAuthority("host-ca"); err != nil {
 		return err
 	}
+	h.CA.Addresses = append(h.CA.Addresses, net.ParseIP(o.Address), net.ParseIP(kubernetesServiceIP))
 	if err := h.CA.IssueFiles(serving, "kubernetes"); err != nil {
 		return err
 	}
@@ -153,8 +166,13 @@ func (h *Host) makeCredentials(serving string, port int) (err error) {
 	if err != nil {
 		return err
 	}
+	// kube-apiserver can call kubelets with these.
+	base := filepath.Join(h.Dir, "admin")
+	if err := errors.Join(os.WriteFile(base+".crt", admin.Cert, 0o600), os.WriteFile(base+".key", admin.Key, 0o600)); err != nil {
+		return err
+	}
 	h.Config = &rest.Config{
-		Host:            fmt.Sprintf("https://127.0.0.1:%d", port),
+		Host:            fmt.Sprintf("https://%s:%d", o.Address, port),
 		TLSClientConfig: rest.TLSClientConfig{CAData: h.CA.PEM, CertData: admin.Cert, KeyData: admin.Key},
 		QPS:             -1,
 	}

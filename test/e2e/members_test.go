@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,7 +22,6 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -30,40 +31,53 @@ import (
 	"github.com/strata/strata/test/cluster"
 )
 
-// TestThreeEtcdMembers takes an installation from one member to three, as
-// docs/cluster.md says, and then does to it what it is meant to survive.
+// TestThreeEtcdMembers takes the bundled etcd from one member to three, and then
+// does to it what it is meant to survive.
 func TestThreeEtcdMembers(t *testing.T) {
 	m := newMembers(t)
 	ctx := t.Context()
-	m.apply("--etcd-replicas=1")
-	lonePod := m.etcdPod
-	m.start(0)
+	m.start(0, "--alone", "--data-quota=16Mi")
 	m.awaitReady(0)
-	server := m.nodes[0].start(m.serverPod)
+	client := m.connect()
+	_, err := m.install.Start(ctx, "--etcd-cafile="+m.credential("ca.crt"), "--etcd-certfile="+m.credential("tls.crt"), "--etcd-keyfile="+m.credential("tls.key"))
+	check(t, err)
 	load := startLoad(t, poolClient(m.Config, metav1.NamespaceDefault))
 	load.advance("with one member")
+	m.checkClosedToOthers()
 
-	m.apply("--etcd-replicas=3", "--snapshot-every=1h")
+	// From here on no member is given the quota, which each must keep or learn from the others.
 	m.start(1)
 	m.start(2)
-	m.awaitLog(2, "delete its pod")
+	m.awaitReady(1, 2)
 	check(t, m.running[0].Stop())
 	m.start(0)
-	m.awaitReady(0, 1, 2)
-	check(t, server.Stop())
-	server = m.nodes[0].start(m.serverPod)
+	m.awaitReady(0)
 	load.advance("with three members")
-	client := m.connect()
 
 	// The leader is the worst to lose, and the first member is the one that could start afresh.
 	lost := m.leader(client)
 	m.running[lost].Kill()
 	load.advance("without the leader")
+	// A member that is told to stop stays for as long as the quorum needs it.
+	needed := (lost + 1) % 3
+	check(t, m.running[needed].Signal(syscall.SIGTERM))
+	m.awaitLog(needed, "the quorum needs this one")
+	load.advance("with a quorum that needs the member which is stopping")
 	m.start(lost)
 	m.awaitReady(lost)
+	eventually(t, func(context.Context) error {
+		select {
+		case <-m.running[needed].Exited():
+			return nil
+		default:
+			return errors.New("the member that was told to stop still runs")
+		}
+	})
+	m.start(needed)
+	m.awaitReady(needed)
 
 	m.running[0].Kill()
-	stale := m.nodes[0].dir + "/stale"
+	stale := filepath.Join(m.dir, "stale")
 	check(t, os.Rename(m.volume(0), stale))
 	load.advance("without the first member")
 	m.start(0)
@@ -78,7 +92,6 @@ func TestThreeEtcdMembers(t *testing.T) {
 	m.running[1].Kill()
 	load.advance("with a quorum that needs the member which rejoined")
 	load.stopAndCheck()
-	m.recoverFromScheduledSnapshot()
 
 	// A member without data must not take the silence of another for emptiness.
 	m.running[0].Kill()
@@ -88,10 +101,6 @@ func TestThreeEtcdMembers(t *testing.T) {
 	m.awaitLog(0, "must answer first")
 	m.running[0].Kill()
 	check(t, errors.Join(os.RemoveAll(m.volume(0)), os.Rename(stale, m.volume(0))))
-	// An upgrade that forgets --etcd-replicas says so.
-	m.running[0] = m.nodes[0].start(lonePod)
-	<-m.running[0].Exited()
-	wantText(t, m.running[0].Log(), "--etcd-replicas 3")
 	for i := range 3 {
 		m.start(i)
 	}
@@ -102,44 +111,31 @@ func TestThreeEtcdMembers(t *testing.T) {
 	}
 
 	m.fillAndEmpty(client)
-	_, err := pb.NewMaintenanceClient(client.ActiveConnection()).Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_NOSPACE, MemberID: m.status(client, 1).Header.MemberId})
+	_, err = pb.NewMaintenanceClient(client.ActiveConnection()).Alarm(ctx, &pb.AlarmRequest{Action: pb.AlarmRequest_ACTIVATE, Alarm: pb.AlarmType_NOSPACE, MemberID: m.status(client, 1).Header.MemberId})
 	check(t, err)
 	m.awaitLog(1, "Cleared a NOSPACE alarm")
 	m.checkTurns()
-	if log := server.Log() + m.running[0].Log(); strings.Contains(log, "forbidden") {
-		t.Errorf("the shipped roles are not enough:\n%s", log)
-	}
 }
 
-// members runs the bundled etcd's pods, each on a loopback address of its own.
+// members runs the bundled etcd's members as processes, each on a loopback address of its own.
 type members struct {
 	*testCluster
-	t                   *testing.T
-	nodes               [3]*node
-	running             [3]*cluster.Process
-	peerPort, statePort int
-	serverPod, etcdPod  corev1.PodSpec
+	t                               *testing.T
+	dir                             string
+	running                         [3]*cluster.Process
+	clientPort, peerPort, statePort int
 }
 
 func newMembers(t *testing.T) *members {
-	m := &members{testCluster: privateCluster(t), t: t}
-	var free [4]int
-	for i := range free {
-		var err error
-		free[i], err = ports.Free()
+	m := &members{testCluster: privateCluster(t), t: t, dir: t.TempDir()}
+	var err error
+	for _, port := range []*int{&m.clientPort, &m.peerPort, &m.statePort} {
+		*port, err = ports.Free()
 		check(t, err)
 	}
-	m.peerPort, m.statePort = free[2], free[3]
-	for i := range m.nodes {
-		n := &node{t: t, cluster: m.testCluster, dir: t.TempDir(), etcdPort: free[0], serverPort: free[1], image: image{root: filepath.Dir(strata)}}
-		n.image.Config.Env = []string{"PATH=/", "TMPDIR=" + n.dir}
-		n.renames = []string{"0.0.0.0", memberIP(i), "$(POD_NAME).strata-system.svc", memberIP(i), "=2380", fmt.Sprint("=", m.peerPort), "=2381", fmt.Sprint("=", m.statePort)}
-		for j := range m.nodes {
-			host := fmt.Sprintf("strata-etcd-%d.strata-system.svc", j)
-			n.renames = append(n.renames, host+":2379", fmt.Sprint(memberIP(j), ":", n.etcdPort), host, memberIP(j))
-		}
-		m.nodes[i] = n
-	}
+	urls := fmt.Sprintf("https://%s,https://%s,https://%s", m.address(0), m.address(1), m.address(2))
+	m.install, err = m.Install(t.Context(), cluster.InstallOptions{Binary: strata, EtcdURL: urls})
+	check(t, err)
 	t.Cleanup(func() {
 		for i, process := range m.running {
 			if t.Failed() && process != nil {
@@ -152,25 +148,26 @@ func newMembers(t *testing.T) *members {
 
 func memberIP(i int) string { return fmt.Sprint("127.0.0.", i+1) }
 
-func (m *members) address(i int) string { return fmt.Sprint(memberIP(i), ":", m.nodes[i].etcdPort) }
+func (m *members) address(i int) string { return fmt.Sprint(memberIP(i), ":", m.clientPort) }
 
-func (m *members) volume(i int) string { return m.nodes[i].dir + "/var/lib/strata" }
+func (m *members) volume(i int) string { return filepath.Join(m.dir, fmt.Sprint("volume-", i)) }
 
-func (m *members) apply(flags ...string) {
-	t, ctx := m.t, m.t.Context()
-	manifests, err := cluster.Run(ctx, "", strata, append([]string{"manifests", "--image=strata:dev"}, flags...)...)
-	check(t, err)
-	kubectl{t, m.Kubectl(), ""}.withStdin(manifests).run("apply", "--warnings-as-errors", "--filename=-")
-	check(t, m.PointAtLoopback(ctx, "strata-system", "strata"))
-	deployment, err := m.Client.AppsV1().Deployments("strata-system").Get(ctx, "strata", metav1.GetOptions{})
-	check(t, err)
-	set, err := m.Client.AppsV1().StatefulSets("strata-system").Get(ctx, "strata-etcd", metav1.GetOptions{})
-	check(t, err)
-	m.serverPod, m.etcdPod = deployment.Spec.Template.Spec, podOf(set)
-	m.etcdPod.Containers[0].Args = append(m.etcdPod.Containers[0].Args, "--data-quota=16Mi")
+func (m *members) credential(name string) string { return filepath.Join(m.dir, name) }
+
+func (m *members) start(i int, flags ...string) {
+	cmd := exec.Command(strata, append([]string{
+		"etcd", "--kubeconfig=" + m.Kubeconfig, fmt.Sprint("--service=strata-system/strata-etcd:", m.clientPort),
+		"--data-dir=" + m.volume(i), "--bind-address=" + memberIP(i),
+		"--member=" + memberIP(i), fmt.Sprintf("--members=%s,%s,%s", memberIP(0), memberIP(1), memberIP(2)),
+		fmt.Sprint("--peer-port=", m.peerPort), fmt.Sprint("--state-port=", m.statePort),
+	}, flags...)...)
+	// A member that is killed leaves its temporary files behind.
+	cmd.Env = append(os.Environ(), "TMPDIR="+m.dir)
+	process, err := cluster.StartCommand(filepath.Join(m.t.TempDir(), "log"), cmd)
+	check(m.t, err)
+	m.t.Cleanup(process.Kill)
+	m.running[i] = process
 }
-
-func (m *members) start(i int) { m.running[i] = m.nodes[i].start(m.etcdPod) }
 
 // awaitReady is the pods' readiness probe.
 func (m *members) awaitReady(which ...int) {
@@ -191,9 +188,14 @@ func (m *members) awaitLog(i int, text string) {
 	check(m.t, m.running[i].WaitFor(m.t.Context(), func(context.Context) error { return failsWith(errors.New(m.running[i].Log()), text) }))
 }
 
+// connect saves the certificate from the members' Secret, and returns a client that holds it.
 func (m *members) connect() *clientv3.Client {
-	dir := m.nodes[0].dir + "/etc/strata/etcd/"
-	config, err := transport.TLSInfo{TrustedCAFile: dir + "ca.crt", CertFile: dir + "tls.crt", KeyFile: dir + "tls.key"}.ClientConfig()
+	secret, err := m.Client.CoreV1().Secrets("strata-system").Get(m.t.Context(), "strata-etcd", metav1.GetOptions{})
+	check(m.t, err)
+	for name, content := range secret.Data {
+		check(m.t, os.WriteFile(m.credential(name), content, 0o600))
+	}
+	config, err := transport.TLSInfo{TrustedCAFile: m.credential("ca.crt"), CertFile: m.credential("tls.crt"), KeyFile: m.credential("tls.key")}.ClientConfig()
 	check(m.t, err)
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{m.address(0), m.address(1), m.address(2)}, TLS: config, Logger: zap.NewNop()})
 	check(m.t, err)
@@ -249,26 +251,28 @@ func checkNeedsCertificate(t *testing.T, port int) {
 	check(t, failsWith(err, "certificate required"))
 }
 
-// recoverFromScheduledSnapshot runs the snapshot pod, and in it the command of docs/cluster.md.
-func (m *members) recoverFromScheduledSnapshot() {
-	t, n, pools := m.t, m.nodes[0], poolClient(m.Config, metav1.NamespaceDefault)
-	deployment, err := m.Client.AppsV1().Deployments("strata-system").Get(t.Context(), "strata-snapshots", metav1.GetOptions{})
+// checkClosedToOthers shows that etcdctl gets in only with the certificate from the Secret.
+func (m *members) checkClosedToOthers() {
+	t := m.t
+	etcdctl, err := cluster.Tool("etcdctl")
 	check(t, err)
-	pod := deployment.Spec.Template.Spec
-	n.renames = append(n.renames, "/snapshots", n.dir+"/snapshots")
-	saved, err := pools.Create(t.Context(), newPool("saved"), metav1.CreateOptions{})
+	other := filepath.Join(t.TempDir(), "other")
+	ca, err := cluster.NewAuthority("CA for strata-etcd.strata-system.svc")
 	check(t, err)
-	saver, err := cluster.StartCommand(filepath.Join(t.TempDir(), "log"), n.command(pod, slices.Concat(pod.Containers[0].Command, pod.Containers[0].Args)...))
-	check(t, err)
-	defer saver.Kill()
-	check(t, saver.WaitFor(t.Context(), func(context.Context) error { return failsWith(errors.New(saver.Log()), "Saved a snapshot") }))
-	check(t, pools.Delete(t.Context(), "saved", metav1.DeleteOptions{}))
-	if out, err := n.command(pod, "strata", "storage", "recover", "--from", "/snapshots/latest.db").CombinedOutput(); err != nil {
-		t.Fatalf("recover: %v\n%s", err, out)
+	check(t, ca.IssueFiles(other, "strata-etcd.strata-system.svc"))
+	keys := func(scheme, timeout string, flags ...string) (string, error) {
+		endpoint := fmt.Sprintf("--endpoints=%s://%s", scheme, m.address(0))
+		return cluster.Run(t.Context(), "", etcdctl, append(flags, endpoint, "--command-timeout="+timeout, "--dial-timeout="+timeout, "get", "--prefix", "--keys-only", "/")...)
 	}
-	back, err := pools.Get(t.Context(), "saved", metav1.GetOptions{})
+	trust := "--cacert=" + m.credential("ca.crt")
+	out, err := keys("https", "1m", trust, "--cert="+m.credential("tls.crt"), "--key="+m.credential("tls.key"))
 	check(t, err)
-	wantEqual(t, "the UID", back.UID, saved.UID)
+	wantText(t, out, group+"/workerpools/default/load-")
+	for _, attempt := range [][]string{{"http"}, {"https", trust}, {"https", trust, "--cert=" + other + ".crt", "--key=" + other + ".key"}} {
+		if out, err := keys(attempt[0], "2s", attempt[1:]...); err == nil {
+			t.Errorf("with %q, etcd answered:\n%s", attempt, out)
+		}
+	}
 }
 
 // fillAndEmpty deletes an object with finalizers from a full etcd, and then makes room.

@@ -96,7 +96,7 @@ func TestOnlyADefinitelyAbsentAPISwitchesAPartOff(t *testing.T) {
 }
 
 func TestTooOldAHostIsRefused(t *testing.T) {
-	for release, refused := range map[string]bool{"v1.25.3": true, "v1.28.15+k3s1": true, "v1.29.0-eks-1": false, "v1.34.3": false, "": false} {
+	for release, refused := range map[string]bool{"v1.25.3": true, "v1.29.15+k3s1": true, "v1.30.0-eks-1": false, "v1.34.3": false, "": false} {
 		host := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			_ = json.NewEncoder(w).Encode(map[string]string{"gitVersion": release})
 		}))

@@ -119,7 +119,7 @@ func (a *apiServices) isOurs(item *apiregistrationv1.APIService) bool {
 // roles has none, but one that has lost it is being uninstalled, and must not
 // bring back what the garbage collector removes.
 func (a *apiServices) findOwner(ctx context.Context) error {
-	role, err := a.roles.Get(ctx, a.catalog.Name, metav1.GetOptions{})
+	role, err := a.roles.Get(ctx, ClusterRoleName(a.catalog, a.service.Namespace), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) && a.owner == nil:
 		return nil

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,7 +38,7 @@ const (
 	requestTimeout = 30 * time.Second
 )
 
-var oldestHost = version.MajorMinor(1, 29)
+var oldestHost = version.MajorMinor(1, 30)
 
 // optionalAPIs lists the parts that need an API which older hosts lack.
 var optionalAPIs = []struct{ part, groupVersion, resource string }{
@@ -166,6 +167,7 @@ func (h *Host) checkPermissions(ctx context.Context, hasCertFile bool) error {
 	if a := o.Authentication; !a.SkipInClusterLookup && !a.TolerateInClusterLookupFailure && (a.ClientCert.ClientCA == "" || a.RequestHeader.ClientCAFile == "") {
 		needs = append(needs, need{partAuthentication, metav1.NamespaceSystem, rule("get list watch", "", "configmaps", "extension-apiserver-authentication")})
 	}
+	needs = append(needs, need{partRegistration, "", rule("get", rbacv1.GroupName, "clusterroles", ClusterRoleName(h.catalog, o.Service.Namespace))})
 	needs = append(needs, need{partRegistration, o.Service.Namespace, storerecord.Rule(h.catalog.Name)})
 	if !hasCertFile {
 		needs = append(needs, need{partRegistration, o.Service.Namespace, certsecret.Rule(ServingSecret(h.catalog))})

@@ -71,11 +71,19 @@ func clusterNeeds(catalog *kind.Catalog) []need {
 		// RBAC can limit "create" to some names because these are made by server-side apply.
 		{part: partRegistration, rule: rule("create patch update delete", "apiregistration.k8s.io", "apiservices", apiServices...)},
 		{part: partProbes, rule: rule("create patch update", "apiregistration.k8s.io", "apiservices", probes...)},
-		{part: partRegistration, rule: rule("get", rbacv1.GroupName, "clusterroles", catalog.Name)},
 	}
 }
 
-// ClusterRules returns the rules of the shipped ClusterRole, which has the catalog's name.
+// ClusterRoleName names the shipped ClusterRole of the installation in a
+// namespace. The templates of the manifests follow the same rule.
+func ClusterRoleName(catalog *kind.Catalog, namespace string) string {
+	if namespace == catalog.Name+"-system" {
+		return catalog.Name
+	}
+	return catalog.Name + "." + namespace
+}
+
+// ClusterRules returns the rules of the shipped ClusterRole, but for the one that lets a server get that role.
 func ClusterRules(catalog *kind.Catalog) []rbacv1.PolicyRule {
 	var rules []rbacv1.PolicyRule
 	for _, n := range clusterNeeds(catalog) {

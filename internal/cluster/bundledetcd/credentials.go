@@ -23,7 +23,7 @@ type credentials struct {
 	config atomic.Pointer[tls.Config]
 
 	// etcd reads its peers' CA from a file once, and its own certificate at each
-	// handshake. A lone member has no dir.
+	// handshake.
 	dir     string
 	firstCA []byte
 	dnsName string
@@ -31,12 +31,10 @@ type credentials struct {
 
 func newCredentials(bundle certsecret.Bundle, config Config) (c *credentials, err error) {
 	c = &credentials{firstCA: bundle.CACert, dnsName: config.Keeper.DNSName}
-	if len(config.Members.Hosts) > 0 {
-		if c.dir, err = os.MkdirTemp("", "strata-etcd"); err != nil {
-			return nil, err
-		}
-		err = os.WriteFile(c.files().TrustedCAFile, bundle.CACert, 0o600)
+	if c.dir, err = os.MkdirTemp("", "strata-etcd"); err != nil {
+		return nil, err
 	}
+	err = os.WriteFile(c.files().TrustedCAFile, bundle.CACert, 0o600)
 	if err = errors.Join(err, c.use(bundle)); err != nil {
 		c.close()
 		return nil, err
@@ -62,9 +60,6 @@ func (c *credentials) use(bundle certsecret.Bundle) error {
 		ClientAuth:   tls.RequireAndVerifyClientCert,
 		MinVersion:   tls.VersionTLS13,
 	})
-	if c.dir == "" {
-		return nil
-	}
 	if _, err := certsecret.Verify(bundle.Cert, c.firstCA, c.dnsName, time.Now().Add(pki.ClockSkew)); err != nil {
 		return errNewAuthority
 	}

@@ -20,11 +20,11 @@ import (
 // Config says where the etcd keeps its data and certificate, and where it listens.
 type Config struct {
 	DataDir string
+	// Quota is zero to keep the last one that was given.
 	Quota   int64
 	Address net.IP
 	// Port is for clients.
-	Port uint16
-	// Members is empty for a lone member.
+	Port    uint16
 	Members Members
 	Keeper  certsecret.Keeper
 	Log     *slog.Logger
@@ -36,13 +36,13 @@ func hostPort(host string, port uint16) string {
 	return net.JoinHostPort(host, strconv.Itoa(int(port)))
 }
 
-// Run serves until ctx is done.
-func Run(ctx context.Context, c Config) error {
-	running, fail := context.WithCancelCause(ctx)
+// Run serves until stop is done, and after that until the quorum can spare this member.
+func Run(stop context.Context, c Config) error {
+	running, fail := context.WithCancelCause(context.WithoutCancel(stop))
 	defer fail(nil)
-	err := run(running, c, fail)
+	err := run(running, stop, c, fail)
 	switch {
-	case ctx.Err() != nil:
+	case stop.Err() != nil:
 		return nil
 	case running.Err() != nil:
 		return context.Cause(running)
@@ -50,7 +50,9 @@ func Run(ctx context.Context, c Config) error {
 	return err
 }
 
-func run(ctx context.Context, c Config, fail context.CancelCauseFunc) error {
+func run(ctx, stop context.Context, c Config, fail context.CancelCauseFunc) error {
+	// A member that has not started to serve has nothing to wait for.
+	keepRunningAtStop := context.AfterFunc(stop, func() { fail(nil) })
 	c.Keeper.Aliases = c.Members.Hosts
 	bundle, err := c.Keeper.Ensure(ctx)
 	if err != nil {
@@ -74,19 +76,15 @@ func run(ctx context.Context, c Config, fail context.CancelCauseFunc) error {
 		return err
 	}
 	defer func() { _ = folder.Close() }()
-	var etcd *embedded.Etcd
-	if len(c.Members.Hosts) == 0 {
-		etcd, err = folder.StartEtcd(ctx, c.Quota, c.Log)
-	} else {
-		etcd, err = startMember(ctx, c, folder, credentials)
-	}
+	peers := &peers{Members: c.Members, clientPort: c.Port, credentials: credentials, log: c.Log}
+	etcd, err := startMember(ctx, c, folder, peers)
 	if err != nil {
 		return err
 	}
-	defer etcd.Close()
+	keepRunningAtStop()
 	go func() {
 		<-etcd.Stopped()
 		fail(fmt.Errorf("etcd has stopped: check the disk under %q", c.DataDir))
 	}()
-	return gate{etcd: etcd, credentials: credentials, log: c.Log}.run(ctx, c.listenAddress(c.Port))
+	return serve(ctx, stop, c, etcd, peers)
 }

@@ -31,7 +31,8 @@ type gate struct {
 
 // run keeps the port open only while this member is part of a quorum. That sends
 // its clients to the others, and is what the pod's readiness probe sees.
-func (g gate) run(ctx context.Context, address string) error {
+// The end of ctx closes the port. Connections that are open then last until the end of connections.
+func (g gate) run(ctx, connections context.Context, address string) error {
 	for {
 		err := wait.PollUntilContextCancel(ctx, leaderInterval, true, func(context.Context) (bool, error) { return g.etcd.HasLeader(), nil })
 		if err != nil {
@@ -41,15 +42,16 @@ func (g gate) run(ctx context.Context, address string) error {
 		if err != nil {
 			return err
 		}
-		open, shut := context.WithCancel(ctx)
+		open, shut := context.WithCancel(connections)
 		go g.serve(open, listener)
 		g.log.Info("Ready", "address", listener.Addr().String())
 		err = g.awaitLostQuorum(ctx)
-		shut()
 		_ = listener.Close()
 		if err != nil {
+			context.AfterFunc(connections, shut)
 			return err
 		}
+		shut()
 		g.log.Warn("Not ready: this member reaches neither of the others")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -31,22 +33,27 @@ type Members struct {
 	// ever makes a new database.
 	Hosts []string
 	// Self is one of Hosts.
-	Self                string
+	Self string
+	// Alone is set while only the first member has a pod. The others can join it later, without a restart.
+	Alone               bool
 	PeerPort, StatePort uint16
 }
 
 // Validate reports what is wrong with the flags behind m.
 func (m Members) Validate() error {
-	if len(m.Hosts) == 0 && m.Self == "" {
-		return nil
-	}
 	if len(m.Hosts) != 3 || sets.New(m.Hosts...).Delete("").Len() != 3 || !slices.Contains(m.Hosts, m.Self) {
 		return errors.New("--members must be three different host names, and --member one of them")
+	}
+	if m.Alone && m.Self != m.Hosts[0] {
+		return errors.New("only the first member runs alone: to have three, apply the manifests without --etcd-replicas 1")
 	}
 	return nil
 }
 
 func (m Members) others() []string {
+	if m.Alone {
+		return nil
+	}
 	return slices.DeleteFunc(slices.Clone(m.Hosts), func(host string) bool { return host == m.Self })
 }
 
@@ -56,29 +63,40 @@ type member struct {
 	folder *embedded.Folder
 	place  embedded.Member
 	peers  *peers
+	// standIn is open while this member poses as ready: see awaitFirst.
+	standIn net.Listener
 }
 
 // startMember returns once this member has the data and a vote.
-func startMember(ctx context.Context, c Config, folder *embedded.Folder, credentials *credentials) (*embedded.Etcd, error) {
-	m := member{Config: c, folder: folder, peers: &peers{Members: c.Members, credentials: credentials, log: c.Log}}
+func startMember(ctx context.Context, c Config, folder *embedded.Folder, peers *peers) (*embedded.Etcd, error) {
+	m := &member{Config: c, folder: folder, peers: peers}
 	m.place = embedded.Member{
 		Name:      c.Members.Self,
 		PeerURL:   url.URL{Scheme: "https", Host: hostPort(c.Members.Self, c.Members.PeerPort)},
 		ListenURL: url.URL{Scheme: "https", Host: c.listenAddress(c.Members.PeerPort)},
-		TLS:       credentials.files(),
-		Peers:     m.peers,
+		TLS:       peers.credentials.files(),
+		Peers:     peers,
+		Requests:  &peers.requests,
 	}
 	if err := m.peers.answer(ctx, c.listenAddress(c.Members.StatePort)); err != nil {
 		return nil, err
 	}
+	defer m.stopPosing()
 	if err := m.leaveIfRemoved(ctx); err != nil {
 		return nil, err
 	}
 	if err := m.retry(ctx, "Waiting to become a member", m.enter); err != nil {
 		return nil, err
 	}
-	slow := time.AfterFunc(leaderPatience, func() { c.Log.Warn("Waiting for a quorum: one of the other two members must run, with its data") })
-	etcd, err := folder.StartMember(ctx, c.Quota, m.place, c.Log)
+	quota, err := m.quota(0)
+	if err != nil {
+		return nil, err
+	}
+	c.Log.Info("Opening the database", "quota", resource.NewQuantity(quota, resource.BinarySI).String())
+	slow := time.AfterFunc(leaderPatience, func() {
+		c.Log.Warn("Waiting for a quorum: this is one of three members, and another must run too, with its data")
+	})
+	etcd, err := folder.StartMember(ctx, quota, m.place, c.Log)
 	slow.Stop()
 	if err != nil {
 		return nil, err
@@ -91,7 +109,7 @@ func startMember(ctx context.Context, c Config, folder *embedded.Folder, credent
 }
 
 // retry repeats a step until it works, and logs each new reason why it does not.
-func (m member) retry(ctx context.Context, message string, step func(context.Context) error) error {
+func (m *member) retry(ctx context.Context, message string, step func(context.Context) error) error {
 	said := ""
 	backoff := wait.Backoff{Duration: retryInterval, Jitter: 1}
 	return backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
@@ -105,8 +123,8 @@ func (m member) retry(ctx context.Context, message string, step func(context.Con
 }
 
 // leaveIfRemoved deals with a volume that comes back after another has taken its place.
-func (m member) leaveIfRemoved(ctx context.Context) error {
-	if !m.folder.IsMember() {
+func (m *member) leaveIfRemoved(ctx context.Context) error {
+	if !m.folder.IsMember() || m.Members.Alone {
 		return nil
 	}
 	id, err := m.folder.MemberID()
@@ -131,39 +149,77 @@ func (m member) leaveIfRemoved(ctx context.Context) error {
 // enter makes the folder a member. A cluster begins only if both of the others
 // say that they are empty: one that is silent may hold the data, and two
 // databases behind one address would each have half of the writes.
-func (m member) enter(ctx context.Context) error {
+func (m *member) enter(ctx context.Context) error {
 	if m.folder.IsMember() {
 		return nil
 	}
 	lone := m.folder.HasDatabase()
 	m.peers.empty.Store(!lone)
 	var holders, silent []string
+	var theirQuota int64
 	for _, host := range m.Members.others() {
 		if other, err := m.peers.ask(ctx, host); err != nil {
 			silent = append(silent, host)
 		} else if !other.Empty {
-			holders = append(holders, host)
+			holders, theirQuota = append(holders, host), max(theirQuota, other.Quota)
 		}
+	}
+	quota, err := m.quota(theirQuota)
+	if err != nil {
+		return err
 	}
 	first := m.Members.Hosts[0]
 	switch {
 	case len(holders) > 0 && lone:
 		return fmt.Errorf("this member has a database of its own, and %s has another: replace the volumes that hold the one that you do not want", holders[0])
 	case len(holders) > 0:
-		return m.join(ctx)
+		m.stopPosing()
+		return m.join(ctx, quota)
 	case !lone && m.Members.Self != first:
-		return fmt.Errorf("no member has offered a database yet; if %s still runs alone, delete its pod", first)
+		return m.awaitFirst(ctx, slices.Contains(silent, first))
 	case len(silent) > 0:
 		return fmt.Errorf("%s must answer first, as it may hold the data", strings.Join(silent, " and "))
 	}
 	m.peers.empty.Store(false)
 	m.Log.Info("Starting a cluster", "withExistingData", lone)
-	return m.folder.Found(ctx, m.Quota, m.place)
+	return m.folder.Found(ctx, quota, m.place)
+}
+
+// awaitFirst says why an empty member cannot start. A first member that serves
+// clients but tells no state is a database from before there were members, which
+// takes no others until its pod is replaced. A StatefulSet replaces that pod only
+// when the others are ready, so this one opens the port that its probe tries.
+func (m *member) awaitFirst(ctx context.Context, firstIsSilent bool) error {
+	first := m.Members.Hosts[0]
+	if !firstIsSilent || !m.peers.serves(ctx, first) {
+		m.stopPosing()
+		return errors.New("no member has offered a database yet")
+	}
+	if m.standIn == nil {
+		listener, err := net.Listen("tcp", m.listenAddress(m.Port))
+		if err != nil {
+			return err
+		}
+		m.standIn = listener
+		go func() {
+			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+				_ = conn.Close()
+			}
+		}()
+	}
+	return fmt.Errorf("%s takes other members once the rollout has replaced its pod", first)
+}
+
+func (m *member) stopPosing() {
+	if m.standIn != nil {
+		_ = m.standIn.Close()
+		m.standIn = nil
+	}
 }
 
 // join takes the place of whichever member had this address. That one has
 // forgotten its votes, so this is a new member, with no vote until it has the data.
-func (m member) join(ctx context.Context) error {
+func (m *member) join(ctx context.Context, quota int64) error {
 	self := m.place.PeerURL.String()
 	var members []string
 	err := m.call(ctx, func(ctx context.Context, cluster clientv3.Cluster) error {
@@ -199,10 +255,10 @@ func (m member) join(ctx context.Context) error {
 	m.Log.Info("Copying the database from the other members")
 	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
 	defer cancel()
-	return m.folder.Join(ctx, m.Quota, m.place, strings.Join(members, ","))
+	return m.folder.Join(ctx, quota, m.place, strings.Join(members, ","))
 }
 
-func (m member) promote(ctx context.Context, etcd *embedded.Etcd) error {
+func (m *member) promote(ctx context.Context, etcd *embedded.Etcd) error {
 	if etcd.Voting() {
 		return nil
 	}
@@ -222,7 +278,7 @@ func (m member) promote(ctx context.Context, etcd *embedded.Etcd) error {
 }
 
 // call makes requests of whichever other members are ready.
-func (m member) call(ctx context.Context, requests func(context.Context, clientv3.Cluster) error) error {
+func (m *member) call(ctx context.Context, requests func(context.Context, clientv3.Cluster) error) error {
 	config := clientv3.Config{TLS: m.peers.credentials.tls(), Logger: zap.NewNop()}
 	for _, host := range m.Members.others() {
 		config.Endpoints = append(config.Endpoints, "https://"+hostPort(host, m.Port))

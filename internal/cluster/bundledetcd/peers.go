@@ -8,9 +8,12 @@ import (
 	"log"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/strata/strata/internal/storage/embedded"
 )
 
 const askTimeout = 3 * time.Second
@@ -22,15 +25,23 @@ type state struct {
 	Empty bool `json:"empty"`
 	// WantsTurn is set while it defragments, or asks the others whether it may.
 	WantsTurn bool `json:"wantsTurn"`
+	// Stopping is set once the member has been told to stop.
+	Stopping bool `json:"stopping"`
+	// Quota is the last one that the member was given, or zero.
+	Quota int64 `json:"quota"`
 }
 
 // peers is one member's view of the other two.
 type peers struct {
 	Members
+	clientPort  uint16
 	credentials *credentials
 	log         *slog.Logger
 
-	empty, wantsTurn atomic.Bool
+	empty, wantsTurn, stopping atomic.Bool
+	quota                      atomic.Int64
+	// requests are those of this member's own clients.
+	requests embedded.Requests
 }
 
 // answer tells this member's state to holders of the certificate, until ctx ends.
@@ -41,25 +52,38 @@ func (p *peers) answer(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{
-		ReadHeaderTimeout: handshakeTimeout,
-		ErrorLog:          log.New(io.Discard, "", 0),
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			_ = json.NewEncoder(w).Encode(state{Empty: p.empty.Load(), WantsTurn: p.wantsTurn.Load()})
-		}),
-	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(state{Empty: p.empty.Load(), WantsTurn: p.wantsTurn.Load(), Stopping: p.stopping.Load(), Quota: p.quota.Load()})
+	})
+	routes.HandleFunc("POST "+holdPath, p.holdRequests)
+	server := &http.Server{ReadHeaderTimeout: handshakeTimeout, ErrorLog: log.New(io.Discard, "", 0), Handler: routes}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	go func() { _ = server.Serve(listener) }()
 	return nil
 }
 
-func (p *peers) ask(ctx context.Context, host string) (s state, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+hostPort(host, p.StatePort), nil)
+func (p *peers) request(ctx context.Context, method, host, path string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+hostPort(host, p.StatePort)+path, nil)
 	if err != nil {
-		return s, err
+		return nil, err
 	}
 	client := http.Client{Timeout: askTimeout, Transport: &http.Transport{TLSClientConfig: p.credentials.tls(), DisableKeepAlives: true}}
-	response, err := client.Do(request)
+	return client.Do(request)
+}
+
+// serves reports whether a member's port for clients is open.
+func (p *peers) serves(ctx context.Context, host string) bool {
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: askTimeout}, Config: p.credentials.tls("h2")}
+	conn, err := dialer.DialContext(ctx, "tcp", hostPort(host, p.clientPort))
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+func (p *peers) ask(ctx context.Context, host string) (s state, err error) {
+	response, err := p.request(ctx, http.MethodGet, host, "/")
 	if err != nil {
 		return s, err
 	}

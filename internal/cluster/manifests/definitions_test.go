@@ -65,7 +65,7 @@ func TestThePodGetsTheFiles(t *testing.T) {
 	if strings.Contains(text, "workloads.strata.dev") || !strings.Contains(text, `"v1alpha1.g4.example.com"`) || !strings.Contains(text, `"queues/scale"`) {
 		t.Error("the roles are not those of the files' kinds")
 	}
-	pod := all[*appsv1.Deployment](t, text)[0].Spec.Template.Spec
+	pod := all[*appsv1.Deployment](t, text)[1].Spec.Template.Spec
 	configMaps := all[*corev1.ConfigMap](t, text)
 	for _, configMap := range configMaps {
 		lastApplied, _ := json.Marshal(configMap)
@@ -93,7 +93,7 @@ func TestThePodGetsTheFiles(t *testing.T) {
 		t.Error("the same files give other manifests")
 	}
 	writeCRD(t, dir, "g2.example.com", 90<<10+3)
-	if changed := all[*appsv1.Deployment](t, manifests(t, "--api="+dir, "--api="+example))[0].Spec.Template.Spec; changed.String() == pod.String() {
+	if changed := all[*appsv1.Deployment](t, manifests(t, "--api="+dir, "--api="+example))[1].Spec.Template.Spec; changed.String() == pod.String() {
 		t.Error("a changed file does not roll the pods")
 	}
 }

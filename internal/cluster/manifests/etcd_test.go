@@ -11,17 +11,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// The end-to-end test has neither Services nor a scheduler, so this is what checks them.
+// The tests with pods enforce no NetworkPolicy, so this is what checks its ports.
 func TestThreeMembersAreSpreadGuardedAndReachable(t *testing.T) {
-	text := manifests(t, "--etcd-replicas=3")
+	text := manifests(t)
 	set := all[*appsv1.StatefulSet](t, text)[0]
 	selects := func(selector map[string]string) bool {
 		return labels.SelectorFromSet(selector).Matches(labels.Set(set.Spec.Template.Labels))
 	}
-	apart := set.Spec.Template.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
+	apart := set.Spec.Template.Spec.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution[0].PodAffinityTerm
 	if *set.Spec.Replicas != 3 || apart.TopologyKey != corev1.LabelHostname || !selects(apart.LabelSelector.MatchLabels) {
 		t.Errorf("%d replicas, kept apart by %v", *set.Spec.Replicas, apart)
 	}
@@ -49,7 +50,7 @@ func TestThreeMembersAreSpreadGuardedAndReachable(t *testing.T) {
 }
 
 func TestOpenShiftAssignsTheUserAndGroup(t *testing.T) {
-	text := manifests(t, "--openshift", "--etcd-replicas=3")
+	text := manifests(t, "--openshift")
 	for _, field := range []string{"runAsUser:", "runAsGroup:", "fsGroup:"} {
 		if strings.Contains(text, field) || !strings.Contains(manifests(t), field) {
 			t.Errorf("%s must be there by default, and not with --openshift", field)
@@ -78,5 +79,56 @@ func TestTheSnapshotPodReachesEtcdAndItsVolume(t *testing.T) {
 		return labels.SelectorFromSet(peer.PodSelector.MatchLabels).Matches(labels.Set(pod.Labels))
 	}) {
 		t.Error("the NetworkPolicy keeps it from etcd")
+	}
+}
+
+// pods returns the spec of every workload's pods.
+func pods(t *testing.T, text string) (specs []corev1.PodSpec) {
+	for _, set := range all[*appsv1.StatefulSet](t, text) {
+		specs = append(specs, set.Spec.Template.Spec)
+	}
+	for _, deployment := range all[*appsv1.Deployment](t, text) {
+		specs = append(specs, deployment.Spec.Template.Spec)
+	}
+	return specs
+}
+
+func TestTheDefaultHasADailySnapshotAPriorityAndRequests(t *testing.T) {
+	text := manifests(t)
+	specs, priority := pods(t, text), all[*schedulingv1.PriorityClass](t, text)[0]
+	if len(specs) != 3 || !slices.Contains(specs[1].Containers[0].Args, "--every=24h0m0s") {
+		t.Fatalf("want etcd, a daily snapshot and the servers, got %v", specs)
+	}
+	for _, pod := range specs {
+		if pod.PriorityClassName != priority.Name || priority.Value <= 0 || pod.Containers[0].Resources.Requests.Memory().IsZero() {
+			t.Errorf("%s has the priority %q and the requests %v", pod.Containers[0].Name, pod.PriorityClassName, pod.Containers[0].Resources.Requests)
+		}
+	}
+}
+
+func TestTheManifestsFitGKE(t *testing.T) {
+	text := manifests(t)
+	// The control plane of a private cluster reaches pods only on these ports.
+	if port := all[*appsv1.Deployment](t, text)[1].Spec.Template.Spec.Containers[0].Ports[0].ContainerPort; port != 443 && port != 10250 {
+		t.Errorf("the servers listen on %d", port)
+	}
+	// Autopilot refuses this to a pod that asks for less than half a core.
+	if strings.Contains(text, "requiredDuringScheduling") {
+		t.Error("a pod requires a node of its own")
+	}
+}
+
+func TestTheFlagsForVolumes(t *testing.T) {
+	text := manifests(t, "--data-quota=6Gi", "--data-size=20Gi", "--storage-class=fast")
+	set := all[*appsv1.StatefulSet](t, text)[0].Spec
+	data, snapshots := set.VolumeClaimTemplates[0].Spec, all[*corev1.PersistentVolumeClaim](t, text)[0].Spec
+	if data.Resources.Requests.Storage().String() != "20Gi" || *data.StorageClassName != "fast" || *snapshots.StorageClassName != "fast" {
+		t.Errorf("the claims are %v and %v", data, snapshots)
+	}
+	if args := set.Template.Spec.Containers[0].Args; !slices.Contains(args, "--data-quota=6Gi") {
+		t.Errorf("a member's arguments are %q", args)
+	}
+	if strings.Contains(manifests(t), "--data-quota") {
+		t.Error("manifests without the flag would replace the quota that the members have")
 	}
 }

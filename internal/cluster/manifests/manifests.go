@@ -1,16 +1,12 @@
-// Package manifests prints what a cluster needs in order to run a catalog's
-// server. artifacts/deploy is its output.
+// Package manifests writes what a cluster needs in order to run a catalog's
+// server, as manifests or as a Helm chart. artifacts/deploy is its output.
 package manifests
 
 import (
 	"cmp"
-	"embed"
 	"fmt"
-	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"text/template"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,77 +18,97 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
-//go:embed templates
-var files embed.FS
+// serverPort is one of the two ports on which the control plane of a private GKE cluster reaches pods.
+const serverPort = "10250"
 
-// plan is what the templates are filled from.
+// plan is what the templates get as .API: all that a chart's user cannot change with a value.
 type plan struct {
-	Options
 	// Name is the binary's, and names the objects.
 	Name string
 	// OwnsNamespace is false for a namespace that every cluster has.
 	OwnsNamespace bool
-	BundlesEtcd   bool
-	// EtcdMembers is empty unless the bundled etcd has several.
-	EtcdMembers []etcdMember
+	// HoldsData is true if the namespace has volumes, or the key to the objects.
+	HoldsData   bool
+	BundlesEtcd bool
+	// EtcdMembers names the pods that the bundled etcd has, or can grow to.
+	EtcdMembers []string
+	// SnapshotEvery is empty if there is no schedule.
+	SnapshotEvery string
+	SnapshotKeep  int
 
-	ServingSecret           string
+	ServingSecret, EtcdTLSSecret, EncryptionSecret string
+
 	ClusterRules            []rbacv1.PolicyRule
 	ReadRules, WriteRules   []rbacv1.PolicyRule
 	ServingRules, EtcdRules []rbacv1.PolicyRule
-	Args                    []string
+
+	Port string
+	// Args are the server's flags, but for those that name the namespace or the definitions.
+	Args []string
 	// Env tells the storage commands in the pod what Args tells the server.
 	Env []variable
-	// Definitions holds the files of --api, for which the server gets flags beside Args.
+	// Definitions holds the files of --api.
 	Definitions []configMap
+
+	Settings, Unset []string
 }
 
 type variable struct{ Name, Value string }
 
-// Write prints the manifests for options that are valid.
-func Write(w io.Writer, catalog *kind.Catalog, o Options) error {
-	if problems := validation.IsDNS1035Label(catalog.Name + "-etcd-0123456789"); len(problems) > 0 {
-		return fmt.Errorf("the API's name %q cannot name Kubernetes objects: use at most 47 lower-case letters, digits and hyphens", catalog.Name)
+func checkName(name string) error {
+	if problems := validation.IsDNS1035Label(name + "-etcd-0123456789"); len(problems) > 0 {
+		return fmt.Errorf("the API's name %q cannot name Kubernetes objects: use at most 47 lower-case letters, digits and hyphens", name)
 	}
-	templates, err := template.New("all.yaml").Funcs(template.FuncMap{"quote": strconv.Quote, "literal": literal, "list": list}).ParseFS(files, "templates/*")
-	if err != nil {
-		return err
-	}
-	return templates.Execute(w, newPlan(catalog, o))
+	return nil
 }
 
-// ServeArgs returns the flags with which the manifests run the serve command.
-func ServeArgs(catalog *kind.Catalog, o Options) []string { return newPlan(catalog, o).Args }
+// ServeArgs returns flags for the serve command that are valid if those in the manifests are.
+func ServeArgs(catalog *kind.Catalog, o Options) []string {
+	if len(o.EtcdServers) == 0 {
+		o.EtcdServers, o.EtcdTLSSecret = []string{"https://bundled:2379"}, "bundled"
+	}
+	return append(newPlan(catalog, o).Args, "--service="+o.Namespace+"/"+catalog.Name)
+}
 
 func newPlan(catalog *kind.Catalog, o Options) plan {
 	name := catalog.Name
 	p := plan{
-		Options:       o,
-		Name:          name,
-		OwnsNamespace: !slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease"}, o.Namespace),
-		BundlesEtcd:   len(o.EtcdServers) == 0,
-		ServingSecret: aggregation.ServingSecret(catalog),
-		ClusterRules:  aggregation.ClusterRules(catalog),
+		Name:             name,
+		OwnsNamespace:    !slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease"}, o.Namespace),
+		HoldsData:        len(o.EtcdServers) == 0 || o.SnapshotEvery != 0 || o.EncryptionSecret != "",
+		BundlesEtcd:      len(o.EtcdServers) == 0,
+		ServingSecret:    aggregation.ServingSecret(catalog),
+		EtcdTLSSecret:    o.EtcdTLSSecret,
+		EncryptionSecret: o.EncryptionSecret,
+		ClusterRules:     aggregation.ClusterRules(catalog),
+		Port:             serverPort,
 		Args: []string{
 			"--in-cluster",
-			"--service=" + o.Namespace + "/" + name,
 			"--bind-address=0.0.0.0",
-			"--secure-port=8443",
+			"--secure-port=" + serverPort,
 			// The Service needs a moment to stop sending requests to a pod that is ending.
 			"--shutdown-delay-duration=5s",
 		},
+		Definitions: definitionMaps(catalog),
+		Settings:    settings(catalog, o),
+		Unset:       o.Unset,
 	}
 	p.ServingRules = []rbacv1.PolicyRule{certsecret.Rule(p.ServingSecret), storerecord.Rule(name)}
-	p.Definitions = definitionMaps(catalog)
 	p.ReadRules, p.WriteRules = userRules(catalog)
 	for _, group := range o.Adopt {
 		p.ClusterRules = append(p.ClusterRules, aggregation.AdoptRules(catalog, group)...)
 	}
+	if o.SnapshotEvery != 0 {
+		p.SnapshotEvery, p.SnapshotKeep = o.SnapshotEvery.String(), o.SnapshotKeep
+	}
 
 	if p.BundlesEtcd {
-		p.bundleEtcd()
+		p.EtcdTLSSecret = name + "-etcd"
+		p.EtcdRules = []rbacv1.PolicyRule{certsecret.Rule(p.EtcdTLSSecret)}
+		p.EtcdMembers = []string{name + "-etcd-0", name + "-etcd-1", name + "-etcd-2"}
+	} else {
+		p.share("etcd-servers", strings.Join(o.EtcdServers, ","))
 	}
-	p.share("etcd-servers", strings.Join(p.EtcdServers, ","))
 	if p.EtcdTLSSecret != "" {
 		p.share("etcd-cafile", "/etc/"+name+"/etcd/ca.crt")
 		p.share("etcd-certfile", "/etc/"+name+"/etcd/tls.crt")
@@ -106,7 +122,7 @@ func newPlan(catalog *kind.Catalog, o Options) plan {
 		if value, ok := strings.CutPrefix(arg, "--etcd-prefix="); ok {
 			prefix = cmp.Or(value, "/")
 		} else {
-			p.Args = append(p.Args, arg)
+			p.Args = append(p.Args, literal(arg))
 		}
 	}
 	if prefix != "" {
@@ -117,8 +133,8 @@ func newPlan(catalog *kind.Catalog, o Options) plan {
 
 // share gives a flag to the server, and to the storage commands as a variable.
 func (p *plan) share(flag, value string) {
-	p.Args = append(p.Args, "--"+flag+"="+value)
-	p.Env = append(p.Env, variable{"STRATA_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_")), value})
+	p.Args = append(p.Args, "--"+flag+"="+literal(value))
+	p.Env = append(p.Env, variable{"STRATA_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_")), literal(value)})
 }
 
 // userRules returns what the cluster's view and edit roles gain. As with built-in
@@ -145,13 +161,5 @@ func userRules(catalog *kind.Catalog) (read, write []rbacv1.PolicyRule) {
 	return read, write
 }
 
-// literal quotes an argument or variable so that the kubelet expands no $(NAME) in it.
-func literal(text string) string { return strconv.Quote(strings.ReplaceAll(text, "$", "$$")) }
-
-func list(items []string) string {
-	quoted := make([]string, len(items))
-	for i, item := range items {
-		quoted[i] = strconv.Quote(item)
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
-}
+// literal keeps the kubelet from expanding $(NAME) in an argument or variable.
+func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }

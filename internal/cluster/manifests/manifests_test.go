@@ -2,6 +2,7 @@ package manifests_test
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -105,7 +107,7 @@ func TestStorageCommandsGetTheServersSettings(t *testing.T) {
 			t.Errorf("%q is not in %q", arg, container.Args)
 		}
 	}
-	if tls, encryption := pod.Volumes[1].Secret.SecretName, pod.Volumes[2].Secret.SecretName; tls != "true" || encryption != "no" {
+	if tls, encryption := pod.Volumes[0].Secret.SecretName, pod.Volumes[1].Secret.SecretName; tls != "true" || encryption != "no" {
 		t.Errorf("the pod mounts the Secrets %q and %q", tls, encryption)
 	}
 }
@@ -116,25 +118,58 @@ func TestABuiltInNamespaceIsNeitherRestrictedNorDeleted(t *testing.T) {
 	}
 }
 
+func TestKindsFromFilesGetUserRolesOnlyIfAsked(t *testing.T) {
+	const api = "--api=../../../artifacts/examples/crd"
+	for args, want := range map[string]bool{"": true, "--user-roles=false": false, api: false, api + " --adopt": false, api + " --user-roles": true} {
+		if got := strings.Contains(manifests(t, strings.Fields(args)...), "aggregate-to-"); got != want {
+			t.Errorf("with %q, that the cluster's roles gain rights is %v", args, got)
+		}
+	}
+}
+
+func TestInstallationsInTwoNamespacesShareNoObject(t *testing.T) {
+	seen := map[string]bool{}
+	for _, namespace := range []string{"strata-system", "other"} {
+		for _, object := range all[runtime.Object](t, manifests(t, "--namespace="+namespace)) {
+			meta := object.(metav1.Object)
+			key := fmt.Sprintf("%T %s/%s", object, meta.GetNamespace(), meta.GetName())
+			if seen[key] {
+				t.Errorf("both have %s", key)
+			}
+			seen[key] = true
+		}
+	}
+}
+
 func TestBadOptionsAreRefused(t *testing.T) {
 	for args, want := range map[string]string{
-		"--image=":                                     "not an image reference",
-		"--image=a\nb":                                 "not an image reference",
-		"--namespace=Big":                              "--namespace",
-		"--encryption-secret=a/b":                      "--encryption-secret",
-		"--etcd-servers=host:2379":                     "https://HOST:PORT",
-		"--etcd-servers=https://u:p@host":              "cannot hold a user",
-		"--etcd-replicas=2":                            "give 1, or 3",
-		"--etcd-replicas=3 --etcd-servers=https://h":   "only one of them",
-		"--etcd-tls-secret=s":                          "needs --etcd-servers",
-		"--etcd-tls-secret=s --etcd-servers=http://h":  "no effect",
-		"--serve-arg=verbose":                          "is not a flag",
-		"--serve-arg=--no-such-flag":                   "unknown flag",
-		"--serve-arg=--etcd-prefix":                    "needs an argument",
-		"--serve-arg=--etcd-servers=https://h":         "use --etcd-servers",
-		"--serve-arg=--storage-version=workerpools=v9": "v9",
-		"--serve-arg=--runtime-config=api/all=false":   "every version",
-		"--serve-arg=--data-dir=/data":                 "no effect",
+		"--image=":                                      "not an image reference",
+		"--image=a\nb":                                  "not an image reference",
+		"--namespace=Big":                               "--namespace",
+		"--encryption-secret=a/b":                       "--encryption-secret",
+		"--etcd-servers=host:2379":                      "https://HOST:PORT",
+		"--etcd-servers=https://u:p@host":               "cannot hold a user",
+		"--etcd-replicas=2":                             "give 1, or 3",
+		"--etcd-replicas=3 --etcd-servers=https://h":    "only one of them",
+		"--data-quota=1Gi --etcd-servers=https://h":     "only one of them",
+		"--data-quota=9Gi":                              "from 16Mi to 8Gi",
+		"--data-quota=4Gi --data-size=2Gi":              "does not fit",
+		"--data-size=big":                               "--data-size",
+		"--storage-class=a/b":                           "--storage-class",
+		"--storage-class=fast --etcd-servers=https://h": "no effect",
+		"--snapshot-every=0 --snapshot-keep=3":          "no effect",
+		"--unset=image":                                 "is not a setting",
+		"--unset=etcd-replicas=3":                       "cannot go back to one",
+		"--chart=":                                      "needs the folder",
+		"--etcd-tls-secret=s":                           "needs --etcd-servers",
+		"--etcd-tls-secret=s --etcd-servers=http://h":   "no effect",
+		"--serve-arg=verbose":                           "is not a flag",
+		"--serve-arg=--no-such-flag":                    "unknown flag",
+		"--serve-arg=--etcd-prefix":                     "needs an argument",
+		"--serve-arg=--etcd-servers=https://h":          "use --etcd-servers",
+		"--serve-arg=--storage-version=workerpools=v9":  "v9",
+		"--serve-arg=--runtime-config=api/all=false":    "every version",
+		"--serve-arg=--data-dir=/data":                  "no effect",
 	} {
 		stdout, _, err := servertest.Run(t, pooltest.API(), append([]string{"manifests", "--image=strata:dev"}, strings.Split(args, " ")...)...)
 		if err == nil || !strings.Contains(err.Error(), want) || stdout != "" {

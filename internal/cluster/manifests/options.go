@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -11,16 +12,35 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/strata/strata/internal/storage/embedded"
+)
+
+// The defaults of the options for volumes and snapshots.
+const (
+	DefaultDataSize      = "8Gi"
+	DefaultSnapshotSize  = "16Gi"
+	DefaultSnapshotEvery = 24 * time.Hour
 )
 
 // Options are the choices that a user has.
 type Options struct {
 	Image     string
 	Namespace string
+	// ChartDir is where to write a chart, if one is wanted in place of the manifests.
+	ChartDir string
 	// EtcdServers is empty for the bundled etcd.
 	EtcdServers []string
 	// EtcdReplicas is the number of the bundled etcd's members: 1 or 3.
 	EtcdReplicas int
+	// DataSize is that of each member's volume. DataQuota is empty to leave the quota as it is.
+	DataSize, DataQuota string
+	// StorageClass is that of every volume, or empty for the cluster's default.
+	StorageClass string
+	// UserRoles adds the kinds to the cluster's roles view, edit and admin.
+	UserRoles bool
+	// Unset names the settings of the installation that these manifests drop on purpose.
+	Unset []string
 	// OpenShift leaves the pods' user and group for the cluster to assign.
 	OpenShift bool
 	// EtcdTLSSecret has the keys ca.crt, tls.crt and tls.key.
@@ -61,16 +81,13 @@ func (o Options) Validate() error {
 	if problems := validation.IsDNS1123Label(o.Namespace); len(problems) > 0 {
 		return fmt.Errorf("--namespace %q: %s", o.Namespace, problems[0])
 	}
-	for _, secret := range [][2]string{{"--etcd-tls-secret", o.EtcdTLSSecret}, {"--encryption-secret", o.EncryptionSecret}} {
-		if problems := validation.IsDNS1123Subdomain(secret[1]); secret[1] != "" && len(problems) > 0 {
-			return fmt.Errorf("%s %q: %s", secret[0], secret[1], problems[0])
+	for _, name := range [][2]string{{"--etcd-tls-secret", o.EtcdTLSSecret}, {"--encryption-secret", o.EncryptionSecret}, {"--storage-class", o.StorageClass}} {
+		if problems := validation.IsDNS1123Subdomain(name[1]); name[1] != "" && len(problems) > 0 {
+			return fmt.Errorf("%s %q: %s", name[0], name[1], problems[0])
 		}
 	}
 	if o.EtcdReplicas != 1 && o.EtcdReplicas != 3 {
 		return fmt.Errorf("--etcd-replicas is %d: give 1, or 3 for an etcd that outlasts the loss of a member", o.EtcdReplicas)
-	}
-	if o.EtcdReplicas != 1 && len(o.EtcdServers) > 0 {
-		return errors.New("--etcd-replicas is for the bundled etcd, which --etcd-servers replaces: give only one of them")
 	}
 	if o.EtcdTLSSecret != "" && len(o.EtcdServers) == 0 {
 		return errors.New("--etcd-tls-secret needs --etcd-servers: the bundled etcd makes its own certificates")
@@ -95,7 +112,25 @@ func (o Options) Validate() error {
 			return fmt.Errorf("--serve-arg cannot set --%s, which the manifests decide: %s", name, instead)
 		}
 	}
-	return o.validateSnapshots()
+	return cmp.Or(o.validateData(), o.validateSnapshots(), o.validateUnset())
+}
+
+func (o Options) validateData() error {
+	size, err := resource.ParseQuantity(o.DataSize)
+	if err != nil || size.CmpInt64(1<<30) < 0 {
+		return fmt.Errorf("--data-size %q is not the size of a volume for etcd: give 1Gi or more", o.DataSize)
+	}
+	if o.DataQuota == "" {
+		return nil
+	}
+	quota, err := resource.ParseQuantity(o.DataQuota)
+	if err != nil || quota.CmpInt64(embedded.MinQuota) < 0 || quota.CmpInt64(embedded.MaxQuota) > 0 {
+		return fmt.Errorf("--data-quota %q is not a size from 16Mi to 8Gi", o.DataQuota)
+	}
+	if quota.Cmp(size) > 0 {
+		return fmt.Errorf("--data-quota %s does not fit on a volume of %s: give a --data-size of twice the quota or more, which leaves room to defragment", o.DataQuota, o.DataSize)
+	}
+	return nil
 }
 
 func (o Options) validateSnapshots() error {
@@ -103,7 +138,7 @@ func (o Options) validateSnapshots() error {
 		return nil
 	}
 	if o.SnapshotEvery < time.Minute || o.SnapshotKeep < 1 {
-		return errors.New("--snapshot-every must be 1m or more, and --snapshot-keep 1 or more")
+		return errors.New("--snapshot-every must be 1m or more, or 0 for none, and --snapshot-keep 1 or more")
 	}
 	if size, err := resource.ParseQuantity(o.SnapshotSize); err != nil || size.CmpInt64(1<<20) < 0 {
 		return fmt.Errorf("--snapshot-size %q is not the size of a volume: give one such as 16Gi", o.SnapshotSize)

@@ -49,7 +49,7 @@ type Etcd struct {
 // keeps it within quota bytes until Close.
 func (f *Folder) StartEtcd(ctx context.Context, quota int64, log *slog.Logger) (*Etcd, error) {
 	if f.IsMember() {
-		return nil, fmt.Errorf("the database in %q is one of three members, and cannot run alone: apply the manifests with --etcd-replicas 3", f.path)
+		return nil, fmt.Errorf("the database in %q belongs to a member of a cluster's bundled etcd, and runs only in that member's pod", f.path)
 	}
 	if err := f.ensureDatabase(ctx, quota); err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func (f *Folder) start(ctx context.Context, config *embed.Config, space *space) 
 		return nil, err
 	}
 	config.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket.path}}
-	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainUnaryInterceptor(space.intercept)}
+	config.GRPCAdditionalServerOptions = append(config.GRPCAdditionalServerOptions, grpc.ChainUnaryInterceptor(space.intercept))
 	server, err := launch(ctx, config)
 	if err != nil {
 		socket.release()

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -15,6 +16,7 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
+	"google.golang.org/grpc"
 )
 
 const (
@@ -33,6 +35,8 @@ type Member struct {
 	PeerURL, ListenURL url.URL
 	TLS                transport.TLSInfo
 	Peers              Peers
+	// Requests sees each request of this member's clients.
+	Requests *Requests
 }
 
 // Peers are the other members, as far as keeping the database small concerns them.
@@ -117,7 +121,30 @@ func (f *Folder) SetAside() (string, error) {
 
 // StartMember is StartEtcd for a database that is a member. It waits for a quorum.
 func (f *Folder) StartMember(ctx context.Context, quota int64, m Member, log *slog.Logger) (*Etcd, error) {
-	return f.start(ctx, m.config(f.Path(etcdDir), quota), newSpace(f, quota, m.Peers, log))
+	config := m.config(f.Path(etcdDir), quota)
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainUnaryInterceptor(m.Requests.intercept)}
+	return f.start(ctx, config, newSpace(f, quota, m.Peers, log))
+}
+
+// Voters returns the number of members that have a vote.
+func (e *Etcd) Voters() int { return len(e.voters()) }
+
+func (e *Etcd) voters() []*membership.Member {
+	return slices.DeleteFunc(e.server.Server.Cluster().Members(), func(m *membership.Member) bool { return m.IsLearner })
+}
+
+// Leads reports whether this member is the leader.
+func (e *Etcd) Leads() bool { return e.server.Server.Leader() == e.server.Server.MemberID() }
+
+// HandLeadTo makes the named member the leader in place of this one.
+func (e *Etcd) HandLeadTo(ctx context.Context, name string) error {
+	server := e.server.Server
+	for _, other := range e.voters() {
+		if other.Name == name {
+			return server.MoveLeader(ctx, uint64(server.MemberID()), uint64(other.ID))
+		}
+	}
+	return fmt.Errorf("%s is not a member with a vote", name)
 }
 
 // Voting reports whether this member has caught up with the others and been given a vote.

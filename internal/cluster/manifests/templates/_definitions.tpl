@@ -1,10 +1,11 @@
-{{range .Definitions -}}
+{{define "part.definitions" -}}
+{{range .API.Definitions -}}
 # Each value is a CRD and its Conversion, compressed with gzip.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{.Name}}
-  {{template "namespaced" $}}
+  {{template "part.namespaced" $}}
     app.kubernetes.io/component: definitions
 immutable: true
 binaryData:
@@ -13,3 +14,4 @@ binaryData:
 {{- end}}
 ---
 {{end -}}
+{{end}}

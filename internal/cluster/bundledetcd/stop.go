@@ -1,0 +1,153 @@
+package bundledetcd
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/strata/strata/internal/storage/embedded"
+)
+
+const (
+	holdPath = "/hold"
+	// holdTimeout is the longest that clients wait while the lead is handed over.
+	holdTimeout = 1500 * time.Millisecond
+	// clientMoveTime is how long clients get to hear that a member is stopping, and turn to the others.
+	clientMoveTime = time.Second
+)
+
+// serve admits clients until stop is done, and then takes the member out of
+// service in an order that fails no request:
+//
+//  1. It waits until the quorum can spare it.
+//  2. It closes its port, so that the other members see that it is going.
+//  3. If it leads, it hands that over.
+//  4. It tells its clients to send nothing more, answers what they have sent, and ends their watches.
+func serve(ctx, stop context.Context, c Config, etcd *embedded.Etcd, peers *peers) error {
+	connections, cutConnections := context.WithCancel(ctx)
+	defer cutConnections()
+	accepting, closePort := context.WithCancel(ctx)
+	defer closePort()
+	successor := make(chan string, 1)
+	defer context.AfterFunc(stop, func() {
+		successor <- peers.awaitSpared(ctx, etcd)
+		closePort()
+	})()
+	err := gate{etcd: etcd, credentials: peers.credentials, log: c.Log}.run(accepting, connections, c.listenAddress(c.Port))
+	if stop.Err() == nil {
+		cutConnections()
+		etcd.Close()
+		return err
+	}
+
+	if next := <-successor; next != "" && etcd.Leads() {
+		peers.handOverLead(ctx, etcd, next)
+	}
+	go func() {
+		time.Sleep(clientMoveTime)
+		peers.requests.Hold(connections)
+		// The last answers have yet to pass the gate.
+		time.Sleep(leaderInterval)
+		cutConnections()
+	}()
+	etcd.Close()
+	return nil
+}
+
+// presence is what a stopping member finds of another.
+type presence int
+
+const (
+	absent presence = iota
+	staying
+	// stoppingBefore and stoppingAfter still serve. Of two members that stop at once, the lower in order goes first.
+	stoppingBefore
+	stoppingAfter
+)
+
+// canStop reports whether a member may go now, given the two others. It must wait
+// only if one other member stays, and would be left without a quorum. If none
+// stays, the installation is being removed or is down already.
+func canStop(a, b presence) bool {
+	if b == staying {
+		a, b = b, a
+	}
+	return a != staying || b == staying || b == stoppingAfter
+}
+
+// awaitSpared returns when this member may stop, with the name of one that stays, if any.
+// A StatefulSet does not check on the other pods before it replaces the next, so this is
+// what makes a rollout wait while a member is away.
+func (p *peers) awaitSpared(ctx context.Context, etcd *embedded.Etcd) (successor string) {
+	p.stopping.Store(true)
+	if p.Alone || etcd.Voters() == 1 {
+		return ""
+	}
+	var logged sync.Once
+	_ = wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
+		var found []presence
+		successor = ""
+		for _, host := range p.others() {
+			other := p.presenceOf(ctx, host)
+			// A rollout goes from the last member to the first, so the last that stays has had its turn.
+			if found = append(found, other); other == staying {
+				successor = host
+			}
+		}
+		spared := canStop(found[0], found[1])
+		if !spared {
+			logged.Do(func() {
+				p.log.Warn("Told to stop, but serving on until the other two members are both ready, as the quorum needs this one")
+			})
+		}
+		return spared, nil
+	})
+	return successor
+}
+
+func (p *peers) presenceOf(ctx context.Context, host string) presence {
+	other, err := p.ask(ctx, host)
+	switch {
+	case err != nil || !p.serves(ctx, host):
+		return absent
+	case !other.Stopping:
+		return staying
+	case host < p.Self:
+		return stoppingBefore
+	}
+	return stoppingAfter
+}
+
+// handOverLead passes the lead on while every member holds back its clients' requests.
+func (p *peers) handOverLead(ctx context.Context, etcd *embedded.Etcd, successor string) {
+	held, release := context.WithTimeout(ctx, holdTimeout)
+	defer release()
+	var holding sync.WaitGroup
+	holding.Go(func() { p.requests.Hold(held) })
+	for _, host := range p.others() {
+		holding.Go(func() {
+			if response, err := p.request(held, http.MethodPost, host, holdPath); err == nil {
+				context.AfterFunc(held, func() { _ = response.Body.Close() })
+			}
+		})
+	}
+	holding.Wait()
+	// Even if the hold has run out, a handover is quicker than an election.
+	moving, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	if err := etcd.HandLeadTo(moving, successor); err != nil {
+		p.log.Warn("Cannot hand over the lead, so the others will elect a leader", "err", err)
+	}
+}
+
+// holdRequests answers the leader once this member is quiet, and holds requests back until the leader hangs up.
+func (p *peers) holdRequests(w http.ResponseWriter, r *http.Request) {
+	held, release := context.WithTimeout(r.Context(), holdTimeout)
+	defer release()
+	p.requests.Hold(held)
+	_ = http.NewResponseController(w).Flush()
+	<-held.Done()
+}

@@ -1,0 +1,72 @@
+package manifests
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/strata/strata/internal/kind"
+)
+
+const apiFile = "api.json"
+
+const chartMetadata = `apiVersion: v2
+name: %q
+description: An aggregated API server for %s
+type: application
+version: %s
+kubeVersion: ">=1.30.0-0"
+`
+
+const chartEntry = `{{include "part.all" (dict "Values" .Values "Namespace" .Release.Namespace "API" (fromJson (.Files.Get "` + apiFile + `")) "Helm" true)}}
+`
+
+// WriteChart writes a Helm chart to a folder that is new, is empty or holds an
+// earlier one. It leaves files that are not its own alone.
+func WriteChart(dir string, catalog *kind.Catalog, o Options) error {
+	values, api, err := chartInputs(catalog, o)
+	if err != nil {
+		return err
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		if _, err := os.Stat(filepath.Join(dir, apiFile)); err != nil {
+			return fmt.Errorf("%q has files, and is not a chart that this command wrote: give --chart a folder of its own, such as charts/%s", dir, catalog.Name)
+		}
+	}
+	// All charts of a release share the names of their templates.
+	named := strings.NewReplacer(`"part.`, `"`+catalog.Name+".").Replace
+	contents := map[string]string{
+		"Chart.yaml":         fmt.Sprintf(chartMetadata, catalog.Name, strings.Join(catalog.Groups(), ", "), chartVersion(o.Image)),
+		"values.yaml":        string(values),
+		"templates/all.yaml": named(chartEntry),
+	}
+	templates, err := fs.Glob(files, "templates/*")
+	for _, path := range templates {
+		text, readErr := files.ReadFile(path)
+		contents[path], err = named(string(text)), errors.Join(err, readErr)
+	}
+	// The mark of a chart goes first, so that a run that fails can be repeated.
+	if err := errors.Join(err, os.MkdirAll(filepath.Join(dir, "templates"), 0o755), os.WriteFile(filepath.Join(dir, apiFile), api, 0o644)); err != nil {
+		return err
+	}
+	for path, text := range contents {
+		if err := os.WriteFile(filepath.Join(dir, path), []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// chartVersion is the image's tag, if that is a semantic version.
+func chartVersion(image string) string {
+	name, _, _ := strings.Cut(image, "@")
+	if tag, err := version.ParseSemantic(name[strings.LastIndex(name, ":")+1:]); err == nil {
+		return tag.String()
+	}
+	return "0.1.0"
+}

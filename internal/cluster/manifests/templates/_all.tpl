@@ -1,0 +1,45 @@
+{{- /*
+These templates serve both Helm and "strata manifests", which has only the
+functions in render.go. Each gets a dictionary of four entries:
+
+  .Values     values.yaml
+  .Namespace  where to install
+  .API        api.json: what follows from the kinds and the flags
+  .Helm       whether Helm is rendering
+
+kubectl deletes in the order below too. So the ClusterRole, and with it the
+APIServices, goes before the servers do, and the policy that keeps the data goes last.
+*/ -}}
+{{define "part.all" -}}
+{{- if and (not .Helm) .API.OwnsNamespace -}}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{quote .Namespace}}
+  {{template "part.labels" .}}
+    {{- if .API.HoldsData}}
+    strata.dev/keep: data
+    {{- end}}
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted
+  {{template "part.settings" .}}
+---
+{{end -}}
+{{- if not .Values.priorityClassName -}}
+# A dead APIService holds up the deletion of every namespace, so these pods go before ordinary ones.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: {{.API.Name}}{{template "part.suffix" .}}
+  {{template "part.labels" .}}
+value: 1000000
+---
+{{end -}}
+{{template "part.rbac" .}}
+{{- if .API.BundlesEtcd}}{{template "part.etcd" .}}{{end}}
+{{- if .API.SnapshotEvery}}{{template "part.snapshots" .}}{{end}}
+{{- template "part.definitions" .}}
+{{- template "part.server" .}}
+{{- template "part.settingsPolicy" .}}
+{{- if and (not .Helm) .API.HoldsData}}{{template "part.dataPolicy" .}}{{end}}
+{{- end}}

@@ -1,0 +1,83 @@
+{{define "part.rbac" -}}
+{{- $suffix := include "part.suffix" . -}}
+{{- $role := quote (print .API.Name $suffix) -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{quote .API.Name}}
+  {{template "part.namespaced" .}}
+---
+# This role owns the APIServices that the servers register, so deleting it removes them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{$role}}
+  {{template "part.labels" .}}
+  {{template "part.settings" .}}
+{{template "part.rules" .API.ClusterRules}}
+- apiGroups: ["rbac.authorization.k8s.io"]
+  resources: ["clusterroles"]
+  resourceNames: [{{$role}}]
+  verbs: ["get"]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{$role}}
+  {{template "part.labels" .}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{$role}}}
+subjects:
+- {kind: ServiceAccount, name: {{quote .API.Name}}, namespace: {{quote .Namespace}}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{.API.Name}}-authentication-reader{{$suffix}}
+  namespace: kube-system
+  {{template "part.labels" .}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+subjects:
+- {kind: ServiceAccount, name: {{quote .API.Name}}, namespace: {{quote .Namespace}}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{quote .API.Name}}
+  {{template "part.namespaced" .}}
+{{template "part.rules" .API.ServingRules}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{quote .API.Name}}
+  {{template "part.namespaced" .}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{quote .API.Name}}}
+subjects:
+- {kind: ServiceAccount, name: {{quote .API.Name}}, namespace: {{quote .Namespace}}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{.API.Name}}-view{{$suffix}}
+  {{template "part.labels" .}}
+    {{- if .Values.userRoles}}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    {{- end}}
+  {{template "part.settings" .}}
+{{template "part.rules" .API.ReadRules}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{.API.Name}}-edit{{$suffix}}
+  {{template "part.labels" .}}
+    {{- if .Values.userRoles}}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    {{- end}}
+  {{template "part.settings" .}}
+{{template "part.rules" .API.WriteRules}}
+---
+{{end}}
