@@ -74,6 +74,9 @@ func (s *shape) cutFields(fields map[string]any) (out map[string]any, shown int,
 			edited.set(name, view)
 		}
 	}
+	if s.embedded {
+		coerceEmbedded(&edited)
+	}
 	shown = len(edited.fields)
 	for _, name := range s.defaulted {
 		if _, ok := edited.fields[name]; !ok {

@@ -17,6 +17,8 @@ type shape struct {
 	typ             string
 	nullable, int32 bool
 	enum            []any
+	// embedded is set for an x-kubernetes-embedded-resource.
+	embedded bool
 	// preset is the schema's default, with the defaults inside it, or nil.
 	preset any
 
@@ -92,7 +94,7 @@ func newRootShape(schema *structuralschema.Structural) *shape {
 // x-kubernetes-preserve-unknown-fields on to its items.
 func newShape(schema *structuralschema.Structural, open bool) *shape {
 	open = open || schema.XPreserveUnknownFields
-	s := &shape{typ: schema.Type, nullable: schema.Nullable, listKeys: schema.XListMapKeys, items: fieldless}
+	s := &shape{typ: schema.Type, nullable: schema.Nullable, embedded: schema.XEmbeddedResource, listKeys: schema.XListMapKeys, items: fieldless}
 	if schema.XIntOrString {
 		s.typ = intOrString
 	}
@@ -143,8 +145,9 @@ func (s *shape) computeHash() uint64 {
 	summary := struct {
 		typ, values, keys     string
 		nullable, int32       bool
+		embedded              bool
 		fields, others, items uint64
-	}{typ: s.typ, keys: strings.Join(s.listKeys, ","), nullable: s.nullable, int32: s.int32, items: s.items.hash}
+	}{typ: s.typ, keys: strings.Join(s.listKeys, ","), nullable: s.nullable, int32: s.int32, embedded: s.embedded, items: s.items.hash}
 	if s.enum != nil || s.preset != nil {
 		summary.values = carrier.Digest([]any{s.enum, s.preset})
 	}
