@@ -26,15 +26,39 @@ var (
 	strategicShape = shape{entries: 10_000, items: 4_000, subject: "the body", remedy: "a server-side apply or a PUT may have more than a strategic merge patch"}
 )
 
-// CheckObject refuses the JSON of an object that a client could not send back.
-// It leaves room for what a deletion adds. subject begins the error.
-func CheckObject(data []byte, subject string) error {
-	return shape{entries: 95_000, items: 19_000, subject: subject, remedy: "make it smaller"}.check(data)
+// Usage is how much a JSON document takes of each limit.
+type Usage struct{ Bytes, depth, entries, items int }
+
+// Max returns the greater use of each limit.
+func (u Usage) Max(other Usage) Usage {
+	return Usage{Bytes: max(u.Bytes, other.Bytes), depth: max(u.depth, other.depth), entries: max(u.entries, other.entries), items: max(u.items, other.items)}
 }
 
-// check counts the brackets and commas of JSON, outside its strings.
-func (s shape) check(data []byte) error {
-	var depth, entries, items int
+// CheckObject refuses an object that a client could not send back, and leaves room for
+// what a deletion adds. Where before, the usage of the object that it replaces, is past
+// a limit already, it may be as far past. subject begins the error.
+func CheckObject(usage, before Usage, subject string) error {
+	return shape{entries: 95_000, items: 19_000, subject: subject, remedy: "make it smaller"}.checkUsage(usage, before)
+}
+
+func (s shape) check(data []byte) error { return s.checkUsage(Measure(data), Usage{}) }
+
+func (s shape) checkUsage(usage, before Usage) error {
+	switch {
+	case usage.depth > max(MaxDepth, before.depth):
+		return s.tooDeep()
+	case usage.items > max(s.items, before.items):
+		return s.tooManyItems()
+	case usage.entries > max(s.entries, before.entries):
+		return s.tooManyEntries()
+	}
+	return nil
+}
+
+// Measure counts the brackets and commas of JSON, outside its strings.
+func Measure(data []byte) Usage {
+	usage := Usage{Bytes: len(data), entries: 1}
+	var depth int
 	var previous byte
 	inString := false
 	for i := 0; i < len(data); i++ {
@@ -47,24 +71,19 @@ func (s shape) check(data []byte) error {
 		case inString || c <= ' ':
 			continue
 		case c == '{' || c == '[':
-			if depth++; depth > MaxDepth {
-				return s.tooDeep()
-			}
+			depth++
+			usage.depth = max(usage.depth, depth)
 			if c == '{' && (previous == ',' || previous == '[') {
-				if items++; items > s.items {
-					return s.tooManyItems()
-				}
+				usage.items++
 			}
 		case c == '}' || c == ']':
 			depth--
 		case c == ',':
-			if entries++; entries >= s.entries {
-				return s.tooManyEntries()
-			}
+			usage.entries++
 		}
 		previous = c
 	}
-	return nil
+	return usage
 }
 
 func (s shape) tooDeep() error {

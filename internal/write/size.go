@@ -1,7 +1,6 @@
 package write
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,8 +17,8 @@ const (
 	// maxObjectBytes lies below etcd's limit at every storage version. Near that
 	// limit the generic handlers would drop managedFields without a word.
 	maxObjectBytes = 1 << 20
-	// An object this small at one version is within the limit at all of them.
-	surelySmallBytes = maxObjectBytes / 32
+	// A body this small is not worth measuring before the stages that are slow for a large one.
+	smallBodyBytes = maxObjectBytes / 32
 	// An object must not outgrow the limit merely as the revision rises.
 	longestResourceVersion = "18446744073709551615"
 )
@@ -29,7 +28,7 @@ const (
 // and wording thousands of errors.
 func (a *attempt) refuseBulk(context.Context) error {
 	obj := a.new.Hub
-	if a.BodyBytes > surelySmallBytes {
+	if a.BodyBytes > smallBodyBytes {
 		owners := obj.GetManagedFields()
 		obj.SetManagedFields(nil)
 		if err := a.checkSize(); err != nil {
@@ -50,61 +49,74 @@ func (a *attempt) refuseBulk(context.Context) error {
 
 // CheckSize returns the error that a write of a hub object gets if it is past the limits.
 func CheckSize(k *kind.Kind, hub kind.Object) error {
-	_, excess, err := measure(k, k.Views(hub))
-	return cmp.Or(err, excess)
+	return checkLimits(k, k.Views(hub), limits.Usage{})
 }
 
-// checkSize refuses an object that a client could not write back at some
-// version. One that is too large already may shrink or go.
+// checkSize refuses an object that a client could not write back at some version. Defaults,
+// conversions and managedFields can make a view of any size and depth from a small body, so
+// every view is measured. An object that is past a limit already may stay as far past it.
 func (a *attempt) checkSize() error {
-	size, excess, err := measure(a.kind, a.new)
-	if err != nil {
-		return err
-	}
-	if excess == nil || a.onlyShrinksOrFinalizes(size) {
+	err := checkLimits(a.kind, a.new, limits.Usage{})
+	if err == nil {
 		return nil
+	}
+	if a.creates() {
+		return a.conversionError(err)
+	}
+	if a.onlyFinalizes() {
+		return nil
+	}
+	var before limits.Usage
+	for _, version := range a.kind.VersionNames() {
+		usage, unconvertible := measure(a.old, version)
+		if unconvertible != nil {
+			// That fault is not this write's, and it leaves nothing to compare with.
+			return nil
+		}
+		before = before.Max(usage)
+	}
+	if err := checkLimits(a.kind, a.new, before); err != nil {
+		return a.conversionError(err)
+	}
+	return nil
+}
+
+// checkLimits returns the error for a limit that an object is past at some version, and further than before.
+func checkLimits(k *kind.Kind, state *kind.Views, before limits.Usage) (excess error) {
+	var size int
+	var largest string
+	for _, version := range k.VersionNames() {
+		usage, err := measure(state, version)
+		if err != nil {
+			return err
+		}
+		if usage.Bytes > size {
+			size, largest = usage.Bytes, version
+		}
+		if excess == nil {
+			excess = limits.CheckObject(usage, before, "with its managedFields, the object at "+version)
+		}
+	}
+	if size > max(maxObjectBytes, before.Bytes) {
+		return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
+			"%s %q would be %d bytes at %s, counting managedFields and annotation %s, and the limit is 1 MiB (%d bytes); make it smaller",
+			k.Name, state.Hub.GetName(), size, largest, carrier.SpecKey(k.Group), maxObjectBytes))
 	}
 	return excess
 }
 
-// measure returns an object's size at its largest version, and the limit that it is past.
-func measure(k *kind.Kind, state *kind.Views) (size int, excess, err error) {
-	var largest string
-	for _, version := range k.VersionNames() {
-		view, err := state.At(version)
-		if err != nil {
-			return 0, nil, err
-		}
-		view.SetResourceVersion(longestResourceVersion)
-		encoded, err := kind.Marshal(view)
-		if err != nil {
-			return 0, nil, err
-		}
-		if len(encoded) > size {
-			size, largest = len(encoded), version
-		}
-		if excess == nil {
-			excess = limits.CheckObject(encoded, "with its managedFields, the object at "+version)
-		}
+func measure(state *kind.Views, version string) (limits.Usage, error) {
+	view, err := state.At(version)
+	if err != nil {
+		return limits.Usage{}, err
 	}
-	if size > maxObjectBytes {
-		excess = apierrors.NewRequestEntityTooLargeError(fmt.Sprintf(
-			"%s %q would be %d bytes at %s, counting managedFields and annotation %s, and the limit is 1 MiB (%d bytes); make it smaller",
-			k.Name, state.Hub.GetName(), size, largest, carrier.SpecKey(k.Group), maxObjectBytes))
-	}
-	return size, excess, nil
+	view.SetResourceVersion(longestResourceVersion)
+	encoded, err := kind.Marshal(view)
+	return limits.Measure(encoded), err
 }
 
-// onlyShrinksOrFinalizes reports whether a write only removes a finalizer from a
-// deleted object, or leaves one that is past the limits no larger.
-func (a *attempt) onlyShrinksOrFinalizes(size int) bool {
+// onlyFinalizes reports whether a write only removes a finalizer from a deleted object.
+func (a *attempt) onlyFinalizes() bool {
 	obj, old := a.new.Hub, a.old.Hub
-	if old == nil {
-		return false
-	}
-	if old.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) < len(old.GetFinalizers()) && a.kind.SameSpec(obj, old) {
-		return true
-	}
-	before, excess, err := measure(a.kind, a.old)
-	return err == nil && excess != nil && size <= before
+	return old.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) < len(old.GetFinalizers()) && a.kind.SameSpec(obj, old)
 }
