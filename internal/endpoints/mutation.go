@@ -97,7 +97,7 @@ func (e *editor) edit(patched runtime.Object, by string) error {
 	kind.Assign(e.object, edited)
 	for other, stale := range e.shown {
 		if other != version && err == nil {
-			err = e.admissionViews.Convert(e.object, stale, nil)
+			err = e.Convert(e.object, stale, nil)
 		}
 	}
 	return err
@@ -108,10 +108,14 @@ func (e *editor) Convert(in, out, context any) error {
 	if out == e.object {
 		return nil
 	}
+	err := e.admissionViews.Convert(in, out, context)
 	if view, ok := out.(*unstructured.Unstructured); ok && in == e.object {
 		e.shown[view.GroupVersionKind().Version] = view
+		if view.GetName() == e.mutation.GeneratedName() {
+			view.SetName("")
+		}
 	}
-	return e.admissionViews.Convert(in, out, context)
+	return err
 }
 
 // patchLog learns a webhook's name from the audit annotation for its patch.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/apiserver/pkg/storage/names"
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
@@ -48,10 +49,31 @@ func (a *attempt) editView(context.Context) (err error) {
 		return a.mergeApplied()
 	}
 	current, err := a.old.At(a.Version)
+	if err != nil {
+		return err
+	}
+	view, err := a.Edit(current)
 	if err == nil {
-		a.edit.view, err = a.Edit(current)
+		a.edit.view = a.named(view)
 	}
 	return err
+}
+
+// named returns the view of a new object with the name that its generateName asks for.
+// A conversion may read the name, so it is drawn before the first one. It is drawn again
+// only if admission changes the prefix.
+func (a *attempt) named(view kind.Object) kind.Object {
+	prefix := view.GetGenerateName()
+	if !a.creates() || view.GetName() != "" || prefix == "" {
+		return view
+	}
+	if prefix != a.generated.prefix {
+		a.generated.prefix, a.generated.name = prefix, names.SimpleNameGenerator.GenerateName(prefix)
+	}
+	// The caller's view stays without a name, for the attempt that follows if this one is taken.
+	view = kind.ShallowCopy(view)
+	view.SetName(a.generated.name)
+	return view
 }
 
 func (a *attempt) mergeApplied() error {
@@ -68,7 +90,10 @@ func (a *attempt) mergeApplied() error {
 	view := a.edit.view
 	view.SetName(a.Name)
 	if a.creates() {
+		// The uid is a precondition, which is yet to be checked.
+		uid := view.GetUID()
 		rest.WipeObjectMetaSystemFields(view)
+		view.SetUID(uid)
 		if carriers != nil {
 			maps.Copy(carriers, view.GetAnnotations())
 			view.SetAnnotations(carriers)

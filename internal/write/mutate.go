@@ -31,6 +31,10 @@ func (m *Mutation) Object() (kind.Object, error) { return m.attempt.admitted(m.a
 // Old is Object for the stored object, and nil on create.
 func (m *Mutation) Old() (kind.Object, error) { return m.attempt.admitted(m.attempt.old) }
 
+// GeneratedName returns the name that was drawn for a generateName, if any. As in
+// Kubernetes, mutating admission is not to see it: a view without a name gets it back.
+func (m *Mutation) GeneratedName() string { return m.attempt.generated.name }
+
 // Edit puts a view with its defaults, or a Scale, in the object's place. by names the editor in messages.
 func (m *Mutation) Edit(view kind.Object, version, by string) (err error) {
 	a := m.attempt
@@ -38,7 +42,7 @@ func (m *Mutation) Edit(view kind.Object, version, by string) (err error) {
 		m.finishEdits()
 		m.last = edit{version: version, before: a.new}
 	}
-	m.last.view = view
+	m.last.view = a.named(view)
 	if m.outcome, err = a.restore(m.last); err != nil {
 		return err
 	}

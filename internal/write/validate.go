@@ -13,7 +13,6 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/fieldmanager"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/registry/rest"
-	"k8s.io/apiserver/pkg/storage/names"
 
 	"github.com/strata/strata/internal/kind"
 )
@@ -26,9 +25,6 @@ func (a *attempt) validate(ctx context.Context) error {
 	if old == nil {
 		rest.WipeObjectMetaSystemFields(obj)
 		rest.FillObjectMetaSystemFields(obj)
-		if obj.GetName() == "" && obj.GetGenerateName() != "" {
-			obj.SetName(names.SimpleNameGenerator.GenerateName(obj.GetGenerateName()))
-		}
 		if err := rest.BeforeCreate(strategy{attempt: a}, ctx, obj); err != nil {
 			return err
 		}

@@ -85,6 +85,8 @@ type attempt struct {
 	// old has no hub on create. Each view of old and new is computed once.
 	old, new *kind.Views
 	edit     edit
+	// generated is the name that was drawn for a generateName, if any.
+	generated struct{ prefix, name string }
 	// alsoEdited has the other versions at which admission has changed new.
 	alsoEdited map[string]*kind.Views
 

@@ -61,6 +61,7 @@ func TestCheckPreconditions(t *testing.T) {
 	table{
 		"a stale write hears that first": {fullPool, {do: "patch v1", body: "metadata: {resourceVersion: '9'}, spec: {replicas: -1}", fails: "409 | has been modified"}},
 		"another uid":                    {fullPool, {do: "patch v1/scale", body: "metadata: {uid: other}", fails: "409 | uid other"}},
+		"a uid on create":                {{do: "apply v1alpha1", body: "metadata: {uid: gone}, spec: {image: a}", fails: "409 | uid gone"}},
 		"a revision on create":           {{do: "create v1alpha1", body: "metadata: {resourceVersion: '1'}, spec: {image: a}", fails: "400 | remove it"}},
 		"no revision":                    {fullPool, {do: "patch v1", body: "metadata: {resourceVersion: null}, spec: {replicas: 4}", shows: shows{"v1": "spec: {replicas: 4}"}}},
 	}.run(t, pools())
@@ -264,6 +265,29 @@ func TestProveStorable(t *testing.T) {
 	run(t, pools(), onePool,
 		op{do: "patch v1/status", body: fmt.Sprintf(condition, "9999-12-31T23:59:59-10:00"), fails: "400 | could not be read back"},
 		op{do: "patch v1/status", body: fmt.Sprintf(condition, "2030-01-01T00:00:00.5Z"), shows: shows{"v1": fmt.Sprintf(condition, "2030-01-01T00:00:00Z")}})
+}
+
+// The endpoint tries a create again with the same view if its name is taken.
+func TestEachAttemptDrawsANameBeforeItConverts(t *testing.T) {
+	var converted string
+	k := withConversion(func(hub *workloads.WorkerPool) error {
+		converted = hub.Name
+		return nil
+	})
+	s := &scenario{t: t, kind: k, writer: must(write.NewWriter(k, "v1", func(string) bool { return true }))}
+	view := must(s.patched(nil, "v1beta1", "metadata: {name: null, generateName: it-}, spec: {container: {name: a, image: a}}"))
+	request := s.request(op{do: "create v1beta1"})
+	request.Name, request.Edit = "", func(kind.Object) (kind.Object, error) { return view, nil }
+	names := map[string]bool{}
+	for range 3 {
+		name := must(s.writer.Run(t.Context(), request, nil)).ReadBack.GetName()
+		if names[name] = true; converted != name {
+			t.Errorf("%s was converted as %q", name, converted)
+		}
+	}
+	if len(names) == 1 {
+		t.Errorf("each attempt has the name %v", names)
+	}
 }
 
 func TestAdmitSeesTheFinishedObject(t *testing.T) {

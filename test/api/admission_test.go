@@ -33,6 +33,13 @@ func TestWebhooksAreHeldToTheRule(t *testing.T) {
 			hook(c, v1alpha1, func(o object) object { return o.with(target, 50) })
 			contains(c.t, c.create(minimal(v1)).invalid(target).body.text("message"), "spec.maxSize", `webhook "v1alpha1.example.com"`)
 		},
+		"it sees no generated name, and may choose another": func(c client) {
+			unnamed := minimal(v1).without("metadata.name").with("metadata.generateName", "a-")
+			hook(c, v1beta1, func(o object) object { return o.with("metadata.generateName", "saw-"+o.text("metadata.name")+"none-") })
+			contains(c.t, c.create(unnamed).ok().text("metadata.name"), "saw-none-")
+			hook(c, v1beta1, func(o object) object { return o.with("metadata.name", "chosen") })
+			same(c.t, "the name", c.create(unnamed).ok().text("metadata.name"), "chosen")
+		},
 		"it repeats an owner": func(c client) {
 			owner := parse("{apiVersion: v1, kind: ConfigMap, name: a, uid: a}")
 			hook(c, v1beta1, func(o object) object {
