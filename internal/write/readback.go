@@ -19,7 +19,7 @@ func (a *attempt) checkReadBack(e edit, after *kind.Views) (refusals field.Error
 	if err != nil {
 		return nil, nil, err
 	}
-	if refusals = a.validateView(e.version, e.view, oldView); len(refusals) > 0 {
+	if refusals = a.addedViewErrors(e, oldView); len(refusals) > 0 {
 		return refusals, nil, nil
 	}
 	readBack, err := after.At(e.version)
@@ -65,6 +65,19 @@ func (a *attempt) checkReadBack(e edit, after *kind.Views) (refusals field.Error
 		}
 	}
 	return refusals, removed, nil
+}
+
+// addedViewErrors is validateView without the errors that a plain write-back of old would get.
+func (a *attempt) addedViewErrors(e edit, old kind.Object) field.ErrorList {
+	errs := a.validateView(e.version, e.view, old)
+	if len(errs) == 0 || old == nil {
+		return errs
+	}
+	known := map[string]bool{}
+	for _, err := range a.validateView(e.version, old, old) {
+		known[err.Error()] = true
+	}
+	return slices.DeleteFunc(errs, func(err *field.Error) bool { return known[err.Error()] })
 }
 
 func (a *attempt) validateView(version string, view, old kind.Object) field.ErrorList {

@@ -1,26 +1,21 @@
-// Package schemacheck validates objects against one version's schema, CEL
-// included, with the strategies that kube-apiserver uses for a CRD.
+// Package schemacheck validates objects against one version's schema, CEL included, with
+// the validators that kube-apiserver uses for a CRD. Where a kind has several versions, one
+// may leave what another calls a fault, so an update is refused only for the faults that it adds.
 package schemacheck
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"regexp"
-	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apiextensions-apiserver/pkg/registry/customresource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/strata/strata/internal/kind"
@@ -39,28 +34,44 @@ type Schema struct {
 
 // Validator validates one version. It is safe for concurrent use.
 type Validator struct {
-	schema         Schema
-	create         rest.RESTCreateStrategy
-	update, status rest.RESTUpdateStrategy
-	rules          func() *cel.Validator
+	kind schema.GroupVersionKind
+	// strategies and root wait for their first use, as compiling a large schema can take a second.
+	strategies func() strategies
+	root       func() *node
+	// schemaless has only what does not come from the schema: the checks for /scale, and the warnings.
+	schemaless interface {
+		rest.RESTCreateStrategy
+		WarningsOnUpdate(ctx context.Context, obj, old runtime.Object) []string
+	}
+	hasScale bool
 }
 
-// New compiles a schema, which can take a second for a large one.
+// strategies are those of kube-apiserver.
+type strategies struct {
+	create         rest.RESTCreateStrategy
+	update, status rest.RESTUpdateStrategy
+}
+
+// New returns the validator of a schema.
 func New(s Schema) (*Validator, error) {
 	whole, openAPI, err := validation.NewSchemaValidator(s.Props)
 	if err != nil {
 		return nil, err
 	}
 	var status validation.SchemaValidator
-	if props, ok := s.Props.Properties["status"]; ok {
-		if status, _, err = validation.NewSchemaValidator(&props); err != nil {
-			return nil, err
-		}
+	if props, ok := openAPI.Properties["status"]; ok {
+		status = validation.NewSchemaValidatorFromOpenAPI(&props)
 	}
-	strategy := customresource.NewStrategy(nil, false, s.Kind, changesValidator{whole, openAPI, s.Partial}, status, s.Structural, nil, s.Scale, nil)
+	// The closures below must not keep the Props alive.
+	gvk, structural, scale, partial := s.Kind, s.Structural, s.Scale, s.Partial
 	return &Validator{
-		schema: Schema{Kind: s.Kind, Structural: s.Structural}, create: strategy, update: strategy, status: customresource.NewStatusStrategy(strategy),
-		rules: sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s.Structural, true, celconfig.PerCallLimit) }),
+		kind: gvk, hasScale: scale != nil,
+		schemaless: customresource.NewStrategy(nil, false, gvk, nil, nil, nil, nil, scale, nil),
+		root:       sync.OnceValue(func() *node { return newNode(structural, openAPI, true) }),
+		strategies: sync.OnceValue(func() strategies {
+			strategy := customresource.NewStrategy(nil, false, gvk, changesValidator{whole, openAPI, partial}, status, structural, nil, scale, nil)
+			return strategies{create: strategy, update: strategy, status: customresource.NewStatusStrategy(strategy)}
+		}),
 	}, nil
 }
 
@@ -78,7 +89,7 @@ func (v *Validator) Object(content map[string]any, meta kind.Object) Object {
 	}
 	obj := make(map[string]any, len(content)+3)
 	maps.Copy(obj, content)
-	obj["apiVersion"], obj["kind"], obj["metadata"] = v.schema.Kind.GroupVersion().String(), v.schema.Kind.Kind, metadata
+	obj["apiVersion"], obj["kind"], obj["metadata"] = v.kind.GroupVersion().String(), v.kind.Kind, metadata
 	return &unstructured.Unstructured{Object: obj}
 }
 
@@ -86,70 +97,18 @@ func (v *Validator) Object(content map[string]any, meta kind.Object) Object {
 func (v *Validator) Validate(ctx context.Context, obj, old Object, subresource string) field.ErrorList {
 	switch {
 	case old == nil:
-		return v.create.Validate(ctx, obj)
+		return v.strategies().create.Validate(ctx, obj)
 	case subresource == kind.StatusSubresource:
-		return v.status.ValidateUpdate(ctx, obj, old)
+		return v.strategies().status.ValidateUpdate(ctx, obj, old)
 	default:
-		return v.update.ValidateUpdate(ctx, obj, old)
+		return v.strategies().update.ValidateUpdate(ctx, obj, old)
 	}
-}
-
-// beyond returns errs without the faults that excused has as well, if it is not
-// nil. Ratcheting alone would not excuse a missing field in an edited parent, nor
-// anything in an edited list that has no keys.
-func (v *Validator) beyond(ctx context.Context, errs field.ErrorList, obj, old, excused Object) field.ErrorList {
-	if excused == nil {
-		return errs
-	}
-	known := map[string]int{}
-	faults := v.Validate(ctx, excused, nil, "")
-	if slices.ContainsFunc(faults, rulesSkipped) {
-		faults = append(slices.DeleteFunc(faults, rulesSkipped), v.runRules(ctx, excused, nil)...)
-	}
-	for _, fault := range faults {
-		known[identify(fault)]++
-	}
-	isKnown := func(err *field.Error) bool {
-		id := identify(err)
-		known[id]--
-		return known[id] >= 0
-	}
-	if errs = slices.DeleteFunc(errs, isKnown); len(errs) == 1 && rulesSkipped(errs[0]) {
-		// An excused fault must not be a way around the rules.
-		errs = slices.DeleteFunc(v.runRules(ctx, obj, old), isKnown)
-	}
-	return errs
 }
 
 // Warnings returns those that a CRD gives, which are about finalizers. old is nil on create.
 func (v *Validator) Warnings(ctx context.Context, obj, old runtime.Object) []string {
 	if old == nil {
-		return v.create.WarningsOnCreate(ctx, obj)
+		return v.schemaless.WarningsOnCreate(ctx, obj)
 	}
-	return v.update.WarningsOnUpdate(ctx, obj, old)
-}
-
-func (v *Validator) runRules(ctx context.Context, obj, old Object) field.ErrorList {
-	var before any
-	if old != nil {
-		before = old.Object
-	}
-	errs, _ := v.rules().Validate(ctx, nil, v.schema.Structural, obj.Object, before, celconfig.RuntimeCELCostBudget)
-	return errs
-}
-
-// rulesSkipped recognises the error that stands in for CEL's after a graver one.
-func rulesSkipped(err *field.Error) bool {
-	return strings.HasPrefix(err.Detail, "some validation rules were not checked")
-}
-
-var position = regexp.MustCompile(`\[[0-9]+\]`)
-
-// identify names a fault in a way that lasts when its list item moves.
-func identify(err *field.Error) string {
-	detail := err.Detail
-	if _, afterPath, ok := strings.Cut(detail, " in body "); ok {
-		detail = afterPath
-	}
-	return fmt.Sprint(position.ReplaceAllString(err.Field, "[]"), "\x00", err.Type, "\x00", err.BadValue, "\x00", detail)
+	return v.schemaless.WarningsOnUpdate(ctx, obj, old)
 }

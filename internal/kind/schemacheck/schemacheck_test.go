@@ -76,6 +76,10 @@ func lamp(t *testing.T, v *Validator, name, text string) Object {
 	return v.Object(content, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name}})
 }
 
+func rulesSkipped(err *field.Error) bool {
+	return strings.HasPrefix(err.Detail, "some validation rules were not checked")
+}
+
 func refused(errs field.ErrorList) string {
 	var fields []string
 	for _, err := range slices.DeleteFunc(slices.Clone(errs), rulesSkipped) {
@@ -104,26 +108,6 @@ func TestValidate(t *testing.T) {
 		objectName := strings.NewReplacer(" ", "-", "/", "").Replace(name)
 		errs := v.Validate(t.Context(), lamp(t, v, objectName, c.new), lamp(t, v, objectName, c.old), c.subresource)
 		if got := refused(errs); got != c.refused {
-			t.Errorf("%s: refused %q, want %q: %v", name, got, c.refused, errs)
-		}
-	}
-}
-
-func TestFaultsOfTheOldViewAreExcused(t *testing.T) {
-	v := newValidator(t)
-	for name, c := range map[string]struct{ old, new, refused string }{
-		"a missing field in an edited parent": {old: "watts: 1", new: "watts: 2"},
-		"a field that the write removes":      {old: "room: a", new: "watts: 2", refused: "spec.room"},
-		"an item that moves":                  {old: "room: a, steps: [9]", new: "room: a, steps: [1, 9]"},
-		"one more such item":                  {old: "room: a, steps: [9]", new: "room: a, steps: [9, 9]", refused: "spec.steps[1]"},
-		"another bad value":                   {old: "room: a, steps: [9]", new: "room: a, steps: [8]", refused: "spec.steps[0]"},
-		"rules still run":                     {old: "dim: 1", new: "dim: 10", refused: "spec.dim"},
-		"transition rules still run":          {old: "serial: a", new: "serial: b", refused: "spec.serial"},
-		"a rule that was broken before":       {old: "dim: 10", new: "dim: 10, watts: 1"},
-	} {
-		obj, old := lamp(t, v, "a", "spec: {"+c.new+"}"), lamp(t, v, "a", "spec: {"+c.old+"}")
-		errs := v.beyond(t.Context(), v.Validate(t.Context(), obj, old, ""), obj, old, old)
-		if got := refused(errs); got != c.refused || got == "" && len(errs) > 0 {
 			t.Errorf("%s: refused %q, want %q: %v", name, got, c.refused, errs)
 		}
 	}

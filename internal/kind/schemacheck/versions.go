@@ -1,16 +1,19 @@
 package schemacheck
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // Versions judges a kind's writes by its schemas.
@@ -24,88 +27,184 @@ type Versions struct {
 	Carried func(kind.Change) (map[string]map[string]any, error)
 }
 
-// Validate judges a write by the schema of its own version, and each edit of
-// admission by that of its version. If all is well so far, as sound says and as
-// it finds, what a create carries is judged by the versions that show it.
+// Validate judges a write by the schema of its own version, and each edit of admission
+// by that of its version. If all is well so far, as sound says and as it finds, the
+// fields that the write's version hides are judged by the versions that show them.
 func (v Versions) Validate(ctx context.Context, c kind.Change, sound bool) field.ErrorList {
-	// With one version, no other can have left a fault, and ratcheting is the whole rule.
-	excused := v.Kind.Views(nil)
-	if len(v.Kind.Versions) > 1 {
-		excused = c.Old
-	}
-	errs := v.validate(ctx, c, c.Version, v.lazily(excused, c.Version))
-	for _, version := range slices.Sorted(maps.Keys(c.AlsoEdited)) {
-		for _, cause := range v.validate(ctx, c, version, v.lazily(c.AlsoEdited[version], version)) {
-			cause.Detail += fmt.Sprintf(" (at %s, where mutating admission changed the object)", version)
-			errs = append(errs, cause)
-		}
-	}
-	if !sound || len(errs) > 0 || c.Old.Hub != nil {
-		return errs
-	}
-	without, err := v.Carried(c)
+	j := judge{Versions: v, Change: c, ctx: ctx}
+	faults, err := j.all(sound)
 	if err != nil {
-		return internalError(err)
+		return field.ErrorList{field.InternalError(field.NewPath("spec"), err)}
 	}
-	annotation := field.NewPath("metadata", "annotations").Key(carrier.SpecKey(v.Kind.Group))
-	for _, version := range slices.Sorted(maps.Keys(without)) {
-		causes := v.validate(ctx, c, version, func() (map[string]any, error) { return without[version], nil })
-		if len(causes) == 0 && c.Served(version) && v.showsAll(c.New, version) {
-			// The object may well have been written there, however strict the other versions are.
+	return faults
+}
+
+// judge validates one write.
+type judge struct {
+	Versions
+	kind.Change
+	ctx context.Context
+}
+
+func (j judge) all(sound bool) (field.ErrorList, error) {
+	faults, err := j.ownVersion()
+	if err != nil {
+		return nil, err
+	}
+	edited, err := j.admissionEdits()
+	if faults = append(faults, edited...); err != nil || !sound || len(faults) > 0 {
+		return faults, err
+	}
+	if j.Old.Hub == nil {
+		return j.carriedFields()
+	}
+	return j.hiddenFields()
+}
+
+// shown is the new and the old object at one version. old is nil on create.
+type shown struct {
+	*Validator
+	obj, old Object
+}
+
+func (j judge) at(version string, state, oldState *kind.Views) (s shown, err error) {
+	if s.Validator, err = j.Validator(version); err != nil {
+		return s, err
+	}
+	object := func(state *kind.Views) Object {
+		if state.Hub == nil {
 			return nil
 		}
-		for _, cause := range causes {
-			errs = append(errs, field.Invalid(annotation, field.OmitValueType{}, fmt.Sprintf(
-				"with what it holds, the object would be invalid at %s (%v): remove the annotation, or create the object at %s",
-				version, cause, c.Recommend([]string{version}))))
+		content, failure := j.Content(state, version)
+		err = errors.Join(err, failure)
+		return s.Object(content, j.New.Hub)
+	}
+	s.obj, s.old = object(state), object(oldState)
+	return s, err
+}
+
+func (j judge) ownVersion() (field.ErrorList, error) {
+	s, err := j.at(j.Version, j.New, j.Old)
+	if err != nil {
+		return nil, err
+	}
+	if s.old != nil && len(j.Kind.Versions) > 1 {
+		return s.added(j.ctx, s.obj, s.old, j.Subresource), nil
+	}
+	// With one version, Kubernetes' ratcheting is the rule. But it runs transition rules on an
+	// unchanged object too, and one that a retired version has left invalid could never be finalized.
+	faults := s.Validate(j.ctx, s.obj, s.old, j.Subresource)
+	if len(faults) > 0 && s.old != nil && reflect.DeepEqual(s.obj, s.old) &&
+		(len(j.New.Hub.GetFinalizers()) < len(j.Old.Hub.GetFinalizers()) || len(s.Validate(j.ctx, s.old, nil, "")) > 0) {
+		return nil, nil
+	}
+	return faults, nil
+}
+
+func (j judge) admissionEdits() (faults field.ErrorList, err error) {
+	for _, version := range slices.Sorted(maps.Keys(j.AlsoEdited)) {
+		s, err := j.at(version, j.New, j.Old)
+		if err != nil {
+			return nil, err
+		}
+		before, err := j.Content(j.AlsoEdited[version], version)
+		if err != nil {
+			return nil, err
+		}
+		for _, fault := range s.addedByStep(j.ctx, s.obj, s.old, s.Object(before, j.New.Hub), j.Subresource) {
+			fault.Detail += fmt.Sprintf(" (at %s, where mutating admission changed the object)", version)
+			faults = append(faults, fault)
 		}
 	}
-	return errs
+	return faults, nil
 }
 
-func (v Versions) showsAll(state *kind.Views, version string) bool {
-	view, err := state.At(version)
-	return err == nil && !slices.ContainsFunc(carrier.Keys(v.Kind.Group), func(key string) bool { return view.GetAnnotations()[key] != "" })
-}
-
-// content is asked for only when it is needed. It gives nil for an object that does not exist.
-type content func() (map[string]any, error)
-
-func (v Versions) lazily(state *kind.Views, version string) content {
-	return func() (map[string]any, error) {
-		if state.Hub == nil {
+// carriedFields judges what a create brings in its carriers.
+func (j judge) carriedFields() (faults field.ErrorList, err error) {
+	without, err := j.Carried(j.Change)
+	if err != nil {
+		return nil, err
+	}
+	annotation := field.NewPath("metadata", "annotations").Key(carrier.SpecKey(j.Kind.Group))
+	for _, version := range slices.Sorted(maps.Keys(without)) {
+		s, err := j.at(version, j.New, j.Old)
+		if err != nil {
+			return nil, err
+		}
+		causes := s.addedByStep(j.ctx, s.obj, nil, s.Object(without[version], j.New.Hub), j.Subresource)
+		if len(causes) == 0 && j.Served(version) && j.showsAll(j.New, version) {
+			// The object may well have been written there, however strict the other versions are.
 			return nil, nil
 		}
-		return v.Content(state, version)
-	}
-}
-
-func (v Versions) validate(ctx context.Context, c kind.Change, version string, excused content) field.ErrorList {
-	validator, err := v.Validator(version)
-	if err != nil {
-		return internalError(err)
-	}
-	object := func(of content) Object {
-		fields, failure := of()
-		if err = cmp.Or(err, failure); fields == nil {
-			return nil
+		for _, cause := range causes {
+			faults = append(faults, field.Invalid(annotation, field.OmitValueType{}, fmt.Sprintf(
+				"with what it holds, the object would be invalid at %s (%v): remove the annotation, or create the object at %s",
+				version, cause, j.Recommend([]string{version}))))
 		}
-		return validator.Object(fields, c.New.Hub)
 	}
-	obj, old := object(v.lazily(c.New, version)), object(v.lazily(c.Old, version))
-	if err != nil {
-		return internalError(err)
-	}
-	errs := validator.Validate(ctx, obj, old, c.Subresource)
-	if len(errs) > 0 {
-		errs = validator.beyond(ctx, errs, obj, old, object(excused))
-	}
-	if err != nil {
-		return internalError(err)
-	}
-	return errs
+	return faults, nil
 }
 
-func internalError(err error) field.ErrorList {
-	return field.ErrorList{field.InternalError(field.NewPath("spec"), err)}
+// hiddenFields refuses an update that breaks another served version's schema through a field
+// which its own version hides. What the visible fields break alone is accepted, as it is in a
+// create: the versions' schemas may differ.
+func (j judge) hiddenFields() (faults field.ErrorList, err error) {
+	if j.showsAll(j.Old, j.Version) && j.showsAll(j.New, j.Version) {
+		return nil, nil
+	}
+	visibleNew := sync.OnceValues(func() (*kind.Views, error) { return j.withoutHidden(j.New) })
+	visibleOld := sync.OnceValues(func() (*kind.Views, error) { return j.withoutHidden(j.Old) })
+	for _, version := range j.Kind.VersionNames() {
+		if version == j.Version || !j.Served(version) {
+			continue
+		}
+		s, err := j.at(version, j.New, j.Old)
+		if err != nil {
+			// A converter that fails has nothing to judge. Whether the object may be stored is decided later.
+			continue
+		}
+		causes, err := s.addedThroughHidden(j.ctx, s.obj, s.old, j.Subresource, func() (Object, Object, error) {
+			state, newErr := visibleNew()
+			oldState, oldErr := visibleOld()
+			if err := errors.Join(newErr, oldErr); err != nil {
+				return nil, nil, err
+			}
+			visible, err := j.at(version, state, oldState)
+			return visible.obj, visible.old, err
+		})
+		for _, cause := range causes {
+			faults = append(faults, j.clash(cause, version))
+		}
+		if err != nil || len(faults) > 0 {
+			return faults, err
+		}
+	}
+	return nil, nil
+}
+
+// withoutHidden returns the object that a create would make of what the write's version shows.
+func (j judge) withoutHidden(state *kind.Views) (*kind.Views, error) {
+	view, err := state.Visible(j.Version)
+	if err != nil {
+		return nil, err
+	}
+	hub, err := j.Kind.Hub(view)
+	return j.Kind.Views(hub), err
+}
+
+// clash words a fault at another version for a client at the write's.
+func (j judge) clash(cause *field.Error, version string) *field.Error {
+	path := cause.Field
+	if j.Kind.Schema(j.Version, objectpath.OfError(path)) == nil {
+		if path = "spec"; j.Subresource == kind.StatusSubresource {
+			path = "status"
+		}
+	}
+	return &field.Error{Type: field.ErrorTypeInvalid, Field: path, BadValue: field.OmitValueType{}, Detail: fmt.Sprintf(
+		"with the fields that %s does not show, the object would be invalid at %s (%v): read and change the object at %s", j.Version, version, cause, version)}
+}
+
+func (j judge) showsAll(state *kind.Views, version string) bool {
+	view, err := state.At(version)
+	return err == nil && !slices.ContainsFunc(carrier.Keys(j.Kind.Group), func(key string) bool { return view.GetAnnotations()[key] != "" })
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/schemacheck"
 	"github.com/strata/strata/internal/objectpath"
 )
 
@@ -42,6 +43,9 @@ func (m *Model) validateHub(c kind.Change) (verdict kind.Verdict) {
 	w := &judge{Change: c, kind: m.kind, declared: &m.Declared}
 	obj, old := c.New.Hub, c.Old.Hub
 	causes := w.hubErrors(obj, old)
+	if len(causes) > 0 && old != nil {
+		causes = m.withoutOldErrors(causes, w.hubErrors(old, old), c)
+	}
 	if len(causes) == 0 {
 		return verdict
 	}
@@ -59,6 +63,21 @@ func (m *Model) validateHub(c kind.Change) (verdict kind.Verdict) {
 		verdict.Errors = append(verdict.Errors, &reworded)
 	}
 	return verdict
+}
+
+// withoutOldErrors excuses the faults that the stored object has, as it may if an earlier build was less strict.
+func (m *Model) withoutOldErrors(errs, oldErrs field.ErrorList, c kind.Change) field.ErrorList {
+	if len(oldErrs) == 0 {
+		return errs
+	}
+	// The errors have the paths of the first version.
+	version := m.Declared.Versions[0].Name
+	content, err := m.content(c.New, version)
+	old, oldErr := m.content(c.Old, version)
+	if err != nil || oldErr != nil {
+		return errs
+	}
+	return schemacheck.WithoutOldErrors(errs, oldErrs, content, old)
 }
 
 func (w *judge) hubErrors(obj, old kind.Object) (errs field.ErrorList) {

@@ -1,0 +1,166 @@
+package schemacheck
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	apiservercel "k8s.io/apiserver/pkg/cel"
+	"k8s.io/apiserver/pkg/cel/environment"
+)
+
+// rule is one CEL rule, with what its text tells of the values that it depends on.
+type rule struct {
+	node *node
+	// validator runs this rule alone.
+	validator func() *cel.Validator
+
+	inputs []input
+	// fields has every field name that the rule selects, of whichever object.
+	fields      map[string]bool
+	usesOldSelf bool
+	// demandsChange is set if the rule may refuse a value for staying as it is, as self > oldSelf does.
+	demandsChange bool
+}
+
+// input is a part of self or oldSelf that a rule reads: a.b for self.a.b.size() > 0.
+type input struct {
+	path []string
+	node *node
+	// presenceOnly is set for has(self.a.b).
+	presenceOnly bool
+}
+
+func newRule(source apiextensionsv1.ValidationRule, n *node, isResourceRoot bool) *rule {
+	r := &rule{node: n, fields: map[string]bool{}}
+	r.validator = sync.OnceValue(func() *cel.Validator {
+		alone := *n.structure
+		alone.XValidations = apiextensionsv1.ValidationRules{source}
+		return cel.NewValidator(&alone, isResourceRoot, celconfig.PerCallLimit)
+	})
+	parsed, issues := environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()).StoredExpressionsEnv().Parse(source.Rule)
+	if issues.Err() != nil {
+		// Running the rule reports that.
+		r.inputs = []input{{node: n}}
+		return r
+	}
+	for _, expr := range ast.MatchDescendants(ast.NavigateAST(parsed.NativeRep()), ast.AllMatcher()) {
+		if name, ok := selectedField(expr); ok {
+			r.fields[unescape(name)] = true
+		}
+		if expr.Kind() == ast.IdentKind && (expr.AsIdent() == cel.ScopedVarName || expr.AsIdent() == cel.OldScopedVarName) {
+			r.addInput(expr)
+			r.usesOldSelf = r.usesOldSelf || expr.AsIdent() == cel.OldScopedVarName
+		}
+		if expr.Kind() == ast.CallKind && slices.Contains([]string{operators.Less, operators.Greater, operators.NotEquals}, expr.AsCall().FunctionName()) {
+			r.demandsChange = r.demandsChange || mentions(expr, cel.ScopedVarName) && mentions(expr, cel.OldScopedVarName)
+		}
+	}
+	return r
+}
+
+// addInput follows the fields that are selected from one use of self or oldSelf.
+func (r *rule) addInput(expr ast.NavigableExpr) {
+	in := input{node: r.node}
+	for parent, ok := expr.Parent(); ok && !in.presenceOnly; parent, ok = parent.Parent() {
+		name, selects := selectedField(parent)
+		if !selects {
+			break
+		}
+		if in.node != nil && len(in.node.properties) > 0 {
+			name = unescape(name)
+		}
+		in = input{path: append(in.path, name), node: in.node.field(name), presenceOnly: parent.Kind() == ast.SelectKind && parent.AsSelect().IsTestOnly()}
+	}
+	if !slices.ContainsFunc(r.inputs, func(other input) bool {
+		return other.presenceOnly == in.presenceOnly && slices.Equal(other.path, in.path)
+	}) {
+		r.inputs = append(r.inputs, in)
+	}
+}
+
+// selectedField returns the b of a.b, a.?b or has(a.b).
+func selectedField(expr ast.Expr) (name string, ok bool) {
+	switch {
+	case expr.Kind() == ast.SelectKind:
+		return expr.AsSelect().FieldName(), true
+	case expr.Kind() == ast.CallKind && expr.AsCall().FunctionName() == operators.OptSelect:
+		name, ok = expr.AsCall().Args()[1].AsLiteral().Value().(string)
+	}
+	return name, ok
+}
+
+func unescape(name string) string {
+	if plain, ok := apiservercel.Unescape(name); ok {
+		return plain
+	}
+	return name
+}
+
+func mentions(expr ast.NavigableExpr, variable string) bool {
+	return slices.ContainsFunc(ast.MatchDescendants(expr, ast.KindMatcher(ast.IdentKind)), func(ident ast.NavigableExpr) bool { return ident.AsIdent() == variable })
+}
+
+// changedInputs returns the inputs in which two values differ. If there are none, the rule cannot tell them apart.
+func (r *rule) changedInputs(a, b any) []input {
+	return slices.DeleteFunc(slices.Clone(r.inputs), func(in input) bool { return in.same(a, b) })
+}
+
+func (in input) same(a, b any) bool {
+	for _, name := range in.path {
+		left, leftIsObject := a.(map[string]any)
+		right, rightIsObject := b.(map[string]any)
+		if !leftIsObject || !rightIsObject {
+			return reflect.DeepEqual(a, b)
+		}
+		var inLeft, inRight bool
+		a, inLeft = left[name]
+		if b, inRight = right[name]; inLeft != inRight {
+			return false
+		}
+	}
+	return in.presenceOnly && a != nil && b != nil || reflect.DeepEqual(a, b)
+}
+
+// of returns the input's value in self, or nil.
+func (in input) of(self any) any {
+	for _, name := range in.path {
+		fields, _ := self.(map[string]any)
+		self = fields[name]
+	}
+	return self
+}
+
+// replaced returns a copy of self with another value at a path that self has.
+func replaced(self any, path []string, value any) any {
+	if len(path) == 0 {
+		return value
+	}
+	fields := maps.Clone(self.(map[string]any))
+	fields[path[0]] = replaced(fields[path[0]], path[1:], value)
+	return fields
+}
+
+// seesNoChange reports whether two entries of a list or a map agree in the fields that the rule
+// names. Where it names none of an object's fields, it may compare the whole object, so all count.
+func (r *rule) seesNoChange(n *node, a, b any) bool {
+	left, leftIsObject := a.(map[string]any)
+	right, rightIsObject := b.(map[string]any)
+	var namesAny bool
+	if n != nil && leftIsObject && rightIsObject {
+		for name := range r.fields {
+			if property := n.properties[name]; property != nil {
+				if namesAny = true; !r.seesNoChange(property, left[name], right[name]) {
+					return false
+				}
+			}
+		}
+	}
+	return namesAny || reflect.DeepEqual(a, b)
+}
