@@ -17,8 +17,8 @@ const (
 	// maxObjectBytes lies below etcd's limit at every storage version. Near that
 	// limit the generic handlers would drop managedFields without a word.
 	maxObjectBytes = 1 << 20
-	// A body this small is not worth measuring before the stages that are slow for a large one.
-	smallBodyBytes = maxObjectBytes / 32
+	// JSON this small is far from every limit but the depth.
+	smallBytes = maxObjectBytes / 32
 	// An object must not outgrow the limit merely as the revision rises.
 	longestResourceVersion = "18446744073709551615"
 )
@@ -28,7 +28,7 @@ const (
 // and wording thousands of errors.
 func (a *attempt) refuseBulk(context.Context) error {
 	obj := a.new.Hub
-	if a.BodyBytes > smallBodyBytes {
+	if a.BodyBytes > smallBytes {
 		owners := obj.GetManagedFields()
 		obj.SetManagedFields(nil)
 		if err := a.checkSize(); err != nil {
@@ -45,6 +45,26 @@ func (a *attempt) refuseBulk(context.Context) error {
 		return a.invalid(errs)
 	}
 	return nil
+}
+
+// smallAtEveryVersion is a quick way to see that most objects are within the limits. The
+// managedFields are slow to encode and the same in every view, so only the stored value counts them.
+func (a *attempt) smallAtEveryVersion(stored []byte) bool {
+	isSmall := func(encoded []byte) bool {
+		return len(encoded) <= smallBytes && limits.CheckObject(limits.Measure(encoded), limits.Usage{}, "") == nil
+	}
+	return isSmall(stored) && !slices.ContainsFunc(a.kind.VersionNames(), func(version string) bool {
+		if version == a.storageVersion {
+			return false
+		}
+		view, err := a.new.At(version)
+		if err != nil {
+			return true
+		}
+		view.SetManagedFields(nil)
+		encoded, err := kind.Marshal(view)
+		return err != nil || !isSmall(encoded)
+	})
 }
 
 // CheckSize returns the error that a write of a hub object gets if it is past the limits.
