@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/schemacheck"
 )
 
 // checkReadBack refuses a view that would not read back as it was sent. The one
@@ -73,11 +75,12 @@ func (a *attempt) addedViewErrors(e edit, old kind.Object) field.ErrorList {
 	if len(errs) == 0 || old == nil {
 		return errs
 	}
-	known := map[string]bool{}
-	for _, err := range a.validateView(e.version, old, old) {
-		known[err.Error()] = true
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(e.view)
+	oldContent, oldErr := runtime.DefaultUnstructuredConverter.ToUnstructured(old)
+	if err != nil || oldErr != nil {
+		return errs
 	}
-	return slices.DeleteFunc(errs, func(err *field.Error) bool { return known[err.Error()] })
+	return schemacheck.WithoutOldErrors(errs, a.validateView(e.version, old, old), content, oldContent)
 }
 
 func (a *attempt) validateView(version string, view, old kind.Object) field.ErrorList {

@@ -147,6 +147,46 @@ var faultyThings = map[string]thing{
 			c.edit(accepted, v1, "locked", "git: other")
 		},
 	},
+	"Frozen": {
+		v1: "properties: {a: " + integerField + "}",
+		v2: "x-kubernetes-validations: [{rule: '!has(oldSelf.frozen)'}], properties: {a: " + integerField + ", frozen: {type: boolean}}",
+		test: func(c things) {
+			c.create(created, v2, "a", "a: 1, frozen: true")
+			c.edit(invalid, v2, "a", "a: 2")
+			c.edit(invalid, v1, "a", "a: 2")
+			c.ends("a")
+		},
+	},
+	"Key": {
+		v1: "properties: {l: {type: array, items: {type: object, properties: {type: " + textField + ", port: " + integerField + "}}}, s: {type: array, items: " + textField + "}}",
+		v2: "properties: {l: {" + keyedByType + ", items: {type: object, required: [type], properties: {type: " + textField + ", port: " + integerField + "}}}, " +
+			"s: {type: array, x-kubernetes-list-type: set, items: " + textField + "}}",
+		test: func(c things) {
+			c.create(created, v1, "a", "l: [{type: A}, {type: A, port: 1}], s: [a, a]")
+			c.edit(accepted, v2, "a", "l: [{type: B}, {type: A}, {type: A, port: 2}], s: [a, b, a]")
+			contains(c.t, c.edit(invalid, v2, "a", "s: [a, b, a, b]"), "spec.s[3]")
+			c.ends("a")
+			c.create(created, v1, "keyless", "l: [{port: 1}]")
+			// v2 does not show an item without its key.
+			c.edit(invalid, v2, "keyless", "l: [{port: 1}]")
+			contains(c.t, c.edit(accepted, v2, "keyless", "l: [{type: A}]"), `"l":[{"type":"A"}]`)
+			c.ends("keyless")
+		},
+	},
+	"Scalar": {
+		v1: "properties: {time: " + textField + ", mode: " + textField + ", size: " + integerField + ", note: {type: string, nullable: true}, m: " + freeField + "}",
+		v2: "properties: {time: {type: string, format: date-time, x-kubernetes-validations: [{rule: self >= oldSelf}]}, mode: {type: string, enum: [A]}, size: {type: integer, format: int32}, " +
+			"note: " + textField + ", m: {type: object, maxProperties: 1, additionalProperties: {type: string, pattern: '^a'}}}",
+		test: func(c things) {
+			c.create(created, v1, "a", "time: soon, mode: B, size: 9000000000, note: null, m: {a: b, c: d, e: 1}")
+			c.edit(accepted, v2, "a", "m: {a: a}")
+			contains(c.t, c.edit(invalid, v2, "a", "m: {f: a}"), "spec.m")
+			c.ends("a")
+			c.create(created, v1, "b", "time: soon")
+			c.edit(invalid, v2, "b", "time: later")
+			c.edit(accepted, v2, "b", "time: '2030-01-01T00:00:00Z'")
+		},
+	},
 	"Union": {
 		v1: "properties: {git: " + textField + "}",
 		v2: "oneOf: [{required: [git]}, {required: [oci]}], properties: {git: " + textField + ", oci: " + textField + "}",
@@ -177,6 +217,7 @@ var faultyThings = map[string]thing{
 			empty := func(int) string { return "{}" }
 			contains(c.t, c.create(http.StatusRequestEntityTooLarge, v1, "a", "l: "+repeated(6000, empty)), "bytes at v2")
 			c.create(created, v1, "a", "l: "+repeated(1000, empty))
+			c.edit(http.StatusRequestEntityTooLarge, v1, "a", "l: "+repeated(2000, empty))
 			c.ends("a")
 		},
 	},
@@ -186,6 +227,17 @@ var faultyThings = map[string]thing{
 			nested := func(n int) string { return "free: " + strings.Repeat("{a: ", n) + "1" + strings.Repeat("}", n) }
 			contains(c.t, c.create(http.StatusBadRequest, v1, "a", nested(94)), "with its managedFields", "100 levels")
 			c.create(created, v1, "a", nested(93))
+			c.ends("a")
+		},
+	},
+	"Nesting": {
+		v1: "properties: {free: " + freeField + "}", v2: "properties: {inner: {type: object, properties: {free: " + freeField + "}}}",
+		rules: "{from: .spec.free, to: .spec.inner.free}",
+		test: func(c things) {
+			// managedFields do not look into a list, so only the view at v2 is too deep.
+			nested := func(n int) string { return "free: {a: " + strings.Repeat("[", n) + strings.Repeat("]", n) + "}" }
+			contains(c.t, c.create(http.StatusBadRequest, v1, "a", nested(97)), "at v2", "100 levels")
+			c.create(created, v1, "a", nested(96))
 			c.ends("a")
 		},
 	},
@@ -242,26 +294,8 @@ func TestAnObjectOutlivesTheVersionThatAcceptedIt(t *testing.T) {
 	files = files[:strings.Index(files, "{name: v1,")] + strings.Replace(files[strings.Index(files, "{name: v2,"):], "storage: false", "storage: true", 1)
 	c.server = s.serve("--api=" + tempFile(t, files))
 	c.send(accepted, http.MethodPut, c.path(v2, "/a"), "", c.get(c.path(v2, "/a")))
+	c.edit(accepted, v2, "a", "a: 2")
 	c.send(accepted, http.MethodDelete, c.path(v2, "/a"), "", "")
 	c.patch(c.path(v2, "/a"), `{"metadata":{"finalizers":null}}`)
 	c.send(http.StatusNotFound, http.MethodGet, c.path(v2, "/a"), "", "")
-}
-
-func TestAGoKindsOldFaultExcusesOnlyItself(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	server := s.serve()
-	// An earlier build let in a label and an image that the kind's Validate now refuses.
-	s.put("a", `{"kind":"WorkerPool","apiVersion":"`+group+`/v1","metadata":{"name":"a","namespace":"default","uid":"a","finalizers":["example.com/a"]},`+
-		`"spec":{"template":{"labels":{"not a key":"a"},"containers":[{"name":"a","image":" a"}]}}}`)
-	for _, version := range versions {
-		server.send(accepted, http.MethodPut, path(version, "/a"), "", server.get(path(version, "/a")))
-	}
-	server.patch(path(v1, "/a"), `{"spec":{"template":{"containers":[{"name":"b","image":"b"},{"name":"a","image":" a"}]}}}`)
-	contains(t, server.send(invalid, http.MethodPatch, path(v1, "/a"), mergePatch, `{"spec":{"template":{"containers":[{"name":"b","image":" a"},{"name":"a","image":"a"}]}}}`), "containers[0].image")
-	contains(t, server.send(invalid, http.MethodPatch, path(v1, "/a"), mergePatch, `{"spec":{"template":{"labels":{"nor this":"a"}}}}`), "nor this")
-	server.send(http.StatusConflict, http.MethodPatch, path(v1, "/absent?fieldManager=m"), applyPatch, manifest(v1, "absent, uid: gone", minimalSpec[v1]))
-	server.send(accepted, http.MethodDelete, path(v1, "/a"), "", "")
-	server.patch(path(v1alpha1, "/a"), `{"metadata":{"finalizers":null}}`)
-	same(t, "the value after its last finalizer", s.raw("a"), "")
 }

@@ -116,6 +116,19 @@ func TestAnOldFaultExcusesOnlyItself(t *testing.T) {
 		"a transition on an absent field": {"required: [h], " + rules("self.h == oldSelf.h", "has(self.h) && self.h >= oldSelf.h") + ", properties: {h: " + integer + ", a: " + integer + "}", []update{
 			{"a: 1", "a: 1", ""}, {"a: 1", "a: 2", ""}, {"a: 1", "h: 1", ""}, {"h: 1", "h: 2", "spec"},
 		}},
+		"a transition that wants an old value": {rules("has(oldSelf.h) && self.h == oldSelf.h") + ", properties: {h: " + integer + ", a: " + integer + "}", []update{
+			{"a: 1", "a: 2", ""}, {"a: 1", "h: 1", ""}, {"h: 1", "h: 2", "spec"},
+		}},
+		"a transition that steps": {rules("self.serial == oldSelf.serial + 1") + ", properties: {serial: " + integer + ", a: " + integer + "}", []update{
+			{"serial: 1", "serial: 1", ""}, {"serial: 1", "serial: 1, a: 1", "spec"}, {"serial: 1", "serial: 2, a: 1", ""}, {"a: 1", "a: 2", ""},
+		}},
+		"a transition that freezes": {rules("!has(oldSelf.frozen) || has(oldSelf.thawed)") + ", properties: {frozen: " + integer + ", thawed: " + integer + ", a: " + integer + "}", []update{
+			{"frozen: 1", "frozen: 1", ""}, {"frozen: 1", "frozen: 1, a: 1", "spec"}, {"frozen: 1", "a: 1", "spec"}, {"a: 1", "frozen: 1", ""},
+		}},
+		"a rule of several terms": {rules("self.a > 0 && [self.?b.orValue(1)].all(b, b > 0) && (!has(oldSelf.h) || self.h == oldSelf.h)") + ", properties: {a: " + integer + ", b: " + integer + ", h: " + integer + "}", []update{
+			{"a: 0, b: 1, h: 1", "a: 0, b: 2, h: 1", ""}, {"a: 0, b: 1", "a: 0, b: 0", "spec"}, {"a: 0, h: 1", "a: 0, h: 2", "spec"},
+			{"a: 0, b: 0", "a: 1, b: 0", ""}, {"a: 0, b: 1", "a: 1, b: 0", "spec"},
+		}},
 		"a transition that demands a change": {"properties: {serial: {type: integer, " + rules("self > oldSelf") + "}, a: " + integer + "}", []update{
 			{"serial: 1", "serial: 1", ""}, {"serial: 1", "serial: 1, a: 1", "spec.serial"}, {"serial: 1", "serial: 2, a: 1", ""},
 		}},

@@ -7,12 +7,9 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
-	apiservercel "k8s.io/apiserver/pkg/cel"
-	"k8s.io/apiserver/pkg/cel/environment"
 )
 
 // rule is one CEL rule, with what its text tells of the values that it depends on.
@@ -25,8 +22,11 @@ type rule struct {
 	// fields has every field name that the rule selects, of whichever object.
 	fields      map[string]bool
 	usesOldSelf bool
-	// demandsChange is set if the rule may refuse a value for staying as it is, as self > oldSelf does.
+	// demandsChange is set if the rule may refuse a value for staying as it is, as self > oldSelf
+	// and !oldSelf.frozen do.
 	demandsChange bool
+	// terms returns a rule for each of a, b and c in a && b && c, and none if there is no such &&.
+	terms func() []*rule
 }
 
 // input is a part of self or oldSelf that a rule reads: a.b for self.a.b.size() > 0.
@@ -35,22 +35,23 @@ type input struct {
 	node *node
 	// presenceOnly is set for has(self.a.b).
 	presenceOnly bool
+	ofOldSelf    bool
 }
 
 func newRule(source apiextensionsv1.ValidationRule, n *node, isResourceRoot bool) *rule {
-	r := &rule{node: n, fields: map[string]bool{}}
+	r := &rule{node: n, fields: map[string]bool{}, terms: func() []*rule { return nil }}
 	r.validator = sync.OnceValue(func() *cel.Validator {
 		alone := *n.structure
 		alone.XValidations = apiextensionsv1.ValidationRules{source}
 		return cel.NewValidator(&alone, isResourceRoot, celconfig.PerCallLimit)
 	})
-	parsed, issues := environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()).StoredExpressionsEnv().Parse(source.Rule)
-	if issues.Err() != nil {
+	parsed, err := parse(source.Rule)
+	if err != nil {
 		// Running the rule reports that.
 		r.inputs = []input{{node: n}}
 		return r
 	}
-	for _, expr := range ast.MatchDescendants(ast.NavigateAST(parsed.NativeRep()), ast.AllMatcher()) {
+	for _, expr := range ast.MatchDescendants(parsed.root(), ast.AllMatcher()) {
 		if name, ok := selectedField(expr); ok {
 			r.fields[unescape(name)] = true
 		}
@@ -58,10 +59,15 @@ func newRule(source apiextensionsv1.ValidationRule, n *node, isResourceRoot bool
 			r.addInput(expr)
 			r.usesOldSelf = r.usesOldSelf || expr.AsIdent() == cel.OldScopedVarName
 		}
-		if expr.Kind() == ast.CallKind && slices.Contains([]string{operators.Less, operators.Greater, operators.NotEquals}, expr.AsCall().FunctionName()) {
-			r.demandsChange = r.demandsChange || mentions(expr, cel.ScopedVarName) && mentions(expr, cel.OldScopedVarName)
-		}
 	}
+	r.demandsChange = parsed.mayRefuseSameValue(parsed.root())
+	// Few rules are ever taken apart, so the syntax tree is not kept.
+	r.terms = sync.OnceValue(func() (terms []*rule) {
+		for _, text := range termsOf(source.Rule) {
+			terms = append(terms, newRule(apiextensionsv1.ValidationRule{Rule: text, OptionalOldSelf: source.OptionalOldSelf}, n, isResourceRoot))
+		}
+		return terms
+	})
 	return r
 }
 
@@ -78,33 +84,18 @@ func (r *rule) addInput(expr ast.NavigableExpr) {
 		}
 		in = input{path: append(in.path, name), node: in.node.field(name), presenceOnly: parent.Kind() == ast.SelectKind && parent.AsSelect().IsTestOnly()}
 	}
-	if !slices.ContainsFunc(r.inputs, func(other input) bool {
+	i := slices.IndexFunc(r.inputs, func(other input) bool {
 		return other.presenceOnly == in.presenceOnly && slices.Equal(other.path, in.path)
-	}) {
-		r.inputs = append(r.inputs, in)
+	})
+	if i < 0 {
+		i, r.inputs = len(r.inputs), append(r.inputs, in)
 	}
+	r.inputs[i].ofOldSelf = r.inputs[i].ofOldSelf || expr.AsIdent() == cel.OldScopedVarName
 }
 
-// selectedField returns the b of a.b, a.?b or has(a.b).
-func selectedField(expr ast.Expr) (name string, ok bool) {
-	switch {
-	case expr.Kind() == ast.SelectKind:
-		return expr.AsSelect().FieldName(), true
-	case expr.Kind() == ast.CallKind && expr.AsCall().FunctionName() == operators.OptSelect:
-		name, ok = expr.AsCall().Args()[1].AsLiteral().Value().(string)
-	}
-	return name, ok
-}
-
-func unescape(name string) string {
-	if plain, ok := apiservercel.Unescape(name); ok {
-		return plain
-	}
-	return name
-}
-
-func mentions(expr ast.NavigableExpr, variable string) bool {
-	return slices.ContainsFunc(ast.MatchDescendants(expr, ast.KindMatcher(ast.IdentKind)), func(ident ast.NavigableExpr) bool { return ident.AsIdent() == variable })
+// findsNothingIn reports whether oldSelf lacks every field that the rule reads from it.
+func (r *rule) findsNothingIn(oldSelf any) bool {
+	return !slices.ContainsFunc(r.inputs, func(in input) bool { return in.ofOldSelf && in.of(oldSelf) != nil })
 }
 
 // changedInputs returns the inputs in which two values differ. If there are none, the rule cannot tell them apart.

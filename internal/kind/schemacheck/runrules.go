@@ -18,6 +18,11 @@ type ruleCheck struct {
 	old any
 }
 
+// mayAddFault is false if the rule can have nothing against self that it did not have against old.
+func (c ruleCheck) mayAddFault() bool {
+	return c.demandsChange || len(c.changedInputs(c.self, c.old)) > 0
+}
+
 // checkID tells the checks of one object apart.
 type checkID struct {
 	rule *rule
@@ -92,11 +97,19 @@ func (r *ruleRunner) added(c ruleCheck) outcome {
 
 // sameFault decides about a rule that both the write and a plain write-back of the old value break.
 func (r *ruleRunner) sameFault(c ruleCheck, now, before outcome) bool {
-	if c.usesOldSelf && now.undecided && r.run(c, c.self, c.self).fault == nil {
+	if terms := c.terms(); len(terms) > 0 {
+		// Each term of a && b is a fault of its own.
+		return !slices.ContainsFunc(terms, func(term *rule) bool {
+			c.rule = term
+			return c.mayAddFault() && r.added(c).fault != nil
+		})
+	}
+	stumbles := now.undecided || c.findsNothingIn(c.oldSelf)
+	if c.usesOldSelf && stumbles && r.run(c, c.self, c.self).fault == nil {
 		// The rule stumbles over oldSelf, and this write mends that.
 		return true
 	}
-	if c.demandsChange && !now.undecided {
+	if c.demandsChange && !stumbles {
 		return false
 	}
 	changed := c.changedInputs(c.self, c.old)

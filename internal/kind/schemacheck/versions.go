@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -91,14 +90,19 @@ func (j judge) ownVersion() (field.ErrorList, error) {
 	if s.old != nil && len(j.Kind.Versions) > 1 {
 		return s.added(j.ctx, s.obj, s.old, j.Subresource), nil
 	}
-	// With one version, Kubernetes' ratcheting is the rule. But it runs transition rules on an
-	// unchanged object too, and one that a retired version has left invalid could never be finalized.
+	// With one version, Kubernetes' ratcheting is the rule, except for an object that it would not let
+	// go on: one that a retired version has left invalid may fail a transition rule at every write.
 	faults := s.Validate(j.ctx, s.obj, s.old, j.Subresource)
-	if len(faults) > 0 && s.old != nil && reflect.DeepEqual(s.obj, s.old) &&
-		(len(j.New.Hub.GetFinalizers()) < len(j.Old.Hub.GetFinalizers()) || len(s.Validate(j.ctx, s.old, nil, "")) > 0) {
-		return nil, nil
+	if len(faults) > 0 && s.old != nil && j.isStuck(s) {
+		return s.added(j.ctx, s.obj, s.old, j.Subresource), nil
 	}
 	return faults, nil
+}
+
+// isStuck reports whether ratcheting refuses even the old object as it is, while that is invalid or being finalized.
+func (j judge) isStuck(s shown) bool {
+	finalizes := len(j.New.Hub.GetFinalizers()) < len(j.Old.Hub.GetFinalizers())
+	return len(s.Validate(j.ctx, s.old, s.old, j.Subresource)) > 0 && (finalizes || len(s.Validate(j.ctx, s.old, nil, "")) > 0)
 }
 
 func (j judge) admissionEdits() (faults field.ErrorList, err error) {

@@ -225,7 +225,7 @@ func (w *walker) queueRules(n *node, at place) {
 			check.oldSelf = at.old
 		}
 		if w.excuses(at) {
-			if check.old = at.old; !r.demandsChange && len(r.changedInputs(at.value, at.old)) == 0 {
+			if check.old = at.old; !check.mayAddFault() {
 				continue
 			}
 		}

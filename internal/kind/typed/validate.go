@@ -44,7 +44,7 @@ func (m *Model) validateHub(c kind.Change) (verdict kind.Verdict) {
 	obj, old := c.New.Hub, c.Old.Hub
 	causes := w.hubErrors(obj, old)
 	if len(causes) > 0 && old != nil {
-		causes = m.withoutOldErrors(causes, w.hubErrors(old, old), c)
+		causes = m.withoutOldErrors(causes, w.oldErrors(), c)
 	}
 	if len(causes) == 0 {
 		return verdict
@@ -63,6 +63,15 @@ func (m *Model) validateHub(c kind.Change) (verdict kind.Verdict) {
 		verdict.Errors = append(verdict.Errors, &reworded)
 	}
 	return verdict
+}
+
+// oldErrors returns the faults of the stored object. What ValidateUpdate has against a write-back,
+// such as that the object is frozen, is no fault of the object's, and excuses no change of it.
+func (w *judge) oldErrors() field.ErrorList {
+	if w.kind.SameContent(w.New.Hub, w.Old.Hub) {
+		return w.hubErrors(w.Old.Hub, w.Old.Hub)
+	}
+	return w.hubErrors(w.Old.Hub, nil)
 }
 
 // withoutOldErrors excuses the faults that the stored object has, as it may if an earlier build was less strict.
