@@ -27,16 +27,33 @@ import (
 type inProcess struct {
 	// compiled has the kind of each text. Drivers may share it.
 	compiled map[string]*kind.Kind
-	// served has the kinds so far, oldest first.
-	served  []*kind.Kind
-	kind    *kind.Kind
-	storage string
-	writer  *write.Writer
+	history  history
+	kind     *kind.Kind
+	storage  string
+	writer   *write.Writer
 
 	value    []byte
 	revision int
 	// decoded is value as the present files read it, or nil until the next read.
 	decoded kind.Object
+}
+
+// history has the definitions that were served, oldest first.
+type history []*kind.Kind
+
+// Since goes from each definition to the one that last replaced it, as the record in etcd does.
+func (h history) Since(name string) ([]*kind.Kind, error) {
+	for i := len(h) - 1; i >= 0; i-- {
+		if h[i].Definition.Name() != name {
+			continue
+		}
+		if i == len(h)-1 {
+			return h[i:], nil
+		}
+		later, err := h[i+1:].Since(h[i+1].Definition.Name())
+		return append([]*kind.Kind{h[i]}, later...), err
+	}
+	return nil, nil
 }
 
 // inProcessDrivers returns a source of drivers that compile the same files only once.
@@ -59,14 +76,14 @@ func (d *inProcess) Serve(files, storageVersion string) (err error) {
 	}
 	if d.kind != d.compiled[files] {
 		d.kind = d.compiled[files]
-		d.served = append(d.served, d.kind)
+		d.history = append(d.history, d.kind)
 	}
 	d.storage, d.decoded = storageVersion, nil
 	d.writer, err = write.NewWriter(d.kind, storageVersion, func(string) bool { return true })
 	return err
 }
 
-func (d *inProcess) format() stored.Format { return stored.NewFormat(d.kind) }
+func (d *inProcess) format() stored.Format { return stored.NewFormat(d.kind).WithHistory(d.history) }
 
 // load returns nil if there is no object.
 func (d *inProcess) load() (kind.Object, error) {
