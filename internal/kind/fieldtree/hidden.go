@@ -23,7 +23,7 @@ func (o *Object) HiddenAt(other, version string, fields []*Field) ([]*Field, err
 	return Except(fields, Except(shown, partly)), nil
 }
 
-// ShownAt returns the values and items, among fields of one version, of which another version shows anything.
+// ShownAt returns those fields of one version of which another version shows anything.
 func (o *Object) ShownAt(other, version string, fields []*Field) ([]*Field, error) {
 	r, err := o.relation(version, other)
 	if err != nil {
@@ -33,7 +33,7 @@ func (o *Object) ShownAt(other, version string, fields []*Field) ([]*Field, erro
 		func(f *Field) bool { return f.Contains(r.hasPartner) },
 		func(f *Field) bool { return f.Contains(r.isUnknown) },
 		func(doubtful []*Field) (shown []*Field) {
-			for _, group := range append(ByDepth(WithRole(doubtful, RoleItem)), byColumn(WithRole(doubtful, RoleValue))...) {
+			for _, group := range slices.Concat(ByDepth(WithRole(doubtful, RoleItem)), ByDepth(WithRole(doubtful, RoleParent)), byColumn(WithRole(doubtful, RoleValue))) {
 				shown = append(shown, r.probes[version].disturbing(group, changesTo(func(*Field) bool { return true }))...)
 			}
 			return shown

@@ -68,7 +68,7 @@ func (t *Tracker) Merge(before *kind.Views, a Apply) (*Merge, error) {
 	if m.View, err = t.kind.FromTyped(merged, a.Version); err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
-	if len(m.pruning.removed) > 0 || anyLeaf(m.Claimed, config.Schema(), config.TypeRef(), isComposite) {
+	if m.pruning.removesAnything() || anyLeaf(m.Claimed, config.Schema(), config.TypeRef(), isComposite) {
 		// An empty value that storing drops would make each repeat of this apply a change.
 		m.View = asStored(t.kind, m.View, a.Version)
 	}

@@ -57,7 +57,7 @@ func (m *Merge) withoutExcusedRemovals(conflicts []conflict, applied *change) ([
 // changeByPruning is what the apply would change if it merged nothing.
 func (m *Merge) changeByPruning() (*change, error) {
 	k, after := m.tracker.kind, m.live
-	if len(m.pruning.removed) > 0 {
+	if m.pruning.removesAnything() {
 		view, err := k.FromTyped(m.pruned.start, m.apply.Version)
 		if err != nil {
 			return nil, err

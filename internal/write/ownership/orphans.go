@@ -24,7 +24,7 @@ func (d *decision) spareOrphans() error {
 		if isList(f) {
 			lists = append(lists, f)
 		}
-		unowned = append(unowned, fieldtree.Only(f.Children, func(child *fieldtree.Field) bool { return !d.goes[child] && !d.isDefault(d.version, child) })...)
+		unowned = append(unowned, fieldtree.Only(f.Children, func(child *fieldtree.Field) bool { return !d.goes[child] && !isDefault(d.live, d.version, child) })...)
 	}
 	others := slices.DeleteFunc(d.live.Kind.VersionNames(), func(version string) bool { return version == d.version })
 	if err := d.spareUnowned(unowned, going, others); err != nil {
@@ -58,9 +58,9 @@ func (d *decision) spareUnowned(unowned, going []*fieldtree.Field, others []stri
 		}
 	}
 	for _, f := range orphans {
-		if isDefault, err := d.isDefaultAnywhere(f, others); err != nil {
+		if defaulted, err := d.isDefaultAnywhere(f, others); err != nil {
 			return err
-		} else if !isDefault {
+		} else if !defaulted {
 			d.spare(nil, f)
 		}
 	}
@@ -84,17 +84,17 @@ func (d *decision) valuesAround(fields []*fieldtree.Field, other string) (*field
 func (d *decision) isDefaultAnywhere(f *fieldtree.Field, others []string) (bool, error) {
 	for _, other := range others {
 		same, err := d.live.SameAt(other, d.version, f)
-		if err != nil || slices.ContainsFunc(same, func(there *fieldtree.Field) bool { return d.isDefault(other, there) }) {
+		if err != nil || slices.ContainsFunc(same, func(there *fieldtree.Field) bool { return isDefault(d.live, other, there) }) {
 			return err == nil, err
 		}
 	}
-	return d.isDefault(d.version, f), nil
+	return isDefault(d.live, d.version, f), nil
 }
 
 // isDefault reports whether a field has the value that its schema would give it.
-func (d *decision) isDefault(version string, f *fieldtree.Field) bool {
-	preset := d.live.SchemaAt(version, f.Path).Default
-	return preset != nil && fmt.Sprint(preset) == fmt.Sprint(f.Value)
+func isDefault(o *fieldtree.Object, version string, f *fieldtree.Field) bool {
+	schemaDefault := o.SchemaAt(version, f.Path).Default
+	return schemaDefault != nil && fmt.Sprint(schemaDefault) == fmt.Sprint(f.Value)
 }
 
 // spareHiddenItems keeps the lists that are atomic at another version, and have more items there.

@@ -24,6 +24,8 @@ type pruning struct {
 
 	// removed has the fields that go, by the version that names them.
 	removed map[string]removal
+	// trimmed has what goes from within atomic values at last, by its paths in the detailed tree.
+	trimmed removal
 	// spared are the items, at last, that stay only for a field in them.
 	spared []*fieldtree.Field
 }
@@ -68,40 +70,10 @@ func planPruning(live *fieldtree.Object, l *ledger, applier *entry, claim fieldt
 	if p.last == p.next {
 		p.spared = p.withoutOwner(fieldtree.Only(fieldtree.WithRole(d.fields, fieldtree.RoleItem), func(f *fieldtree.Field) bool { return d.heldBy[f] != nil }))
 	}
-	// One value may be several at its holder's version, such as a cron string and
-	// its parts. Those that nobody holds there go too.
-	for _, holder := range d.holders {
-		shared := fieldtree.Only(fieldtree.WithRole(d.fields, fieldtree.RoleValue), func(f *fieldtree.Field) bool { return d.heldBy[f] == holder })
-		if len(shared) == 0 {
-			continue
-		}
-		parts, err := p.unheldParts(shared, holder.Holding)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := p.decide(holder.Version, parts); err != nil {
-			return nil, err
-		}
-	}
-	return p, nil
+	return p, p.decideOnParts(d)
 }
 
-func (p *pruning) unheldParts(shared []*fieldtree.Field, h fieldtree.Holding) (*fieldpath.Set, error) {
-	c, err := p.live.Holder(h.Version, fieldtree.Holding{Version: p.last, Owned: fieldtree.PathsOf(shared)})
-	if err != nil {
-		return nil, err
-	}
-	view, err := p.live.Tree(h.Version)
-	if err != nil {
-		return nil, err
-	}
-	candidates := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool { return !h.Owned.Has(f.Path) && !f.InMetadata() })
-	parts := c.Values(fieldtree.WithRole(candidates, fieldtree.RoleValue))
-	for _, items := range fieldtree.ByDepth(fieldtree.WithRole(candidates, fieldtree.RoleItem)) {
-		parts = append(parts, c.PartItems(items)...)
-	}
-	return fieldtree.PathsOf(parts), nil
-}
+func (p *pruning) removesAnything() bool { return len(p.removed) > 0 || p.trimmed.fields != nil }
 
 // withoutOwner returns the items that no other manager owns, as an item with the
 // same key or as a map's entry. One who does expects the item to stay.
@@ -136,6 +108,12 @@ type pruned struct {
 // run removes the fields. Those that have a default get the next version's, if it shows them.
 func (p *pruning) run() (result pruned, err error) {
 	base, undefaulted := p.live, p.live
+	if p.trimmed.fields != nil {
+		detail := fieldtree.InDetail(p.live.Kind, p.live.Views)
+		if base, undefaulted, err = pruneBoth(detail, detail, p.last, p.trimmed); err != nil {
+			return pruned{}, err
+		}
+	}
 	for _, version := range slices.Sorted(maps.Keys(p.removed)) {
 		if version == p.next {
 			continue
@@ -144,8 +122,7 @@ func (p *pruning) run() (result pruned, err error) {
 			return pruned{}, err
 		}
 	}
-	removed, removes := p.removed[p.next]
-	if !removes && base == undefaulted {
+	if !p.removesAnything() {
 		start, err := base.Typed(p.next)
 		return pruned{start: start, base: base}, err
 	}
@@ -157,8 +134,49 @@ func (p *pruning) run() (result pruned, err error) {
 	if err != nil {
 		return pruned{}, err
 	}
-	removed = removed.with(removal{fields: defaults, emptied: fieldpath.NewSet()})
-	return pruned{start: removed.from(view), base: base}, nil
+	result.start = p.removed[p.next].with(removal{fields: defaults, emptied: fieldpath.NewSet()}).from(view)
+	result.base, err = p.withoutFallbacks(base)
+	return result, err
+}
+
+// withoutFallbacks puts the old value back in each field that pruning at another
+// version has left to the next version's default. The apply then writes that
+// default, so that every version shows it, as when the field is pruned at next itself.
+func (p *pruning) withoutFallbacks(base *fieldtree.Object) (*fieldtree.Object, error) {
+	if base == p.live {
+		return base, nil
+	}
+	before, err := p.live.Tree(p.next)
+	if err != nil {
+		return nil, err
+	}
+	after, err := base.Tree(p.next)
+	if err != nil {
+		return nil, err
+	}
+	atDefault := map[string]*fieldtree.Field{}
+	for _, f := range fieldtree.WithRole(after.Fields, fieldtree.RoleValue) {
+		if f.Value != "" && isDefault(base, p.next, f) {
+			atDefault[f.String()] = f
+		}
+	}
+	if len(atDefault) == 0 {
+		return base, nil
+	}
+	oldValues := map[*fieldtree.Field]any{}
+	for _, old := range fieldtree.WithRole(before.Fields, fieldtree.RoleValue) {
+		if f := atDefault[old.String()]; f != nil && !isDefault(base, p.next, old) {
+			oldValues[f] = old.Value
+		}
+	}
+	if len(oldValues) == 0 {
+		return base, nil
+	}
+	view, err := base.Kind.FromTyped(after.Edited(oldValues), p.next)
+	if err != nil {
+		return nil, err
+	}
+	return base.Replaced(view, p.next)
 }
 
 // pruneBoth removes fields from a state, which then gets the version's defaults,

@@ -134,3 +134,37 @@ func TestAVersionInBetweenChangesNoOwner(t *testing.T) {
 		})
 	}
 }
+
+func TestAPrunedFieldGetsTheAppliedVersionsDefaultAtEveryVersion(t *testing.T) {
+	runScenarios(t, kindOf(t, "", "name: "+text+", port: {type: integer, default: 80}", item), map[string]scenario{
+		"while moving": {
+			steps: []step{apply("a", v2, "spec: {name: a, port: 1}"), apply("a", v1, "spec: {name: a}")},
+			want:  map[string]string{v1: "spec: {name: a, port: 80}", v2: "spec: {name: a, port: 80}"},
+		},
+	})
+}
+
+func TestThePartsOfAnAtomicListThatNoHolderSeesArePruned(t *testing.T) {
+	const name = "name: " + text
+	full := apply("a", v3, "spec: {l: [{name: x, port: 1, note: old}, {name: z, port: 2}]}")
+	k := kindOf(t, "", "l: "+keyedList("name", name), "l: "+keyedList("name", item), "l: "+atomicList(structOf(item+", note: "+text)), "l: "+atomicList(structOf(name)))
+	runScenarios(t, k, map[string]scenario{
+		"when it is withdrawn": {
+			steps: []step{full, apply("b", v1, "spec: {l: [{name: x}]}"), apply("a", v3, "")},
+			want:  map[string]string{v3: "spec: {l: [{name: x}]}"},
+		},
+		"when it moves": {
+			steps: []step{full, apply("b", v1, "spec: {l: [{name: x}]}"), apply("a", v1, "spec: {l: [{name: z}]}").warns("prunes what it now omits of spec.l")},
+			want:  map[string]string{v3: "spec: {l: [{name: x}, {name: z}]}"},
+		},
+		"beside two holders": {
+			steps: []step{full, apply("b", v1, "spec: {l: [{name: x}]}"), apply("c", v2, "spec: {l: [{name: z, port: 2}]}"), apply("a", v3, "")},
+			want:  map[string]string{v3: "spec: {l: [{name: x}, {name: z, port: 2}]}"},
+		},
+		"beside a holder of the whole list": {
+			steps:  []step{full, apply("b", "v4", "spec: {l: [{name: x}, {name: z}]}"), apply("a", v3, "")},
+			want:   map[string]string{v3: "spec: {l: [{name: x}, {name: z}]}"},
+			owners: map[string]string{"b Apply v4": "spec.l"},
+		},
+	})
+}

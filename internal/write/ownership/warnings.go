@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -18,7 +19,7 @@ func (p *pruning) warnings(result pruned, applied *change) ([]string, error) {
 		messages = append(messages, "this apply does not prune "+enumerate(namesOf(items))+
 			", in which a manager at another version owns a field; remove it with a patch")
 	}
-	if p.last != p.next && p.removed[p.last].fields != nil {
+	if p.last != p.next && (p.removed[p.last].fields != nil || p.trimmed.fields != nil) {
 		givenUp, err := p.givenUpUnseen(applied)
 		if err != nil {
 			return nil, err
@@ -53,15 +54,26 @@ func (p *pruning) givenUpUnseen(applied *change) ([]*fieldtree.Field, error) {
 	if err != nil {
 		return nil, err
 	}
-	removed := p.removed[p.last].fields
+	removed := cmp.Or(p.removed[p.last].fields, fieldpath.NewSet())
 	gone := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool {
-		return (removed.Has(f.Path) || hasAncestor(removed, f.Path)) && (seen.Removed.Has(f.Path) || seen.Modified.Has(f.Path))
+		return (removed.Has(f.Path) || hasAncestor(removed, f.Path) || f.IsComposite() && hasMemberIn(p.trimmed.fields, f.Path)) && (seen.Removed.Has(f.Path) || seen.Modified.Has(f.Path))
 	})
 	hidden, err := p.live.HiddenAt(p.next, p.last, gone)
 	if err != nil {
 		return nil, err
 	}
 	return outermost(gone, hidden), nil
+}
+
+// hasMemberIn reports whether a set, which may be nil, has something beneath a path.
+func hasMemberIn(set *fieldpath.Set, path fieldpath.Path) bool {
+	if set == nil {
+		return false
+	}
+	for _, step := range path {
+		set = set.WithPrefix(step)
+	}
+	return !set.Empty()
 }
 
 func hasAncestor(set *fieldpath.Set, path fieldpath.Path) bool {

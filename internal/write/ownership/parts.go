@@ -1,0 +1,98 @@
+package ownership
+
+import (
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/strata/strata/internal/kind/fieldtree"
+)
+
+// decideOnParts takes the values that an applier gives up, and that stay because
+// others hold them. One value may be several at a holder's version, such as a cron
+// string or an atomic list, and the parts that nobody holds go all the same.
+func (p *pruning) decideOnParts(d *decision) error {
+	staying := fieldtree.Only(fieldtree.WithRole(d.fields, fieldtree.RoleValue), func(f *fieldtree.Field) bool { return d.heldBy[f] != nil })
+	heldAt := map[string][]*fieldtree.Field{}
+	for _, holder := range d.holders {
+		shared := holder.Values(staying)
+		if len(shared) == 0 {
+			continue
+		}
+		heldAt[holder.Version] = append(heldAt[holder.Version], shared...)
+		parts, err := p.unheldParts(shared, holder.Holding)
+		if err != nil {
+			return err
+		}
+		if _, err := p.decide(holder.Version, parts); err != nil {
+			return err
+		}
+	}
+	return p.trimUnseenParts(heldAt)
+}
+
+// unheldParts returns the fields at a holding's version that are parts of the shared values, and that it lacks.
+func (p *pruning) unheldParts(shared []*fieldtree.Field, h fieldtree.Holding) (*fieldpath.Set, error) {
+	c, err := p.live.Holder(h.Version, fieldtree.Holding{Version: p.last, Owned: fieldtree.PathsOf(shared)})
+	if err != nil {
+		return nil, err
+	}
+	view, err := p.live.Tree(h.Version)
+	if err != nil {
+		return nil, err
+	}
+	candidates := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool { return !h.Owned.Has(f.Path) && !f.InMetadata() })
+	parts := c.Values(fieldtree.WithRole(candidates, fieldtree.RoleValue))
+	for _, items := range fieldtree.ByDepth(fieldtree.WithRole(candidates, fieldtree.RoleItem)) {
+		parts = append(parts, c.PartItems(items)...)
+	}
+	return fieldtree.PathsOf(parts), nil
+}
+
+// trimUnseenParts sets p.trimmed to the parts of atomic lists and maps that no
+// holder's version shows. heldAt has the values that are held, by that version.
+func (p *pruning) trimUnseenParts(heldAt map[string][]*fieldtree.Field) error {
+	var hidden, whole []*fieldtree.Field
+	for version, values := range heldAt {
+		hides, err := p.live.HidesSomething(version)
+		if err != nil {
+			return err
+		}
+		if values = fieldtree.Only(values, (*fieldtree.Field).IsComposite); hides {
+			hidden = append(hidden, values...)
+		} else {
+			whole = append(whole, values...)
+		}
+	}
+	values := fieldtree.PathsOf(fieldtree.Except(hidden, whole))
+	if values.Empty() {
+		return nil
+	}
+	detail := fieldtree.InDetail(p.live.Kind, p.live.Views)
+	view, err := detail.Tree(p.last)
+	if err != nil {
+		return err
+	}
+	unseen := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool { return hasAncestor(values, f.Path) })
+	for version, held := range heldAt {
+		paths := fieldtree.PathsOf(held)
+		shown, err := detail.ShownAt(version, p.last, fieldtree.Only(unseen, func(f *fieldtree.Field) bool { return hasAncestor(paths, f.Path) }))
+		if err != nil {
+			return err
+		}
+		unseen = fieldtree.Except(unseen, shown)
+	}
+	// What stays must stay valid.
+	goes := map[*fieldtree.Field]bool{}
+	for _, f := range unseen {
+		goes[f] = !slices.Contains(detail.SchemaAt(p.last, f.Parent.Path).Required, f.Name())
+	}
+	if unseen = fieldtree.Only(unseen, func(f *fieldtree.Field) bool { return goes[f] }); len(unseen) == 0 {
+		return nil
+	}
+	emptied := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool {
+		return isList(f) && len(f.Children) > 0 && !slices.ContainsFunc(f.Children, func(item *fieldtree.Field) bool { return !goes[item] })
+	})
+	p.trimmed = removal{fields: fieldtree.PathsOf(unseen), emptied: fieldtree.PathsOf(emptied)}
+	return nil
+}
