@@ -69,3 +69,14 @@ func TestASetOfObjectsCanBeApplied(t *testing.T) {
 	server.lampIs("v2", both, "a")
 	contains(t, server.applyLamp(http.StatusUnprocessableEntity, "a", "v2", "{l: [{name: a}, {name: a}]}"), "Duplicate")
 }
+
+func TestWithdrawingAnApplyKeepsAFieldOfALaterVersion(t *testing.T) {
+	t.Parallel()
+	const retention = "retention: {type: object, properties: {seconds: {type: integer}%s}}"
+	server := newSite(t).serve(ownedFiles(t, "{from: .spec.ttl, to: .spec.retention.seconds}",
+		"ttl: {type: integer}", fmt.Sprintf(retention, ""), fmt.Sprintf(retention, ", messages: {type: integer}")))
+	server.applyLamp(http.StatusCreated, "a", "v1", "{ttl: 5}")
+	server.applyLamp(http.StatusOK, "b", "v3", "{retention: {messages: 7}}")
+	server.applyLamp(http.StatusOK, "a", "v1", "{}")
+	server.lampIs("v3", "{retention: {messages: 7}}", "a b")
+}

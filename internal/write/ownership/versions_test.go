@@ -168,3 +168,17 @@ func TestThePartsOfAnAtomicListThatNoHolderSeesArePruned(t *testing.T) {
 		},
 	})
 }
+
+func TestAParentThatAMoveMadeStaysForAFieldOfALaterVersion(t *testing.T) {
+	first, last := "ttl: "+integer, "retention: "+structOf("seconds: "+integer+", messages: "+integer)
+	move := stepOf(v1, v2, "from: .spec.ttl, to: .spec.retention.seconds")
+	for version, k := range map[string]*kind.Kind{v2: kindOf(t, move, first, last), v3: kindOf(t, move, first, "retention: "+structOf("seconds: "+integer), last)} {
+		runScenarios(t, k, map[string]scenario{
+			"added at " + version: {
+				steps:  []step{apply("a", v1, "spec: {ttl: 5}"), apply("b", version, "spec: {retention: {messages: 7}}"), apply("a", v1, "")},
+				want:   map[string]string{version: "spec: {retention: {messages: 7}}"},
+				owners: map[string]string{"b Apply " + version: "spec.retention.messages"},
+			},
+		})
+	}
+}
