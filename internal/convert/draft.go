@@ -30,7 +30,9 @@ type list struct {
 	items []any
 	// firstOnly marks a list made for [0]: the source knows of no other item.
 	firstOnly bool
-	owner     *mover
+	// joined is what joinedOnTheWay returns.
+	joined []bool
+	owner  *mover
 }
 
 // unconverted stands where a rule failed or set nothing. It shows as nothing, but

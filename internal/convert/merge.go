@@ -59,8 +59,8 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 	if view == absent && equal(s.conform(base), s.conform(next)) {
 		return absent
 	}
-	if _, wasObject := fieldsOf(base); wasObject && view == absent && !s.converted && s.conform(base) != absent {
-		// The writer saw only its own default, and gives no more than it has changed in that.
+	if _, wasObject := fieldsOf(base); wasObject && isImplicit(base) && view == absent && !s.converted && s.conform(base) != absent {
+		// The writer saw only its own defaults and no parent, so it gives no more than it has changed.
 		view, _, _ = s.cutFields(nil)
 	}
 	if fields, ok := view.(map[string]any); ok {
@@ -69,11 +69,10 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 		}
 	}
 	if items, ok := view.([]any); ok && (!s.showsDefault(view) || s.isMadeFrom(base, items)) {
-		baseItems, _ := itemsOf(base)
 		if nextItems, ok := itemsOf(next); isFirstOnly(next) {
 			return m.mergeFirst(valueAt(base, Path{{Items: FirstItem}}), nextItems[0], items, s)
 		} else if ok {
-			return m.mergeList(baseItems, nextItems, items, s)
+			return m.mergeList(base, next, items, s)
 		}
 	}
 	return s.conform(next)
@@ -166,13 +165,21 @@ type placed struct {
 	position int
 }
 
-func (m *merger) mergeList(base, next, view []any, s *shape) any {
+func (m *merger) mergeList(baseList, nextList any, view []any, s *shape) any {
+	base, _ := itemsOf(baseList)
+	next, _ := itemsOf(nextList)
 	derived, _ := s.cutItems(base)
 	fresh, _ := s.cutItems(next)
-	if equal(withoutAbsent(derived), view) {
+	was, is := joinedOnTheWay(baseList), joinedOnTheWay(nextList)
+	if was == nil && equal(withoutAbsent(derived), view) {
 		return withoutAbsent(fresh)
 	}
 	positions := s.locate(derived, view)
+	if was != nil && is != nil && equal(itemsWhere(base, was, true), itemsWhere(next, is, true)) {
+		// The writer cannot see these, so they keep their places as any hidden items do.
+		base, derived, positions = itemsWhere(base, was, false), itemsWhere(derived, was, false), itemsWhere(positions, was, false)
+		next, fresh = itemsWhere(next, is, false), itemsWhere(fresh, is, false)
+	}
 	inView := func(i int) any {
 		if positions[i] == unpaired {
 			return absent
@@ -203,6 +210,15 @@ func (m *merger) mergeList(base, next, view []any, s *shape) any {
 		slices.SortStableFunc(merged, func(p, q placed) int { return cmp.Compare(uint(p.position), uint(q.position)) })
 	}
 	return m.withHiddenItems(merged, view, positions, s)
+}
+
+func itemsWhere[T any](items []T, marks []bool, marked bool) (chosen []T) {
+	for i, item := range items {
+		if (i < len(marks) && marks[i]) == marked {
+			chosen = append(chosen, item)
+		}
+	}
+	return chosen
 }
 
 func inOrder(positions []int) bool {

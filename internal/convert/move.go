@@ -179,7 +179,8 @@ func (m *mover) apply(move *move, source any, path Path, positions []int) {
 		}
 		return
 	}
-	items, ok := itemsOf(valueAt(source, path[:each]))
+	sourceList := valueAt(source, path[:each])
+	items, ok := itemsOf(sourceList)
 	if !ok {
 		return
 	}
@@ -187,6 +188,7 @@ func (m *mover) apply(move *move, source any, path Path, positions []int) {
 	holdsObjects := len(move.to) > len(target)+1 && move.to[len(target)+1].Items == NoItems
 	m.draft = m.put(m.draft, target, positions, func(old any) any {
 		l := m.ownList(old)
+		l.joined = joinedOnTheWay(sourceList)
 		for len(l.items) < len(items) {
 			if l.items = append(l.items, absent); holdsObjects {
 				l.items[len(l.items)-1] = map[string]any{}
@@ -304,5 +306,5 @@ func (m *mover) ownList(v any) *list {
 		return l
 	}
 	items, _ := itemsOf(v)
-	return &list{items: slices.Clone(items), firstOnly: isFirstOnly(v), owner: m}
+	return &list{items: slices.Clone(items), firstOnly: isFirstOnly(v), joined: joinedOnTheWay(v), owner: m}
 }

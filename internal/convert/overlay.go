@@ -130,26 +130,69 @@ func (s *shape) overlayItems(draft any, view []any) any {
 	drafts, _ := itemsOf(draft)
 	derived, _ := s.cutItems(drafts)
 	const start = -1
-	sources, followers, leader := slices.Repeat([]any{absent}, len(view)), map[int][]any{}, start
+	sources, followers, leader := slices.Repeat([]int{unpaired}, len(view)), map[int][]int{}, start
 	for i, position := range s.locate(derived, view) {
 		if position != unpaired {
-			sources[position], leader = drafts[i], position
+			sources[position], leader = i, position
 		} else {
-			followers[leader] = append(followers[leader], s.items.overlay(drafts[i], absent))
+			followers[leader] = append(followers[leader], i)
 		}
 	}
-	items, changed := followers[start], len(followers) > 0
-	for position, item := range view {
-		out := item
-		if !isScalar(item) || !isPlain(sources[position]) {
-			out = s.items.overlay(sources[position], item)
+	overlaid, changed, joinedEarlier := &list{}, false, joinedOnTheWay(draft)
+	add := func(source int, shown any) {
+		item, joined := absent, true
+		if source != unpaired {
+			item, joined = drafts[source], source < len(joinedEarlier) && joinedEarlier[source]
 		}
-		items, changed = append(append(items, out), followers[position]...), changed || !isPlain(out) || !equal(out, item)
+		if shown != absent && isScalar(shown) && isPlain(item) {
+			item = shown
+		} else {
+			item = s.items.overlay(item, shown)
+		}
+		overlaid.items, overlaid.joined = append(overlaid.items, item), append(overlaid.joined, joined && draft != absent)
+		changed = changed || shown == absent || joined && draft != absent || !isPlain(item) || !equal(item, shown)
+	}
+	for _, i := range followers[start] {
+		add(i, absent)
+	}
+	for position, item := range view {
+		add(sources[position], item)
+		for _, i := range followers[position] {
+			add(i, absent)
+		}
 	}
 	if !changed {
 		return view
 	}
-	return &list{items: items}
+	if !slices.Contains(overlaid.joined, true) {
+		overlaid.joined = nil
+	}
+	return overlaid
+}
+
+// joinedOnTheWay marks the items of a draft's list that only a version in between has brought. It is nil if there are none.
+func joinedOnTheWay(draft any) []bool {
+	if l, ok := withoutSource(draft).(*list); ok {
+		return l.joined
+	}
+	return nil
+}
+
+// holdsJoinedItems reports whether any list in a draft has such items.
+func holdsJoinedItems(draft any) bool {
+	switch draft := withoutSource(draft).(type) {
+	case passenger:
+		return holdsJoinedItems(draft.value)
+	case *list:
+		return draft.joined != nil || slices.ContainsFunc(draft.items, holdsJoinedItems)
+	case *object:
+		for _, field := range draft.fields {
+			if holdsJoinedItems(field) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // ruleInput returns an overlaid value as a conversion takes it: plain JSON of the

@@ -36,7 +36,7 @@ func (c *Converter) spread(old []Content, oldMeta *metav1.ObjectMeta, written *v
 		base, known := before.cross(e)
 		next, failed := after.cross(e)
 		failures = append(failures, newFailures(known, failed)...)
-		if equal(e.plan.conform(base), view) {
+		if equal(e.plan.conform(base), view) && !holdsJoinedItems(base) {
 			views[e.to.index] = e.plan.conform(next).(Content)
 			continue
 		}

@@ -1,0 +1,37 @@
+package convert
+
+import "testing"
+
+func TestAVersionInBetweenChangesNothing(t *testing.T) {
+	listOf := func(values string) string { return "l: [{$is: string, $enum: [" + values + "]}]" }
+	const endpoint = "{host: string, port: integer}"
+	playAll(t, []scenario{
+		{"a hidden item goes on", []string{listOf("A, B"), listOf("A"), listOf("A, B")}, nil, `
+			v1 <- l: [B, A]
+			v3 == l: [B, A]
+			v3 <- l: [A]
+			v1 == l: [A]`},
+		{"both ends have one order", []string{listOf("A, B"), listOf("B"), listOf("A"), listOf("A, B")}, nil, `
+			v4 <- l: [B]
+			v3 <- l: [A]
+			v1 == l: [B, A]
+			v4 == l: [B, A]
+			v4 <- l: [A, B]
+			v3 <- l: [A, A]
+			v1 == l: [A, B, A]
+			v4 == l: [A, B, A]`},
+		{"its default stays behind", []string{"a: string", "a: string, m: {$is: string, $default: Auto}", "a: string, m: string"}, nil, `
+			v1 <- a: i
+			v2 == a: i, m: Auto
+			v3 == a: i`},
+		{"an edited default is a value in all its parts", []string{"e: {$is: " + endpoint + ", $default: {host: g, port: 80}}", "b: string", "e: " + endpoint}, nil, `
+			v3 <-
+			v1 == e: {host: g, port: 80}
+			v1 <- e: {host: h, port: 80}
+			v3 == e: {host: h, port: 80}`},
+		{"a parent that the writer never saw stays", []string{"t: integer", "r: {s: integer}", "r: {s: integer, m: integer}"}, []string{"from: .spec.t, to: .spec.r.s"}, `
+			v3 <- r: {s: 1, m: 2}
+			v1 <-
+			v3 == r: {m: 2}`},
+	})
+}
