@@ -20,6 +20,10 @@ func TestAVersionInBetweenChangesNothing(t *testing.T) {
 			v3 <- l: [A, A]
 			v1 == l: [A, B, A]
 			v4 == l: [A, B, A]`},
+		{"items in another order are not taken for other spellings", []string{listOf("A, Bee"), listOf("B"), listOf("A"), listOf("B")}, []string{"from: '.spec.l[*]', to: '.spec.l[*]', values: {Bee: B}"}, `
+			v1 <- l: [A, Bee]
+			v4 <- l: []
+			v1 == l: [A]`},
 		{"its default stays behind", []string{"a: string", "a: string, m: {$is: string, $default: Auto}", "a: string, m: string"}, nil, `
 			v1 <- a: i
 			v2 == a: i, m: Auto

@@ -25,12 +25,13 @@ func (s *shape) locate(derived, view []any) []int {
 			free = append(free, k)
 		}
 	}
-	// Only a conversion or a hidden item can change the order, so equal lengths mostly settle it.
-	inPlace := len(sought) == len(free) && !s.converted && slices.EqualFunc(sought, free, func(i, k int) bool { return s.items.covers(view[k], derived[i], false) })
-	if !inPlace {
+	inPlace := func(exact bool) bool {
+		return len(sought) == len(free) && slices.EqualFunc(sought, free, func(i, k int) bool { return s.items.covers(view[k], derived[i], exact) })
+	}
+	if s.converted || !inPlace(true) {
 		budget := maxComparisons + 4*len(view)
-		for _, exact := range []bool{true, false} {
-			start := 0
+		search := func(exact bool) (foundAll bool) {
+			start, foundAll := 0, true
 			for _, i := range sought {
 				for n := 0; n < len(free) && positions[i] == unpaired && budget > 0; n++ {
 					at := (start + n) % len(free)
@@ -39,6 +40,18 @@ func (s *shape) locate(derived, view []any) []int {
 					}
 					budget--
 				}
+				foundAll = foundAll && positions[i] != unpaired
+			}
+			return foundAll
+		}
+		switch {
+		case search(true):
+		case s.converted || !inPlace(false):
+			search(false)
+		default:
+			// The items differ only in their spellings, so a match elsewhere in the list was chance.
+			for n, i := range sought {
+				positions[i], taken[free[n]] = free[n], true
 			}
 		}
 	}
