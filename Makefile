@@ -83,6 +83,20 @@ e2e:
 	go -C test/adopt test -tags e2e -count=1 -parallel 3 -timeout 25m -skip TestMishap $(E2E_FLAGS)
 	$(if $(E2E_FLAGS),,$(MAKE) parity)
 
+# Three nodes with real kubelets, in Linux namespaces of their own. It needs root on Debian.
+LAST_RELEASE = 35ecefe
+.PHONY: e2e-pods e2e-pods-short
+e2e-pods:
+	hack/install-tools.sh helm3 helm4 strata-$(LAST_RELEASE)
+	$(MAKE) e2e-pods-short PODS_TESTS='$(or $(PODS_TESTS),.)' PODS_FLAGS='-max-pause 2s $(PODS_FLAGS)'
+
+# The part of it that CI has time for. It fails on a write that fails, but not on a pause, which a busy machine also causes.
+e2e-pods-short:
+	hack/install-tools.sh etcd kubectl kube-apiserver kube-controller-manager nodes
+	$(MAKE) image IMAGE=localhost/strata:v1 DIST='$(DIST)/pods'
+	go test -tags pods -count=1 -timeout 90m -v -exec '$(CURDIR)/test/pods/isolate.sh' ./test/pods \
+		-run '$(or $(PODS_TESTS),TestInstallUpgradeAndUninstall)' -dist '$(abspath $(DIST))/pods' -last-release $(LAST_RELEASE) $(PODS_FLAGS)
+
 # The same requests to kube-apiserver and to Strata. docs/crds.md shows how to give it other CRDs.
 .PHONY: parity
 parity:

@@ -6,12 +6,14 @@
 # TOOL is etcd, etcdctl, etcdutl, kubectl, kube-apiserver, kube-controller-manager,
 # helm3, helm4, golangci-lint or protoc; the default is all but the last two. They go
 # to bin/, or to the folder that STRATA_TOOLS names. One that is up to date is left alone.
-# There are also promtool, and etcd-VERSION and kine-VERSION for make stores.
+# There are also promtool, etcd-VERSION and kine-VERSION for make stores, and nodes and
+# strata-COMMIT for make e2e-pods. nodes installs Debian packages on this machine.
 set -euo pipefail
 
 kubernetes_version=${KUBERNETES_VERSION:-1.34.3}
 helm3_version=3.19.0
 helm4_version=4.2.0
+coredns_version=1.8.4
 golangci_lint_version=2.12.2
 protobuf_version=7.35.1
 
@@ -102,6 +104,32 @@ promtool() {
 	cp "$scratch/debian/usr/bin/promtool" "$tools"
 }
 
+# nodes installs what test/pods needs to run pods, beside a control plane.
+nodes() {
+	local program package missing=()
+	for program in kube-scheduler kubelet kube-proxy; do
+		from_conda "$program" kubernetes-server "$kubernetes_version"
+	done
+	from_conda coredns coredns $coredns_version
+	command -v dpkg-query >/dev/null || fail "the nodes need Debian's containerd, crun and containernetworking-plugins, and this is not Debian"
+	for package in containerd crun containernetworking-plugins conntrack iptables iproute2 procps; do
+		[[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+	echo "install-tools: installing ${missing[*]}" >&2
+	{ apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"; } >&2 ||
+		fail "apt did not install ${missing[*]}, which takes root"
+}
+
+# release COMMIT builds the binary of an earlier release, to upgrade from.
+release() {
+	[[ ! -x $tools/strata-$1 ]] || return 0
+	echo "install-tools: building strata $1" >&2
+	mkdir "$scratch/$1"
+	git archive "$1" | tar -x -C "$scratch/$1"
+	CGO_ENABLED=0 go -C "$scratch/$1" build -ldflags '-s -w' -o "$tools/strata-$1" ./cmd/strata
+}
+
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -120,6 +148,8 @@ for tool; do
 	etcd-*) old_etcd "${tool#etcd-}" ;;
 	kine-*) kine "${tool#kine-}" ;;
 	promtool) promtool ;;
-	*) fail "unknown tool '$tool': use etcd, etcdctl, etcdutl, kubectl, kube-apiserver, kube-controller-manager, helm3, helm4, golangci-lint, protoc, promtool, etcd-VERSION or kine-VERSION" ;;
+	nodes) nodes ;;
+	strata-*) release "${tool#strata-}" ;;
+	*) fail "unknown tool '$tool': use etcd, etcdctl, etcdutl, kubectl, kube-apiserver, kube-controller-manager, helm3, helm4, golangci-lint, protoc, promtool, nodes, etcd-VERSION, kine-VERSION or strata-COMMIT" ;;
 	esac
 done
