@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/warning"
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
@@ -102,7 +103,9 @@ func (j judge) ownVersion() (field.ErrorList, error) {
 // isStuck reports whether ratcheting refuses even the old object as it is, while that is invalid or being finalized.
 func (j judge) isStuck(s shown) bool {
 	finalizes := len(j.New.Hub.GetFinalizers()) < len(j.Old.Hub.GetFinalizers())
-	return len(s.Validate(j.ctx, s.old, s.old, j.Subresource)) > 0 && (finalizes || len(s.Validate(j.ctx, s.old, nil, "")) > 0)
+	// Ratcheting warns of what it excuses, and these are not the client's writes.
+	ctx := warning.WithWarningRecorder(j.ctx, nil)
+	return len(s.Validate(ctx, s.old, s.old, j.Subresource)) > 0 && (finalizes || len(s.Validate(ctx, s.old, nil, "")) > 0)
 }
 
 func (j judge) admissionEdits() (faults field.ErrorList, err error) {
