@@ -150,7 +150,8 @@ func (a *api) homes(parent int) (homes []int) {
 
 var verbs = slices.Concat(
 	slices.Repeat([]verb{apply}, 14), slices.Repeat([]verb{put, patch}, 5),
-	[]verb{recreate, store, store, migrate, retire, retire, changeDefault, rewriteRules, removeField, restoreFields, addVersion},
+	slices.Repeat([]verb{store, retire, restoreFields, addVersion}, 2),
+	[]verb{recreate, migrate, changeDefault, changeEnum, changeListType, rewriteRules, removeField},
 )
 
 func (d dice) operation(a *api) operation {

@@ -38,8 +38,6 @@ type step struct {
 	touched map[place]bool
 	// pruned has the places that an apply gave up and nobody else held.
 	pruned map[place]bool
-	// restored has the fields that new files bring back.
-	restored map[int]bool
 }
 
 func (s *step) set(p place, content value) {
@@ -110,6 +108,16 @@ func (s *step) remove(v int, p place) {
 			s.allow(q, value{})
 		}
 	}
+}
+
+// admits reports whether a version's schema has room for a place: for its field, and for the key of each item around it.
+func (a *api) admits(v int, p place) bool {
+	for ; p != ""; p = p.scope() {
+		if f, key := p.parts(); !a.has(v, f) || key.exists() && !a.shownAs(v, a.keyField(f), key).exists() {
+			return false
+		}
+	}
+	return true
 }
 
 // shownFact returns what a version makes of a value at a place whose parent it shows.
@@ -269,12 +277,7 @@ func (s *step) difference(class string, v int, want, got view) *Failure {
 // reveal prepares for files in which versions have fields that they lacked in the old ones.
 func (s *step) reveal(old *api) {
 	for _, v := range s.versions() {
-		isNew := func(p place) bool { return s.has(v, p.field()) && (!old.live[v] || !old.has(v, p.field())) }
-		for f := range s.fields {
-			if old.live[v] && !old.has(v, f) && s.has(v, f) {
-				s.restored[f] = true
-			}
-		}
+		isNew := func(p place) bool { return s.admits(v, p) && (!old.live[v] || !old.admits(v, p)) }
 		for p := range s.after.views[v].values {
 			if isNew(p) {
 				s.touched[p] = true
@@ -291,10 +294,13 @@ func (s *step) reveal(old *api) {
 	}
 }
 
-// conceal prepares for files in which versions lack fields that they showed.
+// conceal prepares for files in which versions lack fields or enum values that they showed.
 func (s *step) conceal() {
 	for _, v := range s.versions() {
-		for p := range s.before.views[v].values {
+		for p, shown := range s.before.views[v].values {
+			if s.has(v, p.field()) && !s.shownAs(v, p.field(), shown).exists() {
+				s.touched[p] = true
+			}
 			if !s.has(v, p.field()) && s.isWrapper(s.parent(v, p).field()) {
 				s.touched[s.parent(v, p)] = true
 			}

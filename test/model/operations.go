@@ -1,8 +1,6 @@
 package model
 
-import (
-	"slices"
-)
+import "slices"
 
 type verb int
 
@@ -21,6 +19,8 @@ const (
 	// retire retires a version, and then serves files without it.
 	retire
 	changeDefault
+	changeEnum
+	changeListType
 	rewriteRules
 	removeField
 	restoreFields
@@ -30,6 +30,7 @@ const (
 var verbNames = map[verb]string{
 	start: "the start", put: "a PUT", patch: "a patch", apply: "an apply", recreate: "a create",
 	store: "another storage version", migrate: "a migration", retire: "a retirement", changeDefault: "a changed default",
+	changeEnum: "a changed enum", changeListType: "a changed list type",
 	rewriteRules: "rewritten rules", removeField: "a field removed", restoreFields: "fields brought back", addVersion: "a new version",
 }
 
@@ -115,92 +116,10 @@ func (a *api) translated(manifest view, to int) view {
 		places = append(places, manifest.order[list]...)
 	}
 	for _, p := range append(places, manifest.places()...) {
-		expressible := a.has(to, p.field()) && !a.isWrapper(p.field())
-		for q := p; q != ""; q = q.scope() {
-			f, key := q.parts()
-			expressible = expressible && (!key.exists() || a.shownAs(to, a.keyField(f), key).exists())
-		}
+		expressible := a.admits(to, p) && !a.isWrapper(p.field())
 		if shown := a.shownAs(to, p.field(), manifest.values[p]); expressible && shown.exists() {
 			a.put(to, w, p, shown)
 		}
 	}
 	return w
-}
-
-// changed returns the API after an operation on its files, or nil if it does not apply.
-// v is a live version, and drawn the API as the case began.
-func (a *api) changed(op operation, v int, drawn *api) *api {
-	next, f := a.clone(), op.field
-	switch op.verb {
-	case retire:
-		// The files alone could not tell what a removed field was called once its other versions are gone.
-		if len(a.versions()) < 2 || a.lacksFieldInPart() {
-			return nil
-		}
-		next.live[v] = false
-		return next.rejoined(a.hub)
-	case changeDefault:
-		if field := a.fields[f]; field.kind != scalar || field.isKey || !a.has(v, f) {
-			return nil
-		}
-		if next.shape(v, f).fallback = a.sample(v, f, op.choice%3); next.shape(v, f).fallback == a.shape(v, f).fallback {
-			next.shape(v, f).fallback = value{}
-		}
-	case rewriteRules:
-		next.verbose, next.reversed = op.choice&1 == 1, uint(op.choice>>4)
-		for f := range next.fields {
-			next.fields[f].rewritten = op.choice&2 == 2
-		}
-		if op.choice&4 == 4 {
-			return next.rejoined(v)
-		}
-		return next.rejoined(none)
-	case removeField:
-		for _, w := range a.versions() {
-			if !a.fields[f].isKey && (w == v || op.choice&1 == 1) {
-				next.shape(w, f).removed = a.shape(w, f).has
-			}
-		}
-	case restoreFields:
-		for _, field := range next.fields {
-			for w := range field.at {
-				field.at[w].removed = false
-			}
-		}
-	case addVersion:
-		last := len(a.live) - 1
-		if drawn.live[last] || !slices.Equal(a.live, drawn.live) || a.lacksField() {
-			return nil
-		}
-		next.live[last] = true
-	}
-	return next.rejoined(a.hub)
-}
-
-// rejoined returns the API with steps that can express it, around the preferred hub if possible, or else nil.
-func (a *api) rejoined(preferred int) *api {
-	for _, a.hub = range append([]int{preferred, none}, a.versions()...) {
-		if a.expressible() {
-			return a
-		}
-	}
-	return nil
-}
-
-func (a *api) lacksField() bool {
-	return slices.ContainsFunc(a.fields, func(f field) bool { return slices.ContainsFunc(f.at, func(s shape) bool { return s.removed }) })
-}
-
-// lacksFieldInPart reports whether some versions have lost a field that others still have.
-func (a *api) lacksFieldInPart() bool {
-	for f := range a.fields {
-		var lost, kept bool
-		for _, v := range a.versions() {
-			lost, kept = lost || a.shape(v, f).has && !a.has(v, f), kept || a.has(v, f)
-		}
-		if lost && kept {
-			return true
-		}
-	}
-	return false
 }

@@ -56,7 +56,7 @@ func (a *api) isLeaf(v int, p place) bool {
 	return a.unit(v, p) == p && (p.isItem() || a.fields[p.field()].kind == scalar || a.isAtomicList(v, p.field()))
 }
 
-// readOwners reads managedFields. It leaves out the fields that the files have lost.
+// readOwners reads managedFields. It leaves out the fields and items that the files have no room for.
 func (a *api) readOwners(object map[string]any) (owners, error) {
 	metadata, _ := object["metadata"].(map[string]any)
 	entries, _ := metadata["managedFields"].([]any)
@@ -89,16 +89,22 @@ func (a *api) readFields(v int, parent place, fields map[string]any, owned map[p
 		if prefix, rest, _ := strings.Cut(element, ":"); prefix == "f" {
 			p = a.named(v, parent, rest)
 		} else if parent != "" && json.Unmarshal([]byte(rest), &key) == nil {
-			p, _ = a.itemOf(v, parent, key)
+			if item, err := a.itemOf(v, parent, key); err == nil {
+				p = item
+			}
 		}
 		if p == "" {
 			continue
 		}
 		inner, _ := content.(map[string]any)
-		if len(inner) == 0 || inner["."] != nil {
+		// As in Kubernetes, the owner of a part of a list owns all of it once the files make it atomic.
+		isAtomic := !p.isItem() && a.isAtomicList(v, p.field())
+		if len(inner) == 0 || inner["."] != nil || isAtomic {
 			owned[p] = true
 		}
-		a.readFields(v, p, inner, owned)
+		if !isAtomic {
+			a.readFields(v, p, inner, owned)
+		}
 	}
 }
 
@@ -127,14 +133,12 @@ func (s *step) checkOthers(writer manager, rewritten map[place]bool) (lost losse
 		}
 		v, had, has := m.version, s.before.owners[m], s.after.owners[m]
 		for _, p := range slices.Sorted(maps.Keys(has)) {
-			// Open: whether the owner of a field comes back with it.
-			if !had[p] && !s.restored[p.field()] {
+			if !had[p] {
 				return lost, failf("owner gained", "%s gained %s", m, s.describe(v, p))
 			}
 		}
 		for _, p := range slices.Sorted(maps.Keys(had)) {
 			switch changed := s.changed(v, p); {
-			case !s.has(v, p.field()):
 			case !s.isLeaf(v, p):
 				lost.possible = lost.possible || changed
 			case changed && has[p] && s.writer != none:

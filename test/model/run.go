@@ -128,6 +128,11 @@ func (r *run) deploy(next *api, what string) *Failure {
 	if failure := r.serve(next, what); failure != nil {
 		return failure
 	}
+	// The same entries must be there afterwards, but new files may give them another meaning.
+	var err error
+	if r.seen.owners, err = next.readOwners(r.seen.objects[old.versions()[0]]); err != nil {
+		return failf("owners", "%v", err)
+	}
 	return r.checkUnchanged(old)
 }
 
@@ -190,7 +195,7 @@ func (r *run) check(writer int, sent view, change func(*step), checkOwners func(
 	after, failure := r.observe()
 	if failure == nil {
 		s := &step{api: r.api, facts: r.facts, before: r.seen, after: after, writer: writer,
-			touched: map[place]bool{}, pruned: map[place]bool{}, restored: map[int]bool{}}
+			touched: map[place]bool{}, pruned: map[place]bool{}}
 		change(s)
 		if failure = s.checkViews(); failure == nil {
 			failure = s.checkOrder(sent)
