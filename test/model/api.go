@@ -218,8 +218,8 @@ func (a *api) expressible() bool {
 			if !a.has(v, f) {
 				continue
 			}
-			// Only the keys of a list can hide an item.
-			if field.isKey && field.flavour == enumFlavour && !a.hasKeys(f-1) {
+			// An atomic list would show an item without its key, and the model knows items by their keys.
+			if field.isKey && field.flavour == enumFlavour && a.isAtomicList(v, f-1) && slices.Contains(a.shape(v, f).enum[:], "") {
 				return false
 			}
 			for _, w := range live[i+1:] {

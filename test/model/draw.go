@@ -114,9 +114,9 @@ func (d dice) evolve(a *api, added field, stem string, parent int) {
 			s.granular = !s.granular
 		}
 		if added.flavour == enumFlavour {
-			certain := d.IntN(len(enumNames))
+			certain, hasAll := d.IntN(len(enumNames)), added.isKey && a.isAtomicList(v, parent)
 			for i := range enumNames {
-				if s.enum[i] = ""; i != certain && d.percent(25) {
+				if s.enum[i] = ""; i != certain && !hasAll && d.percent(25) {
 					continue
 				}
 				if previous.has && s.has && previous.enum[i] != "" && d.percent(12) {

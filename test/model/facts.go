@@ -13,10 +13,17 @@ type facts struct {
 	open map[place][]value
 	// defaults has every value that some version has shown at a place for want of a fact.
 	defaults map[place][]value
+	// replaced has the defaults that new files have changed or removed.
+	replaced map[replacedDefault]bool
+}
+
+type replacedDefault struct {
+	field int
+	value value
 }
 
 func newFacts() *facts {
-	return &facts{values: map[place]value{}, open: map[place][]value{}, defaults: map[place][]value{}}
+	return &facts{values: map[place]value{}, open: map[place][]value{}, defaults: map[place][]value{}, replaced: map[replacedDefault]bool{}}
 }
 
 // observation is all that clients can see of the object.
@@ -139,11 +146,22 @@ func (s *step) fallback(v int, p place) value {
 	switch {
 	case !s.touched[p] && wasDefault:
 		return shown
-	// Open: a former default may outlast a change that this version cannot see, or its field's absence from the files.
-	case s.touched[p] && slices.Contains(s.facts.defaults[p], observed) && (observed == shown || s.writer == none && !shown.exists() && current.exists()):
+	// Open: a former default may outlast a change that this version cannot see.
+	case s.touched[p] && wasDefault && observed == shown:
+		return observed
+	// Open: a version that gains a field may take a former default for a value.
+	case s.touched[p] && s.writer == none && !shown.exists() && s.isFormerDefault(v, p, observed):
 		return observed
 	}
 	return current
+}
+
+// isFormerDefault reports whether a version shows a value as it would some default that the files no longer give.
+func (s *step) isFormerDefault(v int, p place, observed value) bool {
+	f := p.field()
+	return observed.exists() && slices.ContainsFunc(s.facts.defaults[p], func(former value) bool {
+		return s.shownAs(v, f, former) == observed && s.facts.replaced[replacedDefault{f, former}]
+	})
 }
 
 // settle narrows each open place to the values that agree with all views.
@@ -276,6 +294,13 @@ func (s *step) difference(class string, v int, want, got view) *Failure {
 
 // reveal prepares for files in which versions have fields that they lacked in the old ones.
 func (s *step) reveal(old *api) {
+	for f, field := range old.fields {
+		for v, was := range field.at {
+			if was.fallback != s.shape(v, f).fallback {
+				s.facts.replaced[replacedDefault{f, was.fallback}] = true
+			}
+		}
+	}
 	for _, v := range s.versions() {
 		isNew := func(p place) bool { return s.admits(v, p) && (!old.live[v] || !old.admits(v, p)) }
 		for p := range s.after.views[v].values {

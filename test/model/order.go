@@ -9,34 +9,60 @@ func common(items, others []place) []place {
 
 func sameOrder(one, other []place) bool { return slices.Equal(common(one, other), common(other, one)) }
 
-// checkOrder holds the items of each list to one order at all versions, which only a write of that list changes.
-// Open: where hidden items stand among those that such a write sends.
+// checkOrder compares the order of each list's items, at each version, with what docs/rules.md says of it.
 func (s *step) checkOrder(sent view) *Failure {
 	for _, v := range s.versions() {
 		for _, list := range s.after.views[v].places() {
-			items, old := s.after.views[v].order[list], s.before.views[v].order[list]
+			items := s.after.views[v].order[list]
 			if len(items) < 2 {
 				continue
 			}
-			for _, w := range s.versions() {
-				if !sameOrder(items, s.after.views[w].order[list]) {
-					return failf("order", "%s and %s order %s differently", versionName(v), versionName(w), s.describe(v, list))
-				}
+			if want := s.expectedOrder(v, list, sent); !sameOrder(items, want) {
+				return failf("order", "%s of %s has the order %v, want %v", s.describe(v, list), versionName(v), items, want)
 			}
-			if v == s.writer && !sameOrder(items, sent.order[list]) {
-				return failf("order", "%s of %s is not in the order that was sent", s.describe(v, list), versionName(v))
-			}
-			if s.writer != none {
-				if written := s.after.views[s.writer].order[list]; !sameOrder(written, s.before.views[s.writer].order[list]) {
-					old = slices.DeleteFunc(slices.Clone(old), func(item place) bool { return slices.Contains(written, item) })
-				}
-			}
-			if !sameOrder(items, old) {
-				return failf("order", "%s of %s changed the order of items that nobody reordered", s.describe(v, list), versionName(v))
+			if s.writer == none && !s.hasOrderOfAnother(list, items) {
+				return failf("order", "%s of %s has an order that no version had", s.describe(v, list), versionName(v))
 			}
 		}
 	}
 	return nil
+}
+
+// expectedOrder returns items in the order that a version must keep. It may have others, and lack some.
+func (s *step) expectedOrder(v int, list place, sent view) []place {
+	old := s.before.views[v].order[list]
+	if s.writer == none {
+		return old
+	}
+	if v == s.writer {
+		// Open: where an apply puts the items that it does not name.
+		return sent.order[list]
+	}
+	shown, written := s.before.views[s.writer].order[list], s.after.views[s.writer].order[list]
+	if slices.Equal(common(shown, old), common(written, s.after.views[v].order[list])) {
+		return old
+	}
+	// A hidden item stays behind the nearest item before it that both versions show.
+	var anchor place
+	behind := map[place][]place{}
+	for _, item := range old {
+		if slices.Contains(written, item) {
+			anchor = item
+		} else if !slices.Contains(shown, item) {
+			behind[anchor] = append(behind[anchor], item)
+		}
+	}
+	want := behind[""]
+	for _, item := range written {
+		want = append(append(want, item), behind[item]...)
+	}
+	return want
+}
+
+// hasOrderOfAnother reports whether items are in the order of some version that showed them all, if any did.
+func (s *step) hasOrderOfAnother(list place, items []place) bool {
+	showedAll := slices.DeleteFunc(slices.Clone(s.before.views), func(w view) bool { return len(common(items, w.order[list])) < len(items) })
+	return len(showedAll) == 0 || slices.ContainsFunc(showedAll, func(w view) bool { return sameOrder(items, w.order[list]) })
 }
 
 // inDoubt reports whether a write leaves open which item of a list without keys is
