@@ -33,6 +33,11 @@ func TestAVersionInBetweenChangesNothing(t *testing.T) {
 			v1 == e: {host: g, port: 80}
 			v1 <- e: {host: h, port: 80}
 			v3 == e: {host: h, port: 80}`},
+		{"two defaults hide no items", []string{"m: {$map: string, $default: {b: z}}", "m: {$is: [{k: string, v: string}], $default: [{k: a, v: i}, {k: b, v: j}]}", "m: [{k: string, v: string}]"},
+			[]string{"from: .spec.m, to: .spec.m, convert: MapToList, key: k, value: v"}, `
+			v3 <-
+			v1 <- m: {a: p}
+			v2 == m: [{k: a, v: p}]`},
 		{"a parent that the writer never saw stays", []string{"t: integer", "r: {s: integer}", "r: {s: integer, m: integer}"}, []string{"from: .spec.t, to: .spec.r.s"}, `
 			v3 <- r: {s: 1, m: 2}
 			v1 <-

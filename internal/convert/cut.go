@@ -44,7 +44,7 @@ func (s *shape) split(value any, old *shape, elsewhere []any) (view any, rest *c
 		case slices.ContainsFunc(elsewhere, func(draft any) bool { return old.gives(draft, value) }):
 			return absent, nil
 		case s == nil || value == nil:
-			return absent, &carrier.Patch{Op: carrier.Hidden, Value: value}
+			return absent, old.notGiven(value, elsewhere)
 		}
 		return value, nil
 	}
@@ -89,6 +89,21 @@ func (s *shape) splitItems(value []any, old *shape, elsewhere []any) (view any, 
 		rest.IDs = s.identify(items)
 	}
 	return items, rest
+}
+
+// notGiven returns a patch with the parts of a value that none of the drafts holds.
+// The other parts come back from their versions, with any edits that they have had since.
+func (s *shape) notGiven(value any, drafts []any) *carrier.Patch {
+	given := absent
+	for _, draft := range drafts {
+		given = new(gainer).gain(offer{base: absent, next: draft, chosen: absent, shape: s}, given, absent)
+	}
+	if given != absent {
+		if p := s.diff(given, s.conform(given), value); p == nil || p.Op == "" {
+			return p
+		}
+	}
+	return &carrier.Patch{Op: carrier.Hidden, Value: value}
 }
 
 // gives reports whether a draft holds all of a value, apart from its spelling.

@@ -24,8 +24,10 @@ func (w witness) refutes(s *shape) bool {
 
 // withoutDefaults returns view without each default that a witness refutes.
 func (s *shape) withoutDefaults(view any, witnesses []witness) any {
-	witnesses = slices.DeleteFunc(slices.Clone(witnesses), func(w witness) bool { return equal(w.expected, w.actual) })
-	if s == nil || len(witnesses) == 0 {
+	if s == nil || !s.hasDefaults(true) {
+		return view
+	}
+	if witnesses = slices.DeleteFunc(slices.Clone(witnesses), func(w witness) bool { return equal(w.expected, w.actual) }); len(witnesses) == 0 {
 		return view
 	}
 	switch view := view.(type) {
@@ -89,7 +91,18 @@ func (s *shape) draftsOf(draft any, view []any) []any {
 
 // writtenValues returns each view without the defaults that another refutes. A version may have no view.
 func (c *Converter) writtenValues(views []Content, meta *metav1.ObjectMeta) []Content {
-	written := slices.Clone(views)
+	written := make([]Content, len(views))
+	for _, v := range c.versions {
+		written[v.index] = c.writtenAt(v, views, meta)
+	}
+	return written
+}
+
+func (c *Converter) writtenAt(v *version, views []Content, meta *metav1.ObjectMeta) Content {
+	view := views[v.index]
+	if view == nil || equalFields(v.shape.withoutAnyDefault(view), view) {
+		return view
+	}
 	// draftsFrom converts one view alone, with no help from the others.
 	draftsFrom := func(v *version, view Content) walk {
 		alone := newWalk(make([]Content, len(views)), meta)
@@ -97,21 +110,14 @@ func (c *Converter) writtenValues(views []Content, meta *metav1.ObjectMeta) []Co
 		alone.derive(v)
 		return alone
 	}
-	for _, v := range c.versions {
-		view := views[v.index]
-		if view == nil || equalFields(v.shape.withoutAnyDefault(view), view) {
-			continue
+	var witnesses []witness
+	for i, expected := range draftsFrom(v, view).views {
+		if other := c.versions[i]; views[i] != nil && !equalFields(expected, views[i]) {
+			witnesses = append(witnesses, witness{
+				expected: draftsFrom(other, expected).arrivals[v.index].draft,
+				actual:   draftsFrom(other, views[i]).arrivals[v.index].draft,
+			})
 		}
-		var witnesses []witness
-		for i, expected := range draftsFrom(v, view).views {
-			if other := c.versions[i]; views[i] != nil && !equalFields(expected, views[i]) {
-				witnesses = append(witnesses, witness{
-					expected: draftsFrom(other, expected).arrivals[v.index].draft,
-					actual:   draftsFrom(other, views[i]).arrivals[v.index].draft,
-				})
-			}
-		}
-		written[v.index] = v.shape.withoutDefaults(view, witnesses).(Content)
 	}
-	return written
+	return v.shape.withoutDefaults(view, witnesses).(Content)
 }

@@ -74,3 +74,18 @@ func TestKeptFieldsReturnToTheirItems(t *testing.T) {
 	w = must(throughStorage(play(t, older, w, "v1 <- l: [{k: c}, {k: a}]"), "v1", both))
 	play(t, both, w, "v2 == l: [{k: c, h: m}, {k: a, h: i}]")
 }
+
+func TestKeptPartsJoinThoseThatAnotherVersionStillShows(t *testing.T) {
+	const wide, narrow = "l: [{$is: string, $enum: [A, B, C]}]", "l: [{$is: string, $enum: [B, C]}]"
+	both, without := withRules(t, []string{wide, narrow}), withRules(t, []string{"a: string", narrow})
+	w := must(throughStorage(create(both, "v1", "l: [A, B]"), "v1", without))
+	w = must(throughStorage(play(t, without, w, "v2 <- l: [C]"), "v2", both))
+	play(t, both, w, "v1 == l: [A, C]")
+}
+
+func TestAStatedDefaultIsAValue(t *testing.T) {
+	c := withRules(t, []string{"f: {$is: string, $default: Red}, g: {$is: integer, $default: 1}", "f: {$is: string, $default: Green}, g: integer", "f: string"})
+	w := create(c, "v3", "").Affirm("v1", inSpec("f: Red"))
+	checkLossless(t, w)
+	play(t, c, w, "v1 == f: Red, g: 1\nv2 == f: Red\nv3 == f: Red")
+}

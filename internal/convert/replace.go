@@ -14,8 +14,9 @@ import (
 // The errors have that version's paths, and come with no Whole.
 func (w *Whole) Replace(version string, content Content, meta *metav1.ObjectMeta) (*Whole, field.ErrorList) {
 	replaced := w.converter.newWhole(w.converter.version(version), content, meta)
+	before, _ := w.withoutUnwritten(replaced.origin, unwrittenFilter{other: replaced.content})
 	var errs field.ErrorList
-	replaced.views, replaced.failures, errs = w.converter.spread(w.allViews(), w.meta, replaced.origin, replaced.content, replaced.meta)
+	replaced.views, replaced.failures, errs = w.converter.spread(before, w.meta, replaced.origin, replaced.content, replaced.meta)
 	if len(errs) > 0 {
 		return nil, errs
 	}

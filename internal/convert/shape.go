@@ -2,6 +2,7 @@ package convert
 
 import (
 	"hash/maphash"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -27,6 +28,8 @@ type shape struct {
 	others, items *shape
 	// defaulted names the fields that have a default.
 	defaulted []string
+	// These say which sorts of default there are at any depth.
+	defaultsScalar, defaultsComposite bool
 
 	// listKeys are the schema's own keys. identity may also come from another version or from a rule.
 	listKeys []string
@@ -119,8 +122,18 @@ func newShape(schema *structuralschema.Structural, open bool) *shape {
 	if schema.Default.Object != nil {
 		s.preset, _ = s.admit(schema.Default.Object)
 	}
+	s.noteDefaults()
 	s.hash = s.computeHash()
 	return s
+}
+
+func (s *shape) noteDefaults() {
+	s.defaultsScalar, s.defaultsComposite = isScalar(s.preset), s.preset != nil && !isScalar(s.preset)
+	for _, child := range append(slices.Collect(maps.Values(s.fields)), s.items, s.others) {
+		if child != nil {
+			s.defaultsScalar, s.defaultsComposite = s.defaultsScalar || child.defaultsScalar, s.defaultsComposite || child.defaultsComposite
+		}
+	}
 }
 
 func (s *shape) addFields(schema *structuralschema.Structural) {

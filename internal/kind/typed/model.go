@@ -142,3 +142,8 @@ func sameFields(a, b kind.Object, counts func(name string) bool) bool {
 	}
 	return true
 }
+
+// Affirm has nothing to do, as a default is in the hub like any value.
+func (m *Model) Affirm(hub kind.Object, _ string, _ map[string]any) (kind.Object, error) {
+	return hub, nil
+}
