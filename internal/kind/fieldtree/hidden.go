@@ -49,6 +49,20 @@ func (o *Object) SameAt(other, version string, f *Field) ([]*Field, error) {
 	return r.same[f], nil
 }
 
+// HasMoreItemsAt reports whether another version shows an item of a granular list that the list's own version hides.
+// It is false across a step in Go.
+func (o *Object) HasMoreItemsAt(other, version string, list *Field) (bool, error) {
+	r, err := o.relation(version, other)
+	if err != nil {
+		return false, err
+	}
+	// The items of a computed list can only be counted.
+	return r.incomplete[list] || slices.ContainsFunc(r.same[list], func(there *Field) bool {
+		items, _ := there.Value.([]any)
+		return len(items) > len(list.Children)
+	}), nil
+}
+
 // PartlyShownAt returns the atomic lists and maps among fields that lose some of
 // their content at another version, if its carriers are left behind.
 func (o *Object) PartlyShownAt(other, version string, fields []*Field) ([]*Field, error) {

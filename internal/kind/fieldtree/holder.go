@@ -84,6 +84,14 @@ func (h *Holder) Values(values []*Field) []*Field {
 		h.valuesByProbe)
 }
 
+// ValuesOrAround is Values, and adds the atomic lists and maps in which the rules put a held field that their version hides.
+func (h *Holder) ValuesOrAround(values []*Field) []*Field {
+	held := h.Values(values)
+	return append(held, Only(Except(values, held), func(f *Field) bool {
+		return f.IsComposite() && !h.relation.unknown[f] && h.aroundHeld()[f]
+	})...)
+}
+
 // valuesByProbe takes two values for the same field if a change to either changes
 // the other. One direction would not do, as a change may take unrelated fields
 // with it: those in a struct that depends on it, or in an item that it names.
@@ -193,12 +201,4 @@ func (h *Holder) itemsByRelation() fieldSet {
 		}
 	}
 	return found
-}
-
-// HoldsHiddenItems reports whether a list has held items that its own version does not show.
-func (h *Holder) HoldsHiddenItems(list *Field) bool {
-	r := h.relation
-	return slices.ContainsFunc(r.same[list], func(other *Field) bool {
-		return slices.ContainsFunc(other.Children, func(item *Field) bool { return h.held[item] && !r.hasPartner(item) && !r.unknown[item] })
-	})
 }

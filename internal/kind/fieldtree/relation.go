@@ -16,6 +16,8 @@ type relation struct {
 	around map[*Field]*Field
 	// unknown has the fields that code computes, which may have partners that only a probe finds.
 	unknown map[*Field]bool
+	// incomplete has the lists of which the other version shows an item that their own does not.
+	incomplete fieldSet
 	// probes has one for each direction, under the version that it edits.
 	probes map[string]*probe
 }
@@ -34,7 +36,7 @@ func (o *Object) relation(a, b string) (*relation, error) {
 		return nil, err
 	}
 	r := &relation{
-		same: map[*Field][]*Field{}, around: map[*Field]*Field{}, unknown: map[*Field]bool{},
+		same: map[*Field][]*Field{}, around: map[*Field]*Field{}, unknown: map[*Field]bool{}, incomplete: fieldSet{},
 		probes: map[string]*probe{a: newProbe(o, a, b, here, there), b: newProbe(o, b, a, there, here)},
 	}
 	if route := o.Kind.Route(a, b); route.InGo() {
@@ -68,6 +70,8 @@ func (r *relation) addRules(route fieldmap.Route, p *probe) {
 			}
 			if m.Outcome == fieldmap.Unknown {
 				r.unknown[f] = true
+			} else if other.list != nil {
+				r.incomplete[other] = true
 			}
 			return len(f.Children) > 0 || m.RulesBeneath
 		}
@@ -76,7 +80,7 @@ func (r *relation) addRules(route fieldmap.Route, p *probe) {
 			r.unknown[f], p.computed[f] = r.unknown[f] || len(f.Children) == 0, other
 		}
 		// The parts of a value that is whole at both versions are of no interest.
-		return len(f.Children) > 0 || len(other.Children) > 0 || m.RulesBeneath
+		return len(f.Children) > 0 || len(other.Children) > 0 || other.list != nil || m.RulesBeneath
 	})
 }
 

@@ -27,8 +27,8 @@ type decision struct {
 	// goes has the fields that are not known to be held, and heldBy the others.
 	goes   map[*fieldtree.Field]bool
 	heldBy map[*fieldtree.Field]*fieldtree.Holder
-	// hiding has the lists that hide items which must stay, and so must not go when they lose their last visible one.
-	hiding []*fieldtree.Field
+	// emptied has the lists that stay although all their items go.
+	emptied []*fieldtree.Field
 }
 
 // decide adds to p.removed those of the given fields that nobody holds.
@@ -62,7 +62,13 @@ func (p *pruning) decide(version string, givenUp *fieldpath.Set) (*decision, err
 	if err := d.spareWhatIsHeld(claim); err != nil {
 		return nil, err
 	}
+	if err := d.spareClaimedParents(p.claim); err != nil {
+		return nil, err
+	}
 	if err := d.spareOrphans(); err != nil {
+		return nil, err
+	}
+	if err := d.spareEmptiedLists(view); err != nil {
 		return nil, err
 	}
 	p.removed[version] = p.removed[version].with(d.removal())
@@ -122,7 +128,7 @@ func (d *decision) spareWhatIsHeld(claim *fieldtree.Holder) error {
 		}
 	}
 	for _, holder := range d.holders {
-		held := holder.Values(d.undecided(fieldtree.WithRole(d.fields, fieldtree.RoleValue)))
+		held := holder.ValuesOrAround(d.undecided(fieldtree.WithRole(d.fields, fieldtree.RoleValue)))
 		if d.spare(holder, held...); holder != claim {
 			continue
 		}
@@ -144,36 +150,52 @@ func (d *decision) spareWhatIsHeld(claim *fieldtree.Holder) error {
 			}
 		}
 	}
-	for _, holder := range d.holders {
-		lists := fieldtree.Only(fieldtree.WithRole(d.fields, fieldtree.RoleParent), holder.HoldsHiddenItems)
-		d.hiding = append(d.hiding, lists...)
-	}
 	return d.spareRequiredFields()
+}
+
+// spareClaimedParents keeps the parents in which the applier now states something
+// at another version, even if all of that is new. What nobody owns in them then
+// stays, as it does within one version.
+func (d *decision) spareClaimedParents(claim fieldtree.Holding) error {
+	parents := d.undecided(fieldtree.WithRole(d.fields, fieldtree.RoleParent))
+	if claim.Version == d.version || len(parents) == 0 {
+		return nil
+	}
+	view, err := d.live.Tree(claim.Version)
+	if err != nil {
+		return err
+	}
+	around := claim.Owned.EnsureNamedFieldsAreMembers(view.Typed.Schema(), view.Typed.TypeRef()).Difference(claim.Owned)
+	holder, err := d.live.Holder(d.version, fieldtree.Holding{Version: claim.Version, Owned: besides(around, parents)})
+	if err != nil {
+		return err
+	}
+	for _, level := range fieldtree.ByDepth(parents) {
+		d.spare(nil, holder.SameParents(level)...)
+	}
+	return nil
 }
 
 // removal returns what goes.
 func (d *decision) removal() removal {
 	return removal{
 		fields:  fieldtree.PathsOf(fieldtree.Only(d.fields, func(f *fieldtree.Field) bool { return d.goes[f] })),
-		emptied: fieldtree.PathsOf(fieldtree.Only(d.hiding, func(list *fieldtree.Field) bool { return isList(list) && !d.goes[list] && d.isEmptied(list) })),
+		emptied: fieldtree.PathsOf(d.emptied),
 	}
-}
-
-func isList(f *fieldtree.Field) bool {
-	_, isList := f.Value.([]any)
-	return isList
 }
 
 // undecided returns the fields that still go, but not merely with an item around them.
 func (d *decision) undecided(fields []*fieldtree.Field) []*fieldtree.Field {
-	return fieldtree.Only(fields, func(f *fieldtree.Field) bool {
-		for outer := f.Parent; outer != nil; outer = outer.Parent {
-			if outer.Role == fieldtree.RoleItem && d.goes[outer] {
-				return false
-			}
+	return fieldtree.Only(fields, func(f *fieldtree.Field) bool { return d.goes[f] && !f.InMetadata() && !d.goesWithAnItem(f) })
+}
+
+func (d *decision) goesWithAnItem(f *fieldtree.Field) bool {
+	for outer := f.Parent; outer != nil; outer = outer.Parent {
+		if outer.Role == fieldtree.RoleItem && d.goes[outer] {
+			return true
 		}
-		return d.goes[f] && !f.InMetadata()
-	})
+	}
+	return false
 }
 
 // spare keeps fields, and the parents that they lie in.

@@ -15,22 +15,15 @@ import (
 // n, the list would go with its last owned item, as it rightly does where only
 // defaults are left in it. But at one version A would still own a and b, so they stay.
 func (d *decision) spareOrphans() error {
-	var going, lists, unowned []*fieldtree.Field
+	var going, unowned []*fieldtree.Field
 	for _, f := range d.undecided(d.fields) {
 		if f.Role != fieldtree.RoleParent {
 			going = append(going, f)
 			continue
 		}
-		if isList(f) {
-			lists = append(lists, f)
-		}
 		unowned = append(unowned, fieldtree.Only(f.Children, func(child *fieldtree.Field) bool { return !d.goes[child] && !isDefault(d.live, d.version, child) })...)
 	}
-	others := slices.DeleteFunc(d.live.Kind.VersionNames(), func(version string) bool { return version == d.version })
-	if err := d.spareUnowned(unowned, going, others); err != nil {
-		return err
-	}
-	return d.spareHiddenItems(lists, others)
+	return d.spareUnowned(unowned, going, d.otherVersions())
 }
 
 // spareUnowned keeps those of some unowned fields that are, at another version, in one value with a field that goes.
@@ -97,32 +90,6 @@ func isDefault(o *fieldtree.Object, version string, f *fieldtree.Field) bool {
 	return schemaDefault != nil && fmt.Sprint(schemaDefault) == fmt.Sprint(f.Value)
 }
 
-// spareHiddenItems keeps the lists that are atomic at another version, and have more items there.
-func (d *decision) spareHiddenItems(lists []*fieldtree.Field, others []string) error {
-	if len(lists) == 0 {
-		return nil
-	}
-	if hides, err := d.live.HidesSomething(d.version); err != nil || !hides {
-		return err
-	}
-	for _, other := range others {
-		// Only rules tell which list is which without a search.
-		if d.live.Kind.Route(d.version, other).InGo() {
-			continue
-		}
-		for _, list := range lists {
-			same, err := d.live.SameAt(other, d.version, list)
-			if err != nil {
-				return err
-			}
-			if slices.ContainsFunc(same, func(there *fieldtree.Field) bool {
-				items, _ := there.Value.([]any)
-				return there.Role == fieldtree.RoleValue && len(items) > len(list.Children)
-			}) {
-				d.spare(nil, list)
-				d.hiding = append(d.hiding, list)
-			}
-		}
-	}
-	return nil
+func (d *decision) otherVersions() []string {
+	return slices.DeleteFunc(d.live.Kind.VersionNames(), func(version string) bool { return version == d.version })
 }

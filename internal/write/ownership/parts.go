@@ -15,7 +15,7 @@ func (p *pruning) decideOnParts(d *decision) error {
 	staying := fieldtree.Only(fieldtree.WithRole(d.fields, fieldtree.RoleValue), func(f *fieldtree.Field) bool { return d.heldBy[f] != nil })
 	heldAt := map[string][]*fieldtree.Field{}
 	for _, holder := range d.holders {
-		shared := holder.Values(staying)
+		shared := holder.ValuesOrAround(staying)
 		if len(shared) == 0 {
 			continue
 		}
@@ -42,7 +42,9 @@ func (p *pruning) unheldParts(shared []*fieldtree.Field, h fieldtree.Holding) (*
 		return nil, err
 	}
 	candidates := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool { return !h.Owned.Has(f.Path) && !f.InMetadata() })
-	parts := c.Values(fieldtree.WithRole(candidates, fieldtree.RoleValue))
+	parts := c.Values(fieldtree.Only(candidates, func(f *fieldtree.Field) bool {
+		return f.Role == fieldtree.RoleValue || f.Role == fieldtree.RoleParent && len(f.Children) == 0
+	}))
 	for _, items := range fieldtree.ByDepth(fieldtree.WithRole(candidates, fieldtree.RoleItem)) {
 		parts = append(parts, c.PartItems(items)...)
 	}

@@ -82,10 +82,44 @@ func TestWithdrawingAPartLeavesTheRestOfAnAtomicValue(t *testing.T) {
 }
 
 func TestAListStaysForItemsThatItsVersionHides(t *testing.T) {
-	runScenarios(t, kindOf(t, "", "verbs: "+setOf("{type: string, enum: [get]}"), "verbs: "+setOf(text)), map[string]scenario{
-		"another manager's": {
-			steps: []step{apply("a", v1, "spec: {verbs: [get]}"), apply("b", v2, "spec: {verbs: [delete]}"), apply("a", v1, "")},
-			want:  map[string]string{v2: "spec: {verbs: [delete]}"},
+	lists := map[string]func(string) string{"a set": setOf, "an atomic list": atomicList}
+	for name, listOf := range lists {
+		for otherName, otherListOf := range lists {
+			k := kindOf(t, "", "verbs: "+listOf("{type: string, enum: [get]}"), "verbs: "+otherListOf("{type: string, enum: [delete]}"))
+			runScenarios(t, k, map[string]scenario{
+				name + " beside " + otherName: {
+					steps: []step{apply("b", v2, "spec: {verbs: [delete]}"), apply("a", v1, "spec: {verbs: [get]}"), apply("a", v1, "")},
+					want:  map[string]string{v1: "spec: {verbs: []}", v2: "spec: {verbs: [delete]}"},
+				},
+			})
+		}
+	}
+}
+
+func TestAnAtomicObjectStaysForAFieldThatItsVersionHides(t *testing.T) {
+	runScenarios(t, kindOf(t, "", "f: "+atomicStruct(item), "f: "+structOf("name: "+text+", note: "+text)), map[string]scenario{
+		"and loses the rest": {
+			steps: []step{apply("a", v1, "spec: {f: {name: x, port: 1}}"), apply("b", v2, "spec: {f: {note: z}}"), apply("a", v1, "")},
+			want:  map[string]string{v1: "spec: {f: {}}", v2: "spec: {f: {note: z}}"},
+		},
+	})
+}
+
+func TestAParentThatAMovedManifestStillHasIsNotPruned(t *testing.T) {
+	runScenarios(t, kindOf(t, "", "name: "+text+", port: {type: integer, default: 80}", item+", note: "+text), map[string]scenario{
+		"so what nobody owns in it stays": {
+			steps: []step{apply("a", v1, "spec: {name: a}"), apply("a", v2, "spec: {note: b}")},
+			want:  map[string]string{v2: "spec: {note: b, port: 80}"},
+		},
+	})
+}
+
+func TestAnEmptyObjectInAnAtomicListIsPruned(t *testing.T) {
+	const fields = "name: " + text + ", options: {type: object}"
+	runScenarios(t, kindOf(t, "", "l: "+keyedList("name", fields), "l: "+atomicList(structOf(fields))), map[string]scenario{
+		"from an item that stays": {
+			steps: []step{apply("b", v1, "spec: {l: [{name: x}]}"), apply("a", v2, "spec: {l: [{name: x, options: {}}]}"), apply("a", v2, "")},
+			want:  map[string]string{v1: "spec: {l: [{name: x}]}"},
 		},
 	})
 }
