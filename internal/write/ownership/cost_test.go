@@ -42,17 +42,17 @@ func TestConversionsOfAnApply(t *testing.T) {
 	asList, asMap := "env: ["+variables(256, "{name: V%d, value: x}")+"]", "env: {"+variables(256, "V%d: x")+"}"
 	for name, c := range map[string]struct {
 		steps []step
-		// most bounds the whole write of the last step.
+		// most bounds the whole write of the last step, which also measures the view at each version.
 		most int
 	}{
-		"nothing is given up":                   {[]step{full, apply("a", v1, worker("image: b, command: [run]"))}, 4},
-		"all managers are at one version":       {[]step{full, apply("b", v1, "spec: {replicas: 2}"), apply("a", v1, worker("image: a"))}, 4},
-		"another version has a manager":         {[]step{full, apply("b", v1alpha1, "spec: {size: 2}"), apply("a", v1, worker("image: b, command: [run]"))}, 6},
-		"that manager has only the status":      {[]step{full, apply("b/status", v1alpha1, "status: {size: 2}"), apply("a", v1, worker("image: a"))}, 6},
-		"a field is given up beside it":         {[]step{full, apply("b", v1alpha1, "spec: {size: 2}"), apply("a", v1, worker("image: a"))}, 8},
-		"a manifest moves":                      {[]step{full, apply("a", v1alpha1, "spec: {image: a, command: [run]}")}, 24},
-		"256 variables move":                    {[]step{apply("a", v1, worker("image: a, "+asList)), apply("a", v1alpha1, "spec: {image: a, "+asMap+"}")}, 100},
-		"256 variables are given up but shared": {[]step{apply("a", v1alpha1, "spec: {image: a, "+asMap+"}"), apply("b", v1, worker(asList)), apply("a", v1alpha1, "spec: {image: a}")}, 100},
+		"nothing is given up":                   {[]step{full, apply("a", v1, worker("image: b, command: [run]"))}, 6},
+		"all managers are at one version":       {[]step{full, apply("b", v1, "spec: {replicas: 2}"), apply("a", v1, worker("image: a"))}, 6},
+		"another version has a manager":         {[]step{full, apply("b", v1alpha1, "spec: {size: 2}"), apply("a", v1, worker("image: b, command: [run]"))}, 7},
+		"that manager has only the status":      {[]step{full, apply("b/status", v1alpha1, "status: {size: 2}"), apply("a", v1, worker("image: a"))}, 7},
+		"a field is given up beside it":         {[]step{full, apply("b", v1alpha1, "spec: {size: 2}"), apply("a", v1, worker("image: a"))}, 9},
+		"a manifest moves":                      {[]step{full, apply("a", v1alpha1, "spec: {image: a, command: [run]}")}, 14},
+		"256 variables move":                    {[]step{apply("a", v1, worker("image: a, "+asList)), apply("a", v1alpha1, "spec: {image: a, "+asMap+"}")}, 14},
+		"256 variables are given up but shared": {[]step{apply("a", v1alpha1, "spec: {image: a, "+asMap+"}"), apply("b", v1, worker(asList)), apply("a", v1alpha1, "spec: {image: a}")}, 14},
 	} {
 		t.Run(name, func(t *testing.T) {
 			counted := *workerPools()

@@ -35,8 +35,8 @@ func TestConversionsOfAMove(t *testing.T) {
 		most     int
 	}{
 		"rules need only the two views": {pipelines(), patch("a", v1, "spec: {timeout: 10m, env: {X: x}, ports: ["+variables(64, "{name: p%d, port: 1}")+"]}"), v1, v3, 4},
-		"Go code that copies":           {workerPools(), apply("a", v1alpha1, "spec: {image: a, size: 2, env: {"+variables(64, "V%d: x")+"}}"), v1alpha1, v1, 12},
-		"and its creator":               {workerPools(), patch("a", v1alpha1, "spec: {image: a, size: 2, env: {"+variables(64, "V%d: x")+"}}"), v1alpha1, v1, 40},
+		"Go code that copies":           {workerPools(), apply("a", v1alpha1, "spec: {image: a, size: 2, env: {"+variables(64, "V%d: x")+"}}"), v1alpha1, v1, 6},
+		"and its creator":               {workerPools(), patch("a", v1alpha1, "spec: {image: a, size: 2, env: {"+variables(64, "V%d: x")+"}}"), v1alpha1, v1, 16},
 	} {
 		counted := *c.kind
 		count := &counter{Model: counted.Model}

@@ -1,7 +1,6 @@
 package ownership
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/strata/strata/internal/kind/fieldtree"
@@ -82,12 +81,6 @@ func (d *decision) isDefaultAnywhere(f *fieldtree.Field, others []string) (bool,
 		}
 	}
 	return isDefault(d.live, d.version, f), nil
-}
-
-// isDefault reports whether a field has the value that its schema would give it.
-func isDefault(o *fieldtree.Object, version string, f *fieldtree.Field) bool {
-	schemaDefault := o.SchemaAt(version, f.Path).Default
-	return schemaDefault != nil && fmt.Sprint(schemaDefault) == fmt.Sprint(f.Value)
 }
 
 func (d *decision) otherVersions() []string {

@@ -135,48 +135,8 @@ func (p *pruning) run() (result pruned, err error) {
 		return pruned{}, err
 	}
 	result.start = p.removed[p.next].with(removal{fields: defaults, emptied: fieldpath.NewSet()}).from(view)
-	result.base, err = p.withoutFallbacks(base)
+	result.base, err = p.affirmDefaults(base)
 	return result, err
-}
-
-// withoutFallbacks puts the old value back in each field that pruning at another
-// version has left to the next version's default. The apply then writes that
-// default, so that every version shows it, as when the field is pruned at next itself.
-func (p *pruning) withoutFallbacks(base *fieldtree.Object) (*fieldtree.Object, error) {
-	if base == p.live {
-		return base, nil
-	}
-	before, err := p.live.Tree(p.next)
-	if err != nil {
-		return nil, err
-	}
-	after, err := base.Tree(p.next)
-	if err != nil {
-		return nil, err
-	}
-	atDefault := map[string]*fieldtree.Field{}
-	for _, f := range fieldtree.WithRole(after.Fields, fieldtree.RoleValue) {
-		if f.Value != "" && isDefault(base, p.next, f) {
-			atDefault[f.String()] = f
-		}
-	}
-	if len(atDefault) == 0 {
-		return base, nil
-	}
-	oldValues := map[*fieldtree.Field]any{}
-	for _, old := range fieldtree.WithRole(before.Fields, fieldtree.RoleValue) {
-		if f := atDefault[old.String()]; f != nil && !isDefault(base, p.next, old) {
-			oldValues[f] = old.Value
-		}
-	}
-	if len(oldValues) == 0 {
-		return base, nil
-	}
-	view, err := base.Kind.FromTyped(after.Edited(oldValues), p.next)
-	if err != nil {
-		return nil, err
-	}
-	return base.Replaced(view, p.next)
 }
 
 // pruneBoth removes fields from a state, which then gets the version's defaults,
@@ -207,25 +167,4 @@ func viewWithout(s *fieldtree.Object, version string, fields removal) (kind.Obje
 		return nil, err
 	}
 	return s.Kind.FromTyped(fields.from(view), version)
-}
-
-// defaultsAt returns the fields of a version that hold nothing but another version's default.
-func defaultsAt(version string, defaulted, twin *fieldtree.Object) (*fieldpath.Set, error) {
-	if defaulted == twin {
-		return fieldpath.NewSet(), nil
-	}
-	view, err := defaulted.Tree(version)
-	if err != nil {
-		return nil, err
-	}
-	seen, err := newChange(twin.Kind, twin.Views, defaulted.Views).at(version)
-	if err != nil {
-		return nil, err
-	}
-	// A string or a list may be made up of several fields, of which only one is a default.
-	whole := fieldtree.Only(view.In(seen.Modified), func(f *fieldtree.Field) bool {
-		_, isText := f.Value.(string)
-		return !isText && !f.IsComposite() || fieldtree.IsSet(defaulted.SchemaAt(version, f.Path).Default)
-	})
-	return seen.Added.Union(fieldtree.PathsOf(whole)), nil
 }

@@ -175,6 +175,14 @@ func TestAPrunedFieldGetsTheAppliedVersionsDefaultAtEveryVersion(t *testing.T) {
 			steps: []step{apply("a", v2, "spec: {name: a, port: 1}"), apply("a", v1, "spec: {name: a}")},
 			want:  map[string]string{v1: "spec: {name: a, port: 80}", v2: "spec: {name: a, port: 80}"},
 		},
+		"if it had that value": {
+			steps: []step{apply("a", v2, "spec: {name: a, port: 80}"), apply("a", v1, "spec: {name: a}")},
+			want:  map[string]string{v2: "spec: {name: a, port: 80}"},
+		},
+		"but not one that was never set": {
+			steps: []step{apply("a", v2, "spec: {name: a}"), apply("a", v1, "spec: {}")},
+			want:  map[string]string{v1: "spec: {port: 80}", v2: "spec: {}"},
+		},
 	})
 }
 
