@@ -1,6 +1,9 @@
 package kind
 
 import (
+	"bytes"
+	"encoding/json"
+	"fmt"
 	"slices"
 
 	metatable "k8s.io/apimachinery/pkg/api/meta/table"
@@ -58,7 +61,10 @@ func NewTable(own []Column) Table {
 	table := Table{Cells: func(obj Object) ([]any, error) {
 		cells := make([]any, len(columns))
 		for i, column := range columns {
-			cells[i] = column.Value(obj)
+			var err error
+			if cells[i], err = plainCell(column.Value(obj)); err != nil {
+				return nil, fmt.Errorf("the column %s: %w", column.Definition.Name, err)
+			}
 		}
 		return cells, nil
 	}}
@@ -66,4 +72,22 @@ func NewTable(own []Column) Table {
 		table.Columns = append(table.Columns, column.Definition)
 	}
 	return table
+}
+
+// plainCell gives a cell one of the types that decoded JSON has. Copying a table,
+// as the audit log does, panics on any other, such as an int32.
+func plainCell(cell any) (any, error) {
+	switch cell.(type) {
+	case nil, string, bool, int64, float64:
+		return cell, nil
+	}
+	text, err := json.Marshal(cell)
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	var plain any
+	err = decoder.Decode(&plain)
+	return plain, err
 }

@@ -27,6 +27,13 @@ const (
 type key struct {
 	form            *form
 	namespace, name string
+	// managed tells a stored object from the copy without managedFields that an
+	// audit policy may have encoded, which has the same UID and revision.
+	managed bool
+}
+
+func keyOf(f *form, obj kind.Object) key {
+	return key{form: f, namespace: obj.GetNamespace(), name: obj.GetName(), managed: len(obj.GetManagedFields()) > 0}
 }
 
 type entry struct {
@@ -76,7 +83,7 @@ func (c *cache) load(f *form, hub kind.Object, now time.Time, encode func(*form,
 func (c *cache) get(f *form, obj kind.Object, now time.Time) (data encoded, held bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	element := c.entries[key{f, obj.GetNamespace(), obj.GetName()}]
+	element := c.entries[keyOf(f, obj)]
 	if element == nil {
 		return encoded{}, false
 	}
@@ -89,7 +96,7 @@ func (c *cache) get(f *form, obj kind.Object, now time.Time) (data encoded, held
 
 // put keeps data if there is room for it.
 func (c *cache) put(f *form, obj kind.Object, data encoded, now time.Time) {
-	e := &entry{key: key{f, obj.GetNamespace(), obj.GetName()}, uid: obj.GetUID(), revision: obj.GetResourceVersion(), data: data, used: now}
+	e := &entry{key: keyOf(f, obj), uid: obj.GetUID(), revision: obj.GetResourceVersion(), data: data, used: now}
 	if e.size() > c.budget {
 		return
 	}

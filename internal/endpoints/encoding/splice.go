@@ -10,6 +10,8 @@ import (
 	metainternalscheme "k8s.io/apimachinery/pkg/apis/meta/internalversion/scheme"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	auditinternal "k8s.io/apiserver/pkg/apis/audit"
+	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/endpoints/handlers/negotiation"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
 )
@@ -34,13 +36,18 @@ func withSplicedRows(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		first, others, _ := strings.Cut(req.Header.Get("Accept"), ",")
 		// With weights, the first choice may not be the one that is taken.
-		chosen := first == kubectlTable && !strings.Contains(others, "q=")
+		chosen := first == kubectlTable && !strings.Contains(others, "q=") && !auditsResponse(req)
 		if include := req.URL.Query().Get("includeObject"); chosen && (include == "" || include == string(metav1.IncludeMetadata)) && !wantsIndentation(req) {
 			s := &rowSplicer{ResponseWriter: w, marker: `"` + rand.Text() + `"`}
 			w, req = responsewriter.WrapForHTTP1Or2(s), req.WithContext(context.WithValue(req.Context(), splicerKey{}, s))
 		}
 		next.ServeHTTP(w, req)
 	})
+}
+
+// auditsResponse reports whether the audit log gets the table, which the handlers give it before any splicing.
+func auditsResponse(req *http.Request) bool {
+	return audit.AuditContextFrom(req.Context()).GetEventLevel().GreaterOrEqual(auditinternal.LevelRequestResponse)
 }
 
 // wantsIndentation asks the handlers' own negotiation, which goes by a parameter and by the user agent.
