@@ -7,13 +7,12 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
-// startingTime is how long the server's own wait for readiness goes unlogged.
+// startingTime is how long a server may take to become ready before that is logged.
+// Every start fails some checks at first, such as the one for the front proxy's CA.
 const startingTime = 15 * time.Second
 
 var failedCheck = regexp.MustCompile(`(?m)^\[-\](\S+) failed`)
@@ -22,6 +21,7 @@ var failedCheck = regexp.MustCompile(`(?m)^\[-\](\S+) failed`)
 // The answer withholds the reason, and the kubelet shows not even the name.
 func (s *instance) withUnreadyLog(next http.Handler) http.Handler {
 	var failing sync.Map
+	var wasReady atomic.Bool
 	started := time.Now()
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if req.URL.Path != "/readyz" || req.URL.Query().Has("exclude") {
@@ -30,10 +30,10 @@ func (s *instance) withUnreadyLog(next http.Handler) http.Handler {
 		}
 		answer := &keptAnswer{header: w.Header(), code: http.StatusOK}
 		next.ServeHTTP(answer, req)
-		caller, _ := request.UserFrom(req.Context())
 		if answer.code == http.StatusOK {
+			wasReady.Store(true)
 			failing.Clear()
-		} else if caller == nil || caller.GetName() != user.APIServerUser || time.Since(started) > startingTime {
+		} else if wasReady.Load() || time.Since(started) > startingTime {
 			for _, match := range failedCheck.FindAllStringSubmatch(answer.String(), -1) {
 				if _, logged := failing.LoadOrStore(match[1], nil); !logged && match[1] != "shutdown" {
 					s.log.Warn("Not ready", "check", match[1], "reason", reasonOf(next, req, match[1]))
