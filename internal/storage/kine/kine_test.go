@@ -40,6 +40,9 @@ func clients(t *testing.T, beforeWrite func(key string)) (plain, adapted *client
 				}
 				beforeWrite(string(txn.Compare[0].Key))
 			}
+			if read, ok := request.(*pb.RangeRequest); ok && read.KeysOnly {
+				t.Errorf("an older kine would refuse %v", read)
+			}
 			return next(ctx, method, request, reply, conn, options...)
 		})}
 	adapted = must(clientv3.New(config))
@@ -75,6 +78,17 @@ func TestTransactionsDoWhatEtcdsDo(t *testing.T) {
 		if got, want := run(adapted, "/adapted/"), run(plain, "/plain/"); got != want {
 			t.Fatalf("seed %d: got %s, want %s", seed, got, want)
 		}
+	}
+}
+
+func TestKeysAreReadWithoutAskingForKeysOnly(t *testing.T) {
+	plain, adapted := clients(t, func(string) {})
+	revision := must(plain.Put(t.Context(), "/servers/a", "value")).Header.Revision
+	// This is what a migration reads after a conflict.
+	read := clientv3.OpGet("/servers/", clientv3.WithPrefix(), clientv3.WithKeysOnly(), clientv3.WithMinCreateRev(revision))
+	kvs := must(adapted.Txn(t.Context()).Then(read).Commit()).Responses[0].GetResponseRange().Kvs
+	if len(kvs) != 1 || string(kvs[0].Key) != "/servers/a" || kvs[0].Value != nil {
+		t.Errorf("got %v", kvs)
 	}
 }
 

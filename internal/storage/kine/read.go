@@ -11,9 +11,20 @@ import (
 	"google.golang.org/grpc"
 )
 
-// Range sorts and filters by revision here. Only short lists are read that way.
+// Range leaves out the values here if only keys are asked for, as some releases of kine refuse to.
 func (k kv) Range(ctx context.Context, r *pb.RangeRequest, options ...grpc.CallOption) (*pb.RangeResponse, error) {
-	plain := &pb.RangeRequest{Key: r.Key, RangeEnd: r.RangeEnd, Revision: r.Revision, Limit: r.Limit, KeysOnly: r.KeysOnly, CountOnly: r.CountOnly}
+	response, err := k.rangeWithValues(ctx, r, options...)
+	if r.KeysOnly {
+		for _, kv := range response.GetKvs() {
+			kv.Value = nil
+		}
+	}
+	return response, err
+}
+
+// rangeWithValues sorts and filters by revision here. Only short lists are read that way.
+func (k kv) rangeWithValues(ctx context.Context, r *pb.RangeRequest, options ...grpc.CallOption) (*pb.RangeResponse, error) {
+	plain := &pb.RangeRequest{Key: r.Key, RangeEnd: r.RangeEnd, Revision: r.Revision, Limit: r.Limit, CountOnly: r.CountOnly}
 	// Older releases take every range for a folder.
 	if len(r.RangeEnd) == 0 || string(r.RangeEnd) == string(r.Key)+"\x00" {
 		plain.RangeEnd, plain.Limit = nil, 0
