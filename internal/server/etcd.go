@@ -17,7 +17,12 @@ func (s *instance) connectEtcd(ctx context.Context) error {
 			return err
 		}
 	}
-	client, err := storage.Dial(ctx, s.etcd.StorageConfig.Transport, layout.Prefix(s.etcd.StorageConfig.Prefix))
+	transport := s.etcd.StorageConfig.Transport
+	transport.TracerProvider = nil
+	if s.tracing.ConfigFile != "" {
+		transport.TracerProvider = s.config.TracerProvider
+	}
+	client, err := storage.Dial(ctx, transport, layout.Prefix(s.etcd.StorageConfig.Prefix))
 	if err != nil {
 		return err
 	}

@@ -2,15 +2,37 @@ package server
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
 
 	"github.com/strata/strata/internal/storage/serving"
 )
+
+// etcdCheck reads over the connection that requests use, so it passes only while they reach etcd.
+// Probes need no credentials, so those that arrive together share one read.
+func (s *instance) etcdCheck(name string, timeout time.Duration) healthz.HealthChecker {
+	var reads singleflight.Group
+	return healthz.NamedCheck(name, func(*http.Request) error {
+		_, err, _ := reads.Do("", func() (any, error) {
+			ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(timeout, storagebackend.DefaultHealthcheckTimeout))
+			defer cancel()
+			return nil, s.etcdMonitor.probe(ctx)
+		})
+		if err != nil {
+			return fmt.Errorf("etcd does not answer: %w", err)
+		}
+		return nil
+	})
+}
 
 // cacheCheck holds back readiness until the watch caches have filled once, but
 // only for a while: one unreadable value keeps a cache empty, and an unready

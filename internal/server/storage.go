@@ -3,12 +3,10 @@ package server
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/registry/generic"
-	"k8s.io/apiserver/pkg/server/healthz"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
@@ -16,22 +14,32 @@ import (
 
 	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/endpoints/watches"
+	"github.com/strata/strata/internal/storage/etcdstore"
 	"github.com/strata/strata/internal/storage/watchcache"
 )
 
 // configureStorage says how each resource is kept in etcd.
 func (s *instance) configureStorage(context.Context) error {
-	s.etcd.StorageConfig.Transport.TracerProvider = s.config.TracerProvider
-	// Upstream gives the health checks and the key layout.
+	// Upstream gives the key layout. Its health checks would each use a connection of their own.
+	s.etcd.SkipHealthEndpoints = true
 	if err := s.etcd.ApplyTo(&s.config.Config); err != nil {
 		return err
 	}
 	// A restart cannot bring etcd back, so its absence fails readiness alone.
-	s.config.LivezChecks = slices.DeleteFunc(s.config.LivezChecks, func(check healthz.HealthChecker) bool { return check.Name() == "etcd" })
+	reachable := s.etcdCheck("etcd", s.etcd.StorageConfig.HealthcheckTimeout)
+	s.config.HealthzChecks = append(s.config.HealthzChecks, reachable)
+	s.config.AddReadyzChecks(reachable, s.etcdCheck("etcd-readiness", s.etcd.StorageConfig.ReadycheckTimeout))
 	caches := newCacheCheck(s.member, s.generic.StorageInitializationTimeout)
 	s.config.AddReadyzChecks(caches)
 
-	resources, cached := restOptions{}, watchcache.Decorator(s.etcdClient)
+	stores := etcdstore.New(s.etcdClient, s.etcd.StorageConfig.CompactionInterval)
+	s.onExit(stores.Close)
+	open := generic.StorageDecorator(stores.Open)
+	if s.etcd.EnableWatchCache {
+		open = watchcache.Decorator(open, s.etcdClient)
+	}
+
+	resources := restOptions{}
 	for _, k := range s.catalog.Kinds {
 		options, err := s.config.RESTOptionsGetter.GetRESTOptions(k.GroupResource(), k.New())
 		if err != nil {
@@ -39,10 +47,7 @@ func (s *instance) configureStorage(context.Context) error {
 		}
 		resource := s.member.Resource(k)
 		resource.ApplyTo(options.StorageConfig)
-		if s.etcd.EnableWatchCache {
-			options.Decorator = cached
-		}
-		options.Decorator = wrapStorage(options.Decorator, func(store storage.Interface) storage.Interface { return watches.Supervise(store, k.NewList) })
+		options.Decorator = wrapStorage(open, func(store storage.Interface) storage.Interface { return watches.Supervise(store, k.NewList) })
 		if s.identity != nil {
 			options.Decorator = s.identity.Wrap(options.Decorator)
 		}

@@ -12,10 +12,14 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
+	"k8s.io/component-base/tracing"
 
 	"github.com/strata/strata/internal/storage/kine"
 	"github.com/strata/strata/internal/storage/layout"
@@ -23,6 +27,13 @@ import (
 
 // dialPatience is how long Dial waits for an etcd that is starting too.
 const dialPatience = 8 * time.Second
+
+// reconnect tries about once a second for as long as etcd is away. By default gRPC would pause
+// for up to two minutes, and stay with an attempt whose packets are dropped for at least 20 s.
+var reconnect = grpc.ConnectParams{
+	Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second},
+	MinConnectTimeout: 5 * time.Second,
+}
 
 // CheckServers reports what is wrong with the value of --etcd-servers.
 func CheckServers(servers []string) error {
@@ -44,6 +55,11 @@ func Dial(ctx context.Context, settings storagebackend.TransportConfig, prefix l
 	config := clientv3.Config{
 		Endpoints: settings.ServerList, Logger: zap.NewNop(),
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 5 * time.Second,
+		DialOptions: []grpc.DialOption{grpc.WithConnectParams(reconnect)},
+	}
+	if settings.TracerProvider != nil {
+		spans := otelgrpc.NewClientHandler(otelgrpc.WithTracerProvider(settings.TracerProvider), otelgrpc.WithPropagators(tracing.Propagators()))
+		config.DialOptions = append(config.DialOptions, grpc.WithStatsHandler(spans))
 	}
 	var err error
 	if settings.TrustedCAFile != "" || settings.CertFile != "" || settings.KeyFile != "" {

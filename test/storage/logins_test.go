@@ -83,5 +83,5 @@ func TestLogNamesAFailedReadinessCheck(t *testing.T) {
 			return nil
 		})
 	}
-	same(t, "lines that name the check", strings.Count(running.Log(), `"Not ready" check="etcd" reason="error getting data from etcd`), 1)
+	same(t, "lines that name the check", strings.Count(running.Log(), `"Not ready" check="etcd" reason="etcd does not answer`), 1)
 }

@@ -19,15 +19,15 @@ import (
 	"github.com/strata/strata/internal/storage/layout"
 )
 
-// Decorator opens stores with a watch cache. etcd must be the one that they use.
-func Decorator(etcd clientv3.KV) generic.StorageDecorator {
+// Decorator puts a watch cache before the stores that open makes. etcd must be the one that they use.
+func Decorator(open generic.StorageDecorator, etcd clientv3.KV) generic.StorageDecorator {
 	revisions := &revisionReader{etcd: etcd}
 	return func(config *storagebackend.ConfigForResource, prefix string, key func(runtime.Object) (string, error),
 		newObject, newList func() runtime.Object, attrs storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
 	) (storage.Interface, factory.DestroyFunc, error) {
 		counted, codec := *config, &cacheCodec{Codec: config.Codec}
 		counted.Codec = codec
-		direct, closeDirect, err := generic.NewRawStorage(&counted, newObject, newList, prefix)
+		direct, closeDirect, err := open(&counted, prefix, key, newObject, newList, attrs, triggers, indexers)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -50,7 +51,7 @@ func start(t *testing.T, wrap func(clientv3.KV) clientv3.KV) fixture {
 		scheme.Codecs.LegacyCodec(corev1.SchemeGroupVersion), scheme.Codecs.UniversalDeserializer(), corev1.SchemeGroupVersion, corev1.SchemeGroupVersion)}}
 	config := storagebackend.NewDefaultConfig("/registry", f.codec)
 	config.Transport.ServerList = []string{etcd.Endpoint}
-	store, destroy, err := watchcache.Decorator(wrap(etcd.Client))(config.ForResource(corev1.Resource("configmaps")), "/maps",
+	store, destroy, err := watchcache.Decorator(generic.UndecoratedStorage, wrap(etcd.Client))(config.ForResource(corev1.Resource("configmaps")), "/maps",
 		func(obj runtime.Object) (string, error) { return "/maps/" + obj.(*corev1.ConfigMap).Name, nil },
 		func() runtime.Object { return &corev1.ConfigMap{} }, func() runtime.Object { return &corev1.ConfigMapList{} }, storage.DefaultClusterScopedAttr, nil, nil)
 	f.check(err)
