@@ -84,9 +84,11 @@ func await(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) e
 	probe := &pb.RangeRequest{Key: []byte(prefix.Root() + "health")}
 	var answer *pb.RangeResponse
 	cause := fmt.Sprint("no answer in ", dialPatience)
+	// From then on, an error may only say that gRPC has closed a silent connection.
+	timeoutsBegin := time.Now().Add(reconnect.MinConnectTimeout - time.Second)
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, dialPatience, true, func(ctx context.Context) (_ bool, err error) {
 		answer, err = kv.Range(ctx, probe)
-		if deadline, _ := ctx.Deadline(); err != nil && time.Until(deadline) > time.Second {
+		if err != nil && time.Now().Before(timeoutsBegin) {
 			cause = status.Convert(err).Message()
 		}
 		return err == nil, nil
