@@ -32,9 +32,8 @@ type Resource struct {
 	WriteKey          encryption.Key   `json:"writeKey"`
 	ReadKeys          []encryption.Key `json:"readKeys"`
 
-	// Older builds leave out the rest.
-	Kind  string `json:"kind,omitempty"`
-	Scope string `json:"scope,omitempty"`
+	Kind  string `json:"kind"`
+	Scope string `json:"scope"`
 	// Definition and Fields are the kind's SourceDigest and FieldsDigest.
 	Definition string `json:"definition,omitempty"`
 	Fields     string `json:"fields,omitempty"`

@@ -62,8 +62,7 @@ func (r *Resource) unreadableReason(servers []liveservers.Server) string {
 // misfitReason names a live server whose objects are of another kind or scope, if there is one.
 func (r *Resource) misfitReason(servers []liveservers.Server) string {
 	for _, s := range liveservers.Having(servers, r.Name()) {
-		// An older build does not say.
-		if theirs := s.Resources[r.Name()]; theirs.Kind != "" && (theirs.Kind != r.own.Kind || theirs.Scope != r.own.Scope) {
+		if theirs := s.Resources[r.Name()]; theirs.Kind != r.own.Kind || theirs.Scope != r.own.Scope {
 			return fmt.Sprintf("%s has the kind %s and the scope %s here, but %s and %s on the live server %s: neither can change while there are objects or servers",
 				r.Name(), r.own.Kind, r.own.Scope, printable.String(theirs.Kind), printable.String(theirs.Scope), printable.String(s.ID))
 		}
