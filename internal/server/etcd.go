@@ -13,6 +13,9 @@ import (
 // that etcd answers, which k8s.io/apiserver would wait for without a word.
 func (s *instance) connectEtcd(ctx context.Context) error {
 	if s.embedsEtcd() {
+		if err := s.checkEtcdServersNotForgotten(); err != nil {
+			return err
+		}
 		if err := s.startEtcd(ctx); err != nil {
 			return err
 		}

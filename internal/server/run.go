@@ -72,6 +72,7 @@ func Run(ctx context.Context, o *Options, stdout, stderr io.Writer) error {
 		s.configure,
 		s.listen,
 		s.connectEtcd,
+		s.checkPrefixNotForgotten,
 		s.checkEtcdVersion,
 		s.checkCompaction,
 		s.configureAccess,

@@ -5,11 +5,16 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+
 	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/support/pki"
 )
 
 const authorityFile = "ca.pem"
+
+// HasServed reports whether a standalone server has run in a data folder.
+func HasServed(folder *embedded.Folder) bool { return fileutil.Exist(folder.Path(authorityFile)) }
 
 // fresh reports whether a certificate is valid and in the first half of its life.
 func fresh(p *pki.KeyPair, now time.Time) bool {
