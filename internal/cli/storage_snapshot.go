@@ -31,8 +31,8 @@ func newSnapshotCommand(catalog *kind.Catalog) *cobra.Command {
 neither the data folder's CA nor any encryption key.
 
 Of an etcd that this API has to itself, it is a standard etcd snapshot. Of one that
-others share, it holds only this API's objects and records, and etcdutl refuses it.
-The commands recover and restore take both.
+others share, or whose objects are encrypted, it holds only this API's present objects
+and records, and etcdutl refuses it. The commands recover and restore take both.
 
 With --every, FILE is a folder, and the command goes on saving snapshots to it.`,
 		Example: examples(catalog, `

@@ -21,12 +21,15 @@ func (l Live) RecordedKey(ctx context.Context, r Resource) (encryption.Key, erro
 	if kv == nil {
 		return encryption.Identity, err
 	}
-	var key encryption.Key
-	if err := json.Unmarshal(kv.Value, &key); err != nil || key.Name == "" {
-		// A damaged record still shows that the resource was encrypted.
-		return encryption.Key{Name: "(unknown)"}, nil
+	return ParseRecordedKey(kv.Value), nil
+}
+
+// ParseRecordedKey reads such a record. A damaged one still shows that the resource was encrypted.
+func ParseRecordedKey(record []byte) (key encryption.Key) {
+	if err := json.Unmarshal(record, &key); err != nil || key.Name == "" {
+		return encryption.Key{Name: "(unknown)"}
 	}
-	return key, nil
+	return key
 }
 
 // RecordKey notes the key with which the resource's keyring writes. Only a

@@ -192,3 +192,19 @@ func TestAForgottenKeyNeverLeadsToPlainText(t *testing.T) {
 	s.with(keyFile(t, "identity", "aescbc:one")).run("migrate", "--to", v1).exits(0, "migrated 101 of 101")
 	s.serve().get(path(v1, "/secret"))
 }
+
+func TestASnapshotAfterEncryptingHasNoPlainText(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.plant(3)
+	encrypted := s.with(keyFile(t, "aescbc:one", "identity"))
+	encrypted.run("migrate", "--to", v1).exits(0)
+	const plain = `"kind":"WorkerPool"`
+	_, whole := s.save("--whole-etcd")
+	same(t, "whether etcd's own file has plain text", strings.Contains(whole, plain), true)
+
+	file, content := s.save()
+	same(t, "whether the snapshot has plain text", strings.Contains(content, plain), false)
+	s.clear()
+	encrypted.recovers([4]int{3, 0, 0, 0}, "--from="+file)
+}

@@ -45,10 +45,11 @@ type Origin struct {
 const (
 	noSnapshotsInKine = "kine has no snapshots of its own"
 	needsRootRole     = "etcd gives a whole one only to a user with the root role"
+	oldValuesInFile   = "they are encrypted, and etcd's own file may still have them in plain text or under an old key"
 )
 
 // Stream writes a snapshot and returns its size. It is a standard one if the
-// etcd gives one and holds nothing but this API, and otherwise an extract.
+// etcd gives one and holds nothing but this API, unencrypted. Otherwise it is an extract.
 func (o Origin) Stream(ctx context.Context, w io.Writer) (int64, error) {
 	if o.WholeEtcd {
 		return o.streamWhole(ctx, w)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/encryption"
 	"github.com/strata/strata/internal/storage/kine"
 	"github.com/strata/strata/internal/storage/layout"
 )
@@ -29,6 +30,8 @@ type scope struct {
 	resources []schema.GroupResource
 	// hasOtherRecords is set if another API keeps records under the same prefix.
 	hasOtherRecords bool
+	// encrypted is set if any resource's new values are.
+	encrypted bool
 }
 
 // findScope takes the given resources, those whose definitions etcd holds, and any
@@ -50,7 +53,11 @@ func (o Origin) findScope(ctx context.Context) (*scope, error) {
 		if strings.HasPrefix(string(kv.Key), o.Prefix.Definitions()) {
 			s.groups.Insert(group)
 		}
-		recorded.Insert(schema.GroupResource{Group: group, Resource: plural})
+		resource := schema.GroupResource{Group: group, Resource: plural}
+		if string(kv.Key) == o.Prefix.WriteKey(resource) && storage.ParseRecordedKey(kv.Value) != encryption.Identity {
+			s.encrypted = true
+		}
+		recorded.Insert(resource)
 		return nil
 	})
 	resources := sets.New(o.Resources...)
@@ -123,7 +130,7 @@ func (s *scope) isEmpty(ctx context.Context) (bool, error) {
 	return err == nil, err
 }
 
-// whyNotWhole returns why the whole etcd cannot be taken for this API's, or nothing if it can.
+// whyNotWhole returns why a standard snapshot cannot or must not be taken, or nothing if it may.
 func (s *scope) whyNotWhole(ctx context.Context, client *clientv3.Client) (string, error) {
 	const shared = "etcd also has keys of others"
 	if kine.Adapted(client) {
@@ -148,6 +155,9 @@ func (s *scope) whyNotWhole(ctx context.Context, client *clientv3.Client) (strin
 			return shared, nil
 		}
 		start = clientv3.GetPrefixRangeEnd(end)
+	}
+	if s.encrypted {
+		return oldValuesInFile, nil
 	}
 	return "", nil
 }
