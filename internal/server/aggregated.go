@@ -27,7 +27,9 @@ func (s *instance) configureAggregated(ctx context.Context) error {
 	aggregation.ShareOpenAPIWithCRDs(config.OpenAPIConfig)
 	chain := config.BuildHandlerChainFunc
 	config.BuildHandlerChainFunc = func(handler http.Handler, config *genericapiserver.Config) http.Handler {
-		return chain(aggregation.WithAdoption(handler, s.adoptions, s.member.Record.ID), config)
+		handler = aggregation.WithOpenAPIForHost(handler, s.catalog)
+		handler = aggregation.WithAdoption(handler, s.adoptions, s.member.Record.ID)
+		return chain(handler, config)
 	}
 	if !s.cluster.Registers() {
 		return host.EnsureCertificate(config, s.localHost())

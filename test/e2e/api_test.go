@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	applymetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/kube-openapi/pkg/util/proto"
@@ -212,6 +213,26 @@ func TestTheHostsOpenAPI(t *testing.T) {
 	for _, v := range poolVersions {
 		wantText(t, strings.Join(models.ListModels(), " ")+" ", "workloads."+v.name+".WorkerPool ")
 	}
+	checkEachKindIsDefinedOnce(t, shared, "workloads.v1.WorkerPool")
+}
+
+// checkEachKindIsDefinedOnce waits for a definition in the host's /openapi/v2, and then uses that document as client-go does.
+func checkEachKindIsDefinedOnce(t *testing.T, c *testCluster, definition string) {
+	t.Helper()
+	var document []byte
+	eventually(t, func(ctx context.Context) (err error) {
+		document, err = c.Client.Discovery().RESTClient().Get().AbsPath("/openapi/v2").SetHeader("Accept", "application/json").DoRaw(ctx)
+		if err == nil && !bytes.Contains(document, []byte(definition+`"`)) {
+			err = fmt.Errorf("/openapi/v2 lacks %s", definition)
+		}
+		return err
+	})
+	checkReferences(t, document)
+	if renamed := regexp.MustCompile(`io\.k8s\.[\w.]+_v2`).Find(document); renamed != nil {
+		t.Errorf("the host has a second definition, %s", renamed)
+	}
+	_, err := applymetav1.NewUnstructuredExtractor(c.Client.Discovery())
+	check(t, err)
 }
 
 var reference = regexp.MustCompile(`"\$ref":"#/([^"]*)"`)

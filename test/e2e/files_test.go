@@ -79,6 +79,8 @@ func TestAKindFromFilesBehindACluster(t *testing.T) {
 		t.Errorf("check gave %+v", outcome)
 	}
 
+	checkEachKindIsDefinedOnce(t, c, "com.example.messaging.v1.Queue")
+
 	addGroupWebhook(k, "Mutating", queueGroup, "v1alpha1", "queues", func(*admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
 		return jsonPatch(`[{"op": "add", "path": "/spec/ttl", "value": "2m"}]`)
 	})
