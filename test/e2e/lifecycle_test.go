@@ -318,7 +318,11 @@ func (c *testCluster) usePolicyParameters(t *testing.T) {
 		_, err := poolClient(c.Config, namespace).Create(ctx, newPool(name), dryRun)
 		return err
 	}
-	eventually(t, func(ctx context.Context) error { return failsWith(create(ctx, "good"), "not yet synced") })
+	eventually(t, func(ctx context.Context) error { return failsWith(create(ctx, "good"), "--resource=configmaps") })
+	check(t, c.servers[0].Stop())
+	var err error
+	c.servers[0], err = c.install.Start(t.Context())
+	check(t, err)
 	wantEqual(t, "readiness while parameters cannot be read", statusCode(t, c.direct(t, c.servers[0], c.Config), http.MethodGet, "/readyz", nil), http.StatusOK)
 
 	k.run("create", "clusterrole", "strata-params", "--verb=get,list,watch", "--resource=configmaps")

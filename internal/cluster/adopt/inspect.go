@@ -202,7 +202,13 @@ func (m *move) checkReach(ctx context.Context) error {
 		return fmt.Errorf("the servers are not reachable from the cluster (%s): they need --service, and 'kubectl describe apiservice %s.%s' says more",
 			printable.String(err.Error()), probe.Version, probe.Group)
 	}
-	return m.checkIsLive(ctx, id)
+	if err := m.checkIsLive(ctx, id); err != nil {
+		return err
+	}
+	if _, err := send(ctx, m.host.rest.Get().AbsPath("apis", probe.Group, probe.Version).Param(aggregation.ParameterCheck, "true")); err != nil {
+		return fmt.Errorf("the servers would not admit writes as the cluster does: %s", printable.String(err.Error()))
+	}
+	return nil
 }
 
 func (m *move) checkIsLive(ctx context.Context, id string) error {

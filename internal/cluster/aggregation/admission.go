@@ -43,6 +43,7 @@ func (h *Host) DelegatePolicy(c *genericapiserver.Config) error {
 	if err := options.ApplyTo(c, factory, h.client, dynamicClient, feature.DefaultFeatureGate, c.EffectiveVersion, quotaInitializer{}); err != nil {
 		return fmt.Errorf("setting up admission: %w", err)
 	}
+	c.AdmissionControl = explainParameters(c.AdmissionControl, h.checkParameters)
 	return startInformers(c, factory)
 }
 
@@ -68,28 +69,28 @@ func startInformers(c *genericapiserver.Config, factory informers.SharedInformer
 	})
 }
 
-// trimForeignPolicies empties each admission policy that cannot match the catalog's
-// groups, so that the server neither compiles it nor asks to read its parameters.
+// trimForeignPolicies empties each admission policy that cannot match a request to this
+// server, so that the server neither compiles it nor asks to read its parameters.
 // The policy that freezes an adopted group's CRDs is meant for the host alone.
 func trimForeignPolicies(catalog *kind.Catalog) func(any) (any, error) {
-	groups := catalog.Groups()
-	foreign := func(match *admissionregistrationv1.MatchResources) bool {
-		if match == nil || len(match.ResourceRules) == 0 {
-			return false
+	groups, scope := catalog.Groups(), newPolicyScope(catalog)
+	foreign := func(match *admissionregistrationv1.MatchResources, parameters *admissionregistrationv1.ParamKind, conditions []admissionregistrationv1.MatchCondition) bool {
+		requests := scope.within(match)
+		// k8s.io/apiserver evaluates the conditions itself, but only once it has read the parameters.
+		if parameters != nil {
+			requests = requests.meeting(conditions)
 		}
-		return !slices.ContainsFunc(match.ResourceRules, func(r admissionregistrationv1.NamedRuleWithOperations) bool {
-			return slices.ContainsFunc(r.APIGroups, func(group string) bool { return group == "*" || slices.Contains(groups, group) })
-		})
+		return len(requests) == 0
 	}
 	return func(obj any) (any, error) {
 		switch policy := obj.(type) {
 		case *admissionregistrationv1.ValidatingAdmissionPolicy:
 			freezes := slices.ContainsFunc(groups, func(group string) bool { return policy.Name == FreezePolicy(catalog, group) })
-			if freezes || foreign(policy.Spec.MatchConstraints) {
+			if freezes || foreign(policy.Spec.MatchConstraints, policy.Spec.ParamKind, policy.Spec.MatchConditions) {
 				policy.Spec = admissionregistrationv1.ValidatingAdmissionPolicySpec{MatchConstraints: policy.Spec.MatchConstraints, FailurePolicy: policy.Spec.FailurePolicy}
 			}
 		case *admissionregistrationv1.MutatingAdmissionPolicy:
-			if foreign(policy.Spec.MatchConstraints) {
+			if foreign(policy.Spec.MatchConstraints, policy.Spec.ParamKind, policy.Spec.MatchConditions) {
 				policy.Spec = admissionregistrationv1.MutatingAdmissionPolicySpec{MatchConstraints: policy.Spec.MatchConstraints, FailurePolicy: policy.Spec.FailurePolicy}
 			}
 		}

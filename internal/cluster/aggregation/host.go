@@ -109,14 +109,17 @@ func Connect(ctx context.Context, o *Options, catalog *kind.Catalog, hasCertFile
 		}
 		log.Info("The cluster lacks the v1 API of a feature, which stays off until this server restarts", "feature", part)
 	}
-	h.off = sets.New(absent...).Insert(o.Admission.DisablePlugins...).Insert(partProbes)
+	h.off = sets.New(absent...).Insert(o.Admission.DisablePlugins...).Insert(partProbes, partOptional)
 	if !o.PriorityAndFairness {
 		h.off.Insert(partFairness)
 	}
 	if !o.Registers() {
 		h.off.Insert(partRegistration)
 	}
-	return h, h.checkPermissions(ctx, hasCertFile)
+	if err := h.checkPermissions(ctx, hasCertFile); err != nil {
+		return nil, err
+	}
+	return h, h.checkParametersAtStart(ctx)
 }
 
 // checkRelease refuses a host that says that it is too old. One that does not say is given the benefit.

@@ -32,6 +32,8 @@ const (
 	partRegistration   = "registration"
 	// partProbes is not checked at start-up, as only a group with CRDs needs it.
 	partProbes = "probes"
+	// partOptional is not checked either: the server says so when it misses such a rule.
+	partOptional = "optional"
 )
 
 // need is one rule that one part of a server relies on.
@@ -65,6 +67,8 @@ func clusterNeeds(catalog *kind.Catalog) []need {
 		{part: validatingwebhook.PluginName, rule: rule("list watch", admissionGroup, "validatingwebhookconfigurations")},
 		{part: mutatingpolicy.PluginName, rule: rule("list watch", admissionGroup, "mutatingadmissionpolicies mutatingadmissionpolicybindings")},
 		{part: validatingpolicy.PluginName, rule: rule("list watch", admissionGroup, "validatingadmissionpolicies validatingadmissionpolicybindings")},
+		// Gatekeeper's admission policies match every kind, and have its constraints as their parameters.
+		{part: partOptional, rule: rule("get list watch", "constraints.gatekeeper.sh", "*")},
 		{part: partFairness, rule: rule("list watch", flowControlGroup, "flowschemas prioritylevelconfigurations")},
 		{part: partFairness, rule: rule("patch", flowControlGroup, "flowschemas/status")},
 		{part: partRegistration, rule: rule("list", "apiregistration.k8s.io", "apiservices")},

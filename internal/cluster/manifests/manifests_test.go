@@ -75,6 +75,10 @@ func TestNoKeyAndNoWildcard(t *testing.T) {
 		rules = append(rules, role.Rules...)
 	}
 	for _, rule := range rules {
+		// Each of Gatekeeper's templates adds a kind to this group, so they cannot be named.
+		if slices.Equal(rule.APIGroups, []string{"constraints.gatekeeper.sh"}) && slices.Equal(rule.Verbs, []string{"get", "list", "watch"}) {
+			continue
+		}
 		sensitive := slices.Contains(rule.Resources, "secrets") || slices.Contains(rule.Resources, "apiservices") && !slices.Equal(rule.Verbs, []string{"list"})
 		if slices.Contains(slices.Concat(rule.Verbs, rule.APIGroups, rule.Resources), "*") || sensitive && len(rule.ResourceNames) == 0 {
 			t.Errorf("too broad: %v", rule)
