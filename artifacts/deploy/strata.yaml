@@ -92,6 +92,30 @@ rules:
   resources: ["clusterroles"]
   resourceNames: ["strata"]
   verbs: ["get"]
+- apiGroups: ["rbac.authorization.k8s.io"]
+  resources: ["clusterroles"]
+  resourceNames: ["strata-apiservices"]
+  verbs: ["get", "update"]
+---
+# The servers keep here their right to delete each APIService that they have registered, for when its version has left these manifests.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "strata-apiservices"
+  labels:
+    app.kubernetes.io/name: "strata"
+    strata.dev/installation: "strata-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "strata-apiservices"
+  labels:
+    app.kubernetes.io/name: "strata"
+    strata.dev/installation: "strata-system"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "strata-apiservices"}
+subjects:
+- {kind: ServiceAccount, name: "strata", namespace: "strata-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

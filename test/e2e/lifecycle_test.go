@@ -48,7 +48,7 @@ func TestLifeOfAnInstallation(t *testing.T) {
 		{"a given certificate is reloaded", c.useGivenCertificate},
 		{"the host goes away", c.interruptHost},
 		{"a policy has parameters", c.usePolicyParameters},
-		{"a version has left the build", c.leaveStaleAPIService},
+		{"an APIService was made by hand", c.leaveStaleAPIService},
 		{"it is uninstalled", c.uninstall},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -331,8 +331,7 @@ func (c *testCluster) usePolicyParameters(t *testing.T) {
 	check(t, failsWith(create(t.Context(), "bad"), "banned name"))
 }
 
-// leaveStaleAPIService plants what is left when a version is removed from the
-// build while it is still served. The shipped role may not delete that.
+// leaveStaleAPIService plants one that no server has registered. The shipped roles may not delete that.
 func (c *testCluster) leaveStaleAPIService(t *testing.T) {
 	k := kubectl{t, c.Kubectl(), ""}
 	k.apply(fmt.Sprintf(`

@@ -70,6 +70,10 @@ func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own 
 		// that of one which lacks a version, and nothing may be added.
 		recorded := slices.ContainsFunc(servers, func(s liveservers.Server) bool { return s.ID == own.ID })
 		servers = append(servers, own)
+		if err := a.removeFormerGroups(ctx, list.Items); err != nil {
+			return err
+		}
+		var registered []string
 		for _, group := range a.catalog.Groups() {
 			route, err := a.routeOf(ctx, group, gates[group], list.Items)
 			if err != nil {
@@ -101,9 +105,12 @@ func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own 
 				if err := a.put(ctx, gv, existing[gv], caBundle, route); err != nil {
 					return err
 				}
+				if gv.Group == group {
+					registered = append(registered, apiServiceName(gv))
+				}
 			}
 		}
-		return nil
+		return a.keepRightToRemove(ctx, registered, list.Items)
 	})
 }
 
@@ -138,7 +145,7 @@ func (a *apiServices) remove(ctx context.Context, item *apiregistrationv1.APISer
 	case err == nil:
 		a.log.Info("Removed the APIService of a version that not every live server serves, or that goes back to its CRD", "name", item.Name)
 	case apierrors.IsForbidden(err):
-		// The shipped role names only the versions in this build.
+		// It was registered by hand, or under other roles than the shipped ones.
 		a.log.Error("An APIService leads to a version that is not served, which blocks namespace deletion", "err", err, "run", "kubectl delete apiservice "+item.Name)
 	case !apierrors.IsNotFound(err):
 		return err

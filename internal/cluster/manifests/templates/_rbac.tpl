@@ -1,6 +1,7 @@
 {{define "part.rbac" -}}
 {{- $suffix := include "part.suffix" . -}}
 {{- $role := quote (print .API.Name $suffix) -}}
+{{- $removalRole := quote (print .API.Name "-apiservices" $suffix) -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -19,6 +20,26 @@ metadata:
   resources: ["clusterroles"]
   resourceNames: [{{$role}}]
   verbs: ["get"]
+- apiGroups: ["rbac.authorization.k8s.io"]
+  resources: ["clusterroles"]
+  resourceNames: [{{$removalRole}}]
+  verbs: ["get", "update"]
+---
+# The servers keep here their right to delete each APIService that they have registered, for when its version has left these manifests.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{$removalRole}}
+  {{template "part.labels" .}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{$removalRole}}
+  {{template "part.labels" .}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{$removalRole}}}
+subjects:
+- {kind: ServiceAccount, name: {{quote .API.Name}}, namespace: {{quote .Namespace}}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
