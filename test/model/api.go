@@ -67,6 +67,8 @@ type api struct {
 	reversed uint
 	// verbose adds the rules that change nothing.
 	verbose bool
+	// removedInTurn is set while the files lack fields that they lost at different times.
+	removedInTurn bool
 }
 
 func versionName(v int) string { return fmt.Sprintf("v%d", v+1) }

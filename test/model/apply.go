@@ -23,6 +23,20 @@ func (a *api) merged(v int, live, config view) view {
 	return w
 }
 
+// affirm makes a fact of each default that an apply states.
+func (s *step) affirm(config view) {
+	for p, stated := range config.values {
+		switch {
+		case stated == present || s.showsFact(s.writer, p) && s.facts.open[p] == nil:
+		case s.facts.values[p].exists() || s.facts.open[p] != nil:
+			// Open: whether it replaces a value that the version hides behind that default.
+			s.allow(p, stated)
+		default:
+			s.set(p, stated)
+		}
+	}
+}
+
 // holds reports whether a manager owned a place before the step, by itself or as a part of an atomic list.
 func (s *step) holds(m manager, p place) bool {
 	return s.before.views[m.version].has(p) && s.before.owners[m][s.unit(m.version, p)]
@@ -139,6 +153,14 @@ func (p pruning) container(at place) {
 		}
 	}
 	isHeld := func(q place) bool { return p.config.has(q) || len(p.holders(q)) > 0 }
+	if p.facts.wasAtomic[at.field()] && p.holds(p.last, at) {
+		// Open: an entry from the time when a list was atomic does not say which items its manager applied.
+		for _, q := range left {
+			if q.isItem() && !isHeld(q) && !p.after.views[v].has(q) && p.before.views[v].has(q) {
+				p.drop(q)
+			}
+		}
+	}
 	if p.isWrapper(at.field()) {
 		// Open: what nobody owns may go with a wrapper that its applier gives up.
 		p.touched[at] = true

@@ -8,8 +8,8 @@ func (a *api) changed(op operation, v int, drawn *api) *api {
 	next, f := a.clone(), op.field
 	switch op.verb {
 	case retire:
-		// The files alone could not tell what a removed field was called once its other versions are gone.
-		if len(a.versions()) < 2 || a.lacksFieldInPart() {
+		// A removed field returns only through a version that last showed it, so those must stay.
+		if len(a.versions()) < 2 || a.lacksFieldInPart() || a.removedInTurn {
 			return nil
 		}
 		next.live[v] = false
@@ -40,12 +40,14 @@ func (a *api) changed(op operation, v int, drawn *api) *api {
 		}
 		return next.rejoined(none)
 	case removeField:
+		next.removedInTurn = a.lacksField()
 		for _, w := range a.versions() {
 			if !a.fields[f].isKey && (w == v || op.choice&1 == 1) {
 				next.shape(w, f).removed = a.shape(w, f).has
 			}
 		}
 	case restoreFields:
+		next.removedInTurn = false
 		for _, field := range next.fields {
 			for w := range field.at {
 				field.at[w].removed = false

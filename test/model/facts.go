@@ -15,6 +15,8 @@ type facts struct {
 	defaults map[place][]value
 	// replaced has the defaults that new files have changed or removed.
 	replaced map[replacedDefault]bool
+	// wasAtomic has the lists that new files have made granular at some version.
+	wasAtomic map[int]bool
 }
 
 type replacedDefault struct {
@@ -23,7 +25,7 @@ type replacedDefault struct {
 }
 
 func newFacts() *facts {
-	return &facts{values: map[place]value{}, open: map[place][]value{}, defaults: map[place][]value{}, replaced: map[replacedDefault]bool{}}
+	return &facts{values: map[place]value{}, open: map[place][]value{}, defaults: map[place][]value{}, replaced: map[replacedDefault]bool{}, wasAtomic: map[int]bool{}}
 }
 
 // observation is all that clients can see of the object.
@@ -45,6 +47,8 @@ type step struct {
 	touched map[place]bool
 	// pruned has the places that an apply gave up and nobody else held.
 	pruned map[place]bool
+	// rollsBack is set if the step serves files that were served before.
+	rollsBack bool
 }
 
 func (s *step) set(p place, content value) {
@@ -144,6 +148,9 @@ func (s *step) fallback(v int, p place) value {
 	current, shown, observed := s.shape(v, p.field()).fallback, s.before.views[v].values[p], s.after.views[v].values[p]
 	wasDefault := slices.Contains(s.facts.defaults[p], shown)
 	switch {
+	// Open: going back to earlier files may bring back the defaults that they gave.
+	case s.rollsBack && (observed == current || s.isFormerDefault(v, p, observed)):
+		return observed
 	case !s.touched[p] && wasDefault:
 		return shown
 	// Open: a former default may outlast a change that this version cannot see.
@@ -292,15 +299,22 @@ func (s *step) difference(class string, v int, want, got view) *Failure {
 	return nil
 }
 
-// reveal prepares for files in which versions have fields that they lacked in the old ones.
-func (s *step) reveal(old *api) {
+// remember notes the defaults and list types that new files have changed.
+func (s *step) remember(old *api) {
 	for f, field := range old.fields {
 		for v, was := range field.at {
 			if was.fallback != s.shape(v, f).fallback {
 				s.facts.replaced[replacedDefault{f, was.fallback}] = true
 			}
+			if !was.granular && s.shape(v, f).granular {
+				s.facts.wasAtomic[f] = true
+			}
 		}
 	}
+}
+
+// reveal prepares for files in which versions have fields that they lacked in the old ones.
+func (s *step) reveal(old *api) {
 	for _, v := range s.versions() {
 		isNew := func(p place) bool { return s.admits(v, p) && (!old.live[v] || !old.admits(v, p)) }
 		for p := range s.after.views[v].values {

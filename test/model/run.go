@@ -41,6 +41,8 @@ type run struct {
 	// storage is the storage version, and storageInFiles the one that the files name.
 	storage, storageInFiles int
 	files                   string
+	// replacedFiles has the earlier files, without a storage version.
+	replacedFiles map[string]bool
 
 	// facts is nil until the object is created.
 	facts *facts
@@ -54,7 +56,7 @@ type run struct {
 
 // Run plays a case on a driver that has no object, and adds to counts. It returns the first failure, or nil.
 func Run(c Case, driver Driver, counts Counts) *Failure {
-	r := &run{driver: driver, drawn: c.api, storage: c.storage, storageInFiles: c.storage, manifests: map[manager]view{}, counts: counts}
+	r := &run{driver: driver, drawn: c.api, storage: c.storage, storageInFiles: c.storage, replacedFiles: map[string]bool{}, manifests: map[manager]view{}, counts: counts}
 	failure, done := r.serve(c.api, "serve"), 0
 	r.seen = r.nothing()
 	for ; failure == nil && done < len(c.operations); done++ {
@@ -181,6 +183,9 @@ func (r *run) retire(v int, next *api, choice int) *Failure {
 // checkUnchanged checks an operation that is no write. old is the API before it.
 func (r *run) checkUnchanged(old *api) *Failure {
 	change := func(s *step) {
+		s.rollsBack = old != r.api && r.replacedFiles[r.api.files(none)]
+		r.replacedFiles[old.files(none)] = true
+		s.remember(old)
 		s.reveal(old)
 		s.conceal()
 	}
