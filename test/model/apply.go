@@ -100,13 +100,17 @@ func (p pruning) scalar(at place) {
 	if p.touched[at] || slices.ContainsFunc(holders, func(m manager) bool { return p.showsFact(m.version, at) }) {
 		return
 	}
-	// A pruned field gets the default of the version that is applied.
+	// A pruned field gets the default of the version that is applied, or else of that at which it was owned.
+	v := p.writer
+	if !p.admits(v, at) {
+		v = p.last.version
+	}
 	var replacement value
-	if p.has(p.writer, at.field()) && p.after.views[p.writer].has(p.parent(p.writer, at)) {
-		replacement = p.shape(p.writer, at.field()).fallback
+	if p.after.views[v].has(p.parent(v, at)) {
+		replacement = p.shape(v, at.field()).fallback
 	}
 	p.pruned[at] = true
-	unchanged := replacement.exists() && replacement == p.before.views[p.writer].values[at]
+	unchanged := replacement.exists() && replacement == p.before.views[v].values[at]
 	switch {
 	case len(holders) > 0 || !p.showsFact(p.last.version, at):
 		// Open: a manager owns only the default that its version shows in place of the fact.
@@ -114,7 +118,7 @@ func (p pruning) scalar(at place) {
 	case p.unit(p.last.version, at) != at && slices.Contains(p.facts.defaults[at], fact):
 		// Open: the owner of an atomic list may or may not have applied a default in it.
 		p.allow(at, replacement, value{})
-	case unchanged && p.showsFact(p.writer, at):
+	case unchanged && p.showsFact(v, at):
 		// Open: the applied version shows the same as before, whether by the old fact or by its default.
 		p.allow(at, replacement)
 	case unchanged:

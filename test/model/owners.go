@@ -94,6 +94,10 @@ func (a *api) readFields(v int, parent place, fields map[string]any, owned map[p
 			}
 		}
 		if p == "" {
+			// An entry that still names a lost field has a part in its parent.
+			if element != "." && parent != "" && !parent.isItem() && !a.isLeaf(v, parent) {
+				owned[parent] = true
+			}
 			continue
 		}
 		inner, _ := content.(map[string]any)
