@@ -1,5 +1,6 @@
 // Command apidiff compares the exported API under pkg/ with a recorded baseline,
-// and fails on a change that would break a caller.
+// and fails on a change that would break a caller. It also fails if the docs show
+// a name that the baseline lacks, as nothing would guard that name.
 //
 // It differs from golang.org/x/exp/cmd/apidiff in reading types from the build
 // cache, and in recording no file names, so that any machine writes the same baseline.
@@ -15,6 +16,8 @@ import (
 	"go/types"
 	"io"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,8 +56,37 @@ func run(dir, baseline string, record bool, out io.Writer) error {
 	if slices.ContainsFunc(report.Changes, func(c apidiff.Change) bool { return !c.Compatible }) {
 		return errors.New("the exported API would break its callers: keep the old names working")
 	}
+	return checkDocs(dir, present.Packages, recorded)
+}
+
+// checkDocs looks in the docs for each name that is not recorded, written as PACKAGE.Name.
+func checkDocs(dir string, present, recorded []*types.Package) error {
+	pages, err := filepath.Glob(filepath.Join(dir, "docs", "*.md"))
+	if err != nil {
+		return err
+	}
+	shown := map[string]bool{}
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			return err
+		}
+		for _, name := range qualifiedName.FindAll(text, -1) {
+			shown[string(name)] = true
+		}
+	}
+	for _, pkg := range present {
+		i := slices.IndexFunc(recorded, func(old *types.Package) bool { return old.Path() == pkg.Path() })
+		for _, name := range pkg.Scope().Names() {
+			if shown[pkg.Name()+"."+name] && (i < 0 || recorded[i].Scope().Lookup(name) == nil) {
+				return fmt.Errorf("the docs show %s.%s, which the baseline lacks: run 'make apidiff-record'", pkg.Name(), name)
+			}
+		}
+	}
 	return nil
 }
+
+var qualifiedName = regexp.MustCompile(`\w+\.[A-Z]\w*`)
 
 func load(dir string) (*apidiff.Module, error) {
 	loaded, err := packages.Load(&packages.Config{Dir: dir, Mode: packages.NeedName | packages.NeedTypes | packages.NeedModule}, "./pkg/...")

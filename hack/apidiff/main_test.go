@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestOnlyABreakFails(t *testing.T) {
+func TestOnlyABreakOrAnUnguardedNameFails(t *testing.T) {
 	dir := t.TempDir()
 	baseline := filepath.Join(dir, "baseline.gz")
 	save := func(name, text string) {
@@ -28,12 +28,16 @@ func TestOnlyABreakFails(t *testing.T) {
 	}
 	save("pkg/a/internal/b/b.go", "package b\n")
 
+	save("docs/library.md", "Call `a.Run` or `a.Shown`.")
+
 	for _, c := range []struct {
 		from, to, report string
 		breaks           bool
 	}{
 		{"", "", "", false},
 		{"Name string;", "Name, Plural string;", "Plural: added", false},
+		{"func Run", "func Unshown() {}\nfunc Run", "Unshown: added", false},
+		{"func Run", "func Shown() {}\nfunc Run", "Shown: added", true},
 		{"Name string;", "", "Name: removed", true},
 		{"Run(string)", "Run(string, int)", "Run: changed", true},
 	} {
