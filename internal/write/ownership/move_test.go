@@ -74,3 +74,18 @@ func TestManagersOfSwappedFieldsAreMovedExactly(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkMoveManagers is what retire adds to a migration for each object of a Go kind. The pool is like those of test/bench.
+func BenchmarkMoveManagers(b *testing.B) {
+	s := newStore(workerPools(), v1)
+	must(patch("creator", v1beta1, `spec: {replicas: 1, strategy: RollingUpdate, podLabels: {app: pool, tier: batch},
+		container: {name: worker, image: a, command: [worker, --serve], env: [`+variables(7, "{name: V%d, value: v%[1]d}")+`],
+			resources: {requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 1Gi}}},
+		autoscaling: {minReplicas: 1, maxReplicas: 20, metrics: [{resource: cpu, averageUtilization: 70}]}}`).do(s))
+	tracker := must(ownership.NewTracker(s.kind))
+	for b.Loop() {
+		if _, _, err := tracker.MoveManagers(s.hub, v1beta1, v1); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
