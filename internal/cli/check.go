@@ -34,7 +34,7 @@ them at every served version, and removes them. It exits 1 if a write lost, chan
 A sample at the kind's richest version, with every field and a status, tests the most.
 
 Controllers act on the copies. If a sample names something real, such as a disk or a database, removing
-a copy may delete it: change such names first.`,
+a copy may delete it: change such names first. A sample with finalizers needs --yes for that reason.`,
 		Example: examples(catalog, `
 			# Test the kind of each object in a file
 			{name} check -f sample.yaml
@@ -52,7 +52,7 @@ a copy may delete it: change such names first.`,
 	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "The kubeconfig `file`. Defaults to $KUBECONFIG, then ~/.kube/config.")
 	flags.StringVar(&c.context, "context", "", "The kubeconfig context to use in place of the current one.")
 	flags.StringVarP(&c.options.Namespace, "namespace", "n", "", "Make the copies in this existing namespace, where its Services and controllers may select them.")
-	flags.BoolVar(&c.options.ClusterScoped, "yes", false, "Allow copies of a cluster-scoped kind, which are live for the whole cluster.")
+	flags.BoolVar(&c.options.ClusterScoped, "yes", false, "Allow copies of a cluster-scoped kind, which are live for the whole cluster, and of a sample that has finalizers.")
 	c.format = addOutputFlag(cmd, "text", "json")
 	return cmd
 }
@@ -81,10 +81,13 @@ func (c *checkCommand) run(cmd *cobra.Command) error {
 		return fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
 
-	c.options.Notices = cmd.ErrOrStderr()
+	c.options.Notices, c.options.Finalized = cmd.ErrOrStderr(), c.options.ClusterScoped
 	report, err := check.Run(cmd.Context(), config, samples, c.options)
 	if errors.Is(err, check.ErrClusterScoped) {
 		return usageErrorf("%w: allow that with --yes", err)
+	}
+	if errors.Is(err, check.ErrFinalized) {
+		return usageErrorf("%w: change whatever names something real, and then give --yes", err)
 	}
 	if len(report.Checks) > 0 {
 		err = errors.Join(err, c.print(cmd.OutOrStdout(), report))

@@ -29,9 +29,14 @@ type Options struct {
 	Namespace string
 	// ClusterScoped allows copies that no namespace can hold.
 	ClusterScoped bool
+	// Finalized allows samples that have finalizers.
+	Finalized bool
 	// Notices receives what the user should know meanwhile.
 	Notices io.Writer
 }
+
+// ErrFinalized is for the export of an object after which a controller cleans up. Its copy would name the same disk or database.
+var ErrFinalized = errors.New("removing a copy may make its controller delete what the live object uses")
 
 // cluster holds the clients of one run.
 type cluster struct {
@@ -46,6 +51,11 @@ type cluster struct {
 func Run(ctx context.Context, config *rest.Config, samples []*unstructured.Unstructured, options Options) (report Report, err error) {
 	if i := slices.IndexFunc(samples, erasesDisk); i >= 0 {
 		return report, fmt.Errorf("a copy of PersistentVolume %q could get its disk erased: set persistentVolumeReclaimPolicy to Retain in the sample", samples[i].GetName())
+	}
+	for _, sample := range samples {
+		if finalizers := sample.GetFinalizers(); len(finalizers) > 0 && !options.Finalized {
+			return report, fmt.Errorf("the sample %q has the finalizer %q, so %w", sample.GetName(), finalizers[0], ErrFinalized)
+		}
 	}
 	c, err := connect(config, options.Notices)
 	if err != nil {
