@@ -18,7 +18,7 @@ func TestTheStorageRunbooks(t *testing.T) {
 	w := u.startWriter()
 
 	uid := u.run("kubectl get workerpool render -o jsonpath={.metadata.uid}")
-	u.run(u.quoted("storage.md", inServer+"strata storage snapshot - > backup.db"))
+	u.run(u.quoted("storage.md", inServer+"strata storage snapshot - > new.db && mv new.db backup.db"))
 	u.run("kubectl delete workerpool render")
 	u.run(u.quoted("storage.md", "kubectl exec -i -n strata-system deploy/strata -- strata storage recover --from - < backup.db"))
 	u.wantEqual("the recovered pool's UID", u.run("kubectl get workerpool render -o jsonpath={.metadata.uid}"), uid)
