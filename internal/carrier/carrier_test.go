@@ -44,7 +44,7 @@ func TestMalformedFormat2(t *testing.T) {
 	inSpec := func(patch string) string { return `{"format":2,"versions":{"v1":{".spec":` + patch + `}}}` }
 	for value, want := range map[string]string{
 		`{"format":2`:                                  "unexpected end",
-		`{"format":3,"new":1}`:                         "its format is 3",
+		`{"format":4,"new":1}`:                         "its format is 4",
 		`{"format":2,"more":1}`:                        `unknown field "more"`,
 		`{"format":2,"versions":{"v1":{"hidden":{}}}}`: "names no fields",
 		inSpec(`{}`):                                   "empty",

@@ -38,6 +38,20 @@ func TestAVersionInBetweenChangesNothing(t *testing.T) {
 			v3 <-
 			v1 <- m: {a: p}
 			v2 == m: [{k: a, v: p}]`},
+		{"an emptied parent keeps its defaults", []string{"p: {a: string}", "p: {d: {$is: integer, $default: 1}}, a: string"}, []string{"from: .spec.p.a, to: .spec.a"}, `
+			v2 <- p: {d: 1}
+			v1 <- p: {a: i}
+			v2 == p: {d: 1}, a: i`},
+		{"a moved value stays although it equals a default on the way", []string{"q: {k: integer}", "p: {k: {$is: integer, $default: 1}}, q: object", "q: object"}, []string{"from: .spec.q.k, to: .spec.p.k"}, `
+			v1 <- q: {k: 1}
+			v3 <- q: {}
+			v3 <-
+			v1 == q: {k: 1}`},
+		{"a removed parent takes its own fields along", []string{"p: {k: integer, h: string}", "p: object, k: integer", "p: object, k: integer"}, []string{"from: .spec.p.k, to: .spec.k"}, `
+			v1 <- p: {k: 1, h: i}
+			v3 <- p: {}, k: 1
+			v3 <- k: 1
+			v1 == p: {k: 1}`},
 		{"a parent that the writer never saw stays", []string{"t: integer", "r: {s: integer}", "r: {s: integer, m: integer}"}, []string{"from: .spec.t, to: .spec.r.s"}, `
 			v3 <- r: {s: 1, m: 2}
 			v1 <-

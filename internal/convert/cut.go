@@ -24,7 +24,9 @@ func (s *shape) showable(value any) any {
 	case []any:
 		items := make([]any, len(value))
 		for i, item := range value {
-			items[i] = s.items.showable(item)
+			if items[i] = s.items.showable(item); s.hidesKeyOf(item) {
+				items[i] = absent
+			}
 		}
 		if items = withoutAbsent(items); !equal(items, value) {
 			return items
@@ -79,7 +81,11 @@ func (s *shape) splitItems(value []any, old *shape, elsewhere []any) (view any, 
 	}
 	items := make([]any, 0, len(value))
 	for i, item := range value {
-		if shown, kept := s.items.split(item, old.items, below[i]); shown != absent {
+		if s.hidesKeyOf(item) {
+			if !slices.ContainsFunc(below[i], func(draft any) bool { return old.items.gives(draft, item) }) {
+				items = append(items, item)
+			}
+		} else if shown, kept := s.items.split(item, old.items, below[i]); shown != absent {
 			items, rest = append(items, shown), withItem(rest, len(items), kept)
 		} else if kept != nil {
 			items = append(items, item)
@@ -96,7 +102,7 @@ func (s *shape) splitItems(value []any, old *shape, elsewhere []any) (view any, 
 func (s *shape) notGiven(value any, drafts []any) *carrier.Patch {
 	given := absent
 	for _, draft := range drafts {
-		given = new(gainer).gain(offer{base: absent, next: draft, chosen: absent, shape: s}, given, absent)
+		given = new(gainer).gain(offer{base: absent, next: draft, chosen: absent, neighbours: absent, shape: s}, given, absent)
 	}
 	if given != absent {
 		if p := s.diff(given, s.conform(given), value); p == nil || p.Op == "" {

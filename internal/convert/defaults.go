@@ -24,7 +24,7 @@ func (w witness) refutes(s *shape) bool {
 
 // withoutDefaults returns view without each default that a witness refutes.
 func (s *shape) withoutDefaults(view any, witnesses []witness) any {
-	if s == nil || !s.hasDefaults(true) {
+	if s == nil || !s.hasDefaults {
 		return view
 	}
 	if witnesses = slices.DeleteFunc(slices.Clone(witnesses), func(w witness) bool { return equal(w.expected, w.actual) }); len(witnesses) == 0 {
@@ -103,19 +103,12 @@ func (c *Converter) writtenAt(v *version, views []Content, meta *metav1.ObjectMe
 	if view == nil || equalFields(v.shape.withoutAnyDefault(view), view) {
 		return view
 	}
-	// draftsFrom converts one view alone, with no help from the others.
-	draftsFrom := func(v *version, view Content) walk {
-		alone := newWalk(make([]Content, len(views)), meta)
-		alone.views[v.index] = view
-		alone.derive(v)
-		return alone
-	}
 	var witnesses []witness
-	for i, expected := range draftsFrom(v, view).views {
+	for i, expected := range c.deriveFrom(v, view, meta).views {
 		if other := c.versions[i]; views[i] != nil && !equalFields(expected, views[i]) {
 			witnesses = append(witnesses, witness{
-				expected: draftsFrom(other, expected).arrivals[v.index].draft,
-				actual:   draftsFrom(other, views[i]).arrivals[v.index].draft,
+				expected: c.deriveFrom(other, expected, meta).arrivals[v.index].draft,
+				actual:   c.deriveFrom(other, views[i], meta).arrivals[v.index].draft,
 			})
 		}
 	}

@@ -126,6 +126,29 @@ func isVacant(v any) bool {
 	return true
 }
 
+// holdsAny reports whether a draft, or any part of it that is not plain, passes a test.
+func holdsAny(draft any, test func(any) bool) bool {
+	switch draft := withoutSource(draft).(type) {
+	case passenger:
+		return holdsAny(draft.value, test)
+	case *list:
+		return test(draft) || slices.ContainsFunc(draft.items, func(item any) bool { return holdsAny(item, test) })
+	case *object:
+		for _, field := range draft.fields {
+			if holdsAny(field, test) {
+				return true
+			}
+		}
+		return test(draft)
+	}
+	return false
+}
+
+func isEmptied(v any) bool {
+	o, ok := v.(*object)
+	return ok && o.emptied
+}
+
 func isFirstOnly(v any) bool {
 	l, ok := v.(*list)
 	return ok && l.firstOnly

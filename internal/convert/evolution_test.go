@@ -83,7 +83,13 @@ func TestKeptPartsJoinThoseThatAnotherVersionStillShows(t *testing.T) {
 	play(t, both, w, "v1 == l: [A, C]")
 }
 
-func TestAStatedDefaultIsAValue(t *testing.T) {
+func TestAKeptValueTakesThePlaceOfADefault(t *testing.T) {
+	with, without := withRules(t, []string{"m: {$map: string, $default: {b: z}}"}), withRules(t, []string{"a: string"})
+	w := must(throughStorage(create(with, "v1", "m: {a: i, b: j}"), "v1", without))
+	play(t, with, must(throughStorage(w, "v1", with)), "v1 == m: {a: i, b: j}")
+}
+
+func TestAnAffirmedDefaultIsAValue(t *testing.T) {
 	c := withRules(t, []string{"f: {$is: string, $default: Red}, g: {$is: integer, $default: 1}", "f: {$is: string, $default: Green}, g: integer", "f: string"})
 	w := create(c, "v3", "").Affirm("v1", inSpec("f: Red"))
 	checkLossless(t, w)

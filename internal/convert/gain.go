@@ -17,13 +17,15 @@ import (
 type offer struct {
 	// base and next are the drafts. chosen is next without the source's defaults.
 	base, next, chosen any
+	// neighbours is what the last version on the way offers by itself.
+	neighbours any
 	// old and shape are the plans. old is nil for a place that is new.
 	old, shape *shape
 }
 
 func (o offer) field(name string) offer {
 	return offer{
-		base: fieldOf(o.base, name), next: fieldOf(o.next, name), chosen: fieldOf(o.chosen, name),
+		base: fieldOf(o.base, name), next: fieldOf(o.next, name), chosen: fieldOf(o.chosen, name), neighbours: fieldOf(o.neighbours, name),
 		old: o.old.field(name), shape: o.shape.field(name),
 	}
 }
@@ -74,6 +76,10 @@ func (g *gainer) gain(o offer, view, before any) any {
 			return g.gainItems(o, view, before)
 		}
 	}
+	if before == absent && isScalar(view) && s.converted && equal(view, s.conform(o.neighbours)) {
+		// What was just gained is no more than the neighbour knows, and this offer may be more exact.
+		return next
+	}
 	_, isText := view.(string)
 	if mayBeSpelling := isText && s.converted && base == absent; isChosen && before != absent && !equal(base, next) && !equal(view, next) && !mayBeSpelling {
 		g.disagreements = append(g.disagreements, g.path.WithPositions(g.positions))
@@ -110,6 +116,10 @@ func (g *gainer) gainItems(o offer, view []any, before any) any {
 	if items, _ := itemsOf(s.alight(o.chosen)); len(items) == len(nexts) {
 		chosens = items
 	}
+	neighbours := bases
+	if items, _ := itemsOf(s.alight(o.neighbours)); len(items) == len(nexts) {
+		neighbours = items
+	}
 	shown := bases
 	if items, _ := itemsOf(o.old.alight(o.base)); o.old.conform(o.base) != absent {
 		if len(items) != len(nexts) {
@@ -124,7 +134,7 @@ func (g *gainer) gainItems(o offer, view []any, before any) any {
 	for i, position := range positions {
 		switch {
 		case position != unpaired:
-			item := offer{base: bases[i], next: nexts[i], chosen: chosens[i], old: o.old.child(Segment{Items: EachItem}), shape: s.items}
+			item := offer{base: bases[i], next: nexts[i], chosen: chosens[i], neighbours: neighbours[i], old: o.old.child(Segment{Items: EachItem}), shape: s.items}
 			was := view[position]
 			if before == absent {
 				was = absent

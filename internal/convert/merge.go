@@ -25,6 +25,41 @@ const (
 type merger struct {
 	path    Path
 	clashes []clash
+	// distant is nil on an edge that begins at the version written.
+	distant *distantDrafts
+}
+
+// distantDrafts tell a merge, when it must know, what comes from the writer and what from the versions in between.
+type distantDrafts struct {
+	// fromNeighbour converts the new view of the last version in between, defaults and all.
+	fromNeighbour func() any
+	// fromWriter converts the old view of the version written, and nothing else.
+	fromWriter func() any
+}
+
+func (m *merger) isInList() bool { return m.path.Count(EachItem)+m.path.Count(FirstItem) > 0 }
+
+// removesOwnParent reports whether the writer has removed an object that only a move still makes.
+func (m *merger) removesOwnParent(base, next any) bool {
+	if _, wasObject := fieldsOf(base); !wasObject || isMade(base) || !isMade(next) {
+		return false
+	}
+	if m.distant == nil {
+		return true
+	}
+	// The object may have been there only for the sake of a version in between.
+	if m.isInList() {
+		return false
+	}
+	own := valueAt(m.distant.fromWriter(), m.path)
+	return own != absent && !isMade(own)
+}
+
+// followsDrafts reports whether a view that equals the old draft is sure to become
+// the new one, so that it needs no merge.
+func (s *shape) followsDrafts(base, next any) bool {
+	hasJoinedItems := holdsAny(base, func(part any) bool { return joinedOnTheWay(part) != nil })
+	return !hasJoinedItems && (!s.hasDefaults || !holdsAny(next, isEmptied))
 }
 
 func (m *merger) refuse(reason clashReason) {
@@ -46,12 +81,17 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 	base, next = s.alight(base), s.alight(next)
 	if isVacant(base) && !isVacant(next) {
 		base = absent
+	} else if isVacant(next) && m.removesOwnParent(base, next) {
+		next = absent
 	}
 	// The writer never saw a parent that a move made, and so has not removed it.
 	if next == absent && isMade(base) {
 		next = &object{made: true}
 	} else if next == absent && isFirstOnly(base) {
 		next = &list{items: []any{absent}, firstOnly: true}
+	}
+	if next == absent && s.made && m.distant != nil && !m.isInList() {
+		return movedIn(view, base, valueAt(m.distant.fromNeighbour(), m.path))
 	}
 	if !s.fits(next) || base == absent && equal(view, s.fallback()) {
 		return s.conform(next)
@@ -78,11 +118,39 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 	return s.conform(next)
 }
 
+// movedIn returns what stays of a parent that the writer has removed: the values that it
+// could not see, and that the version in between still shows at a path of its own. Such
+// a value is in no draft if it equals its default there.
+func movedIn(view, base, fromNeighbour any) any {
+	fields, isObject := view.(map[string]any)
+	if !isObject {
+		if base == absent && equal(view, fromNeighbour) {
+			return view
+		}
+		return absent
+	}
+	staying := map[string]any{}
+	for name, value := range fields {
+		set(staying, name, movedIn(value, fieldOf(base, name), fieldOf(fromNeighbour, name)))
+	}
+	if len(staying) == 0 {
+		return absent
+	}
+	return staying
+}
+
 func (m *merger) mergeObject(base, next any, view map[string]any, s *shape) any {
 	baseFields, _ := fieldsOf(base)
 	nextFields, _ := fieldsOf(next)
 	merged := make(map[string]any, len(view))
 	maps.Copy(merged, view)
+	if m.removesOwnParent(base, next) {
+		for name := range view {
+			if field := s.field(name); get(nextFields, name) == absent && field != nil && !field.made && !field.movedHere {
+				set(merged, name, field.fallback())
+			}
+		}
+	}
 	mergeField := func(name string) {
 		was, is, field := get(baseFields, name), get(nextFields, name), s.field(name)
 		if s.joint && isScalar(is) {
@@ -105,7 +173,8 @@ func (m *merger) mergeObject(base, next any, view map[string]any, s *shape) any 
 		}
 	}
 	if isImplicit(next) && s.conform(next) == absent && s.conform(base) != absent {
-		if defaults, _, _ := s.cutFields(nil); equalFields(merged, defaults) {
+		// The writer has not removed an emptied parent, so that keeps even the values which equal their defaults.
+		if defaults, _, _ := s.cutFields(nil); len(merged) == 0 || (isMade(base) || !isEmptied(next)) && equalFields(merged, defaults) {
 			return absent
 		}
 	}
@@ -171,7 +240,7 @@ func (m *merger) mergeList(baseList, nextList any, view []any, s *shape) any {
 	derived, _ := s.cutItems(base)
 	fresh, _ := s.cutItems(next)
 	was, is := joinedOnTheWay(baseList), joinedOnTheWay(nextList)
-	if was == nil && equal(withoutAbsent(derived), view) {
+	if equal(withoutAbsent(derived), view) && s.followsDrafts(baseList, nextList) {
 		return withoutAbsent(fresh)
 	}
 	positions := s.locate(derived, view)

@@ -178,23 +178,6 @@ func joinedOnTheWay(draft any) []bool {
 	return nil
 }
 
-// holdsJoinedItems reports whether any list in a draft has such items.
-func holdsJoinedItems(draft any) bool {
-	switch draft := withoutSource(draft).(type) {
-	case passenger:
-		return holdsJoinedItems(draft.value)
-	case *list:
-		return draft.joined != nil || slices.ContainsFunc(draft.items, holdsJoinedItems)
-	case *object:
-		for _, field := range draft.fields {
-			if holdsJoinedItems(field) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // ruleInput returns an overlaid value as a conversion takes it: plain JSON of the
 // types that the rule's schema declares, with its defaults. Fields, items and enum
 // values that the version lacks are in it too, so that they reach later versions.

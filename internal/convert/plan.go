@@ -18,7 +18,7 @@ func newPlan(target, source *shape, sources, targets *claims, inherited hints) *
 		plan.hints = hints{arrival: targets.arrival}
 		if move := targets.move; move != nil {
 			plan.converted, plan.joint = move.values != nil || move.transform != nil, move.expression
-			plan.sourcePreset = move.preset()
+			plan.sourcePreset, plan.movedHere = move.preset(), !slices.Equal(move.from, move.to)
 			if move.itemKey != "" {
 				plan.identity = []Path{{{Name: move.itemKey}}}
 			}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -14,7 +15,7 @@ import (
 // The errors have that version's paths, and come with no Whole.
 func (w *Whole) Replace(version string, content Content, meta *metav1.ObjectMeta) (*Whole, field.ErrorList) {
 	replaced := w.converter.newWhole(w.converter.version(version), content, meta)
-	before, _ := w.withoutUnwritten(replaced.origin, unwrittenFilter{other: replaced.content})
+	before := w.withoutUnwritten(replaced.origin, replaced.content, differs)
 	var errs field.ErrorList
 	replaced.views, replaced.failures, errs = w.converter.spread(before, w.meta, replaced.origin, replaced.content, replaced.meta)
 	if len(errs) > 0 {
@@ -37,11 +38,20 @@ func (c *Converter) spread(old []Content, oldMeta *metav1.ObjectMeta, written *v
 		base, known := before.cross(e)
 		next, failed := after.cross(e)
 		failures = append(failures, newFailures(known, failed)...)
-		if equal(e.plan.conform(base), view) && !holdsJoinedItems(base) {
+		if equal(e.plan.conform(base), view) && e.plan.followsDrafts(base, next) {
 			views[e.to.index] = e.plan.conform(next).(Content)
 			continue
 		}
 		var m merger
+		if e.from != written {
+			m.distant = &distantDrafts{
+				fromNeighbour: sync.OnceValue(func() any {
+					draft, _ := newWalk(views, meta).cross(e)
+					return e.plan.conform(draft)
+				}),
+				fromWriter: sync.OnceValue(func() any { return c.deriveFrom(written, old[written.index], oldMeta).arrivals[e.to.index].draft }),
+			}
+		}
 		views[e.to.index] = m.merge(base, next, view, e.plan).(Content)
 		for _, clash := range m.clashes {
 			errs = append(errs, c.explain(clash, e.to, written))

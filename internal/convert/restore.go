@@ -77,18 +77,16 @@ func (r *restorer) restoreValue(draft any, p *carrier.Patch, s *shape) (view any
 		// If a rule gave the value, it has gone, and the entry is all that is left.
 		p = &carrier.Patch{Op: carrier.Hidden, Value: p.Value}
 	}
-	kept, isObject := p.Value.(map[string]any)
-	if _, isThere := fieldsOf(draft); r.followed && p.Op == carrier.Hidden && isObject && isThere {
-		// A move has made this parent again, so the kept fields join those that it brought.
-		var fields *carrier.Patch
-		for name, value := range kept {
-			fields = withField(fields, name, &carrier.Patch{Op: carrier.Hidden, Value: value})
-		}
-		if fields != nil {
+	if !r.holds(draft, p, s) {
+		kept, _ := p.Value.(map[string]any)
+		if _, isThere := fieldsOf(draft); r.followed && p.Op == carrier.Hidden && len(kept) > 0 && isThere {
+			// A move has made this parent again, so the kept fields join those that it brought.
+			var fields *carrier.Patch
+			for name, value := range kept {
+				fields = withField(fields, name, &carrier.Patch{Op: carrier.Hidden, Value: value})
+			}
 			return r.restoreFields(draft, fields, s)
 		}
-	}
-	if !r.holds(draft, p, s) {
 		if view = s.show(draft); p.Op != carrier.Hidden || equal(view, p.Value) {
 			return view, nil
 		}

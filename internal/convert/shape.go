@@ -2,7 +2,6 @@ package convert
 
 import (
 	"hash/maphash"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -28,8 +27,8 @@ type shape struct {
 	others, items *shape
 	// defaulted names the fields that have a default.
 	defaulted []string
-	// These say which sorts of default there are at any depth.
-	defaultsScalar, defaultsComposite bool
+	// hasDefaults means that there is a default here, or at any depth beneath.
+	hasDefaults bool
 
 	// listKeys are the schema's own keys. identity may also come from another version or from a rule.
 	listKeys []string
@@ -53,6 +52,8 @@ type hints struct {
 	// there through this parent. madeFields names the fields that are such parents.
 	ruled, made bool
 	madeFields  []string
+	// movedHere means that a rule gives the value from another path.
+	movedHere bool
 	// madeForFirst means that a rule leads to this list's first item.
 	madeForFirst bool
 	// converted means that a rule or function computes the value, so it may have
@@ -122,18 +123,12 @@ func newShape(schema *structuralschema.Structural, open bool) *shape {
 	if schema.Default.Object != nil {
 		s.preset, _ = s.admit(schema.Default.Object)
 	}
-	s.noteDefaults()
+	s.hasDefaults = s.preset != nil || s.items.hasDefaults || s.others != nil && s.others.hasDefaults
+	for _, field := range s.fields {
+		s.hasDefaults = s.hasDefaults || field.hasDefaults
+	}
 	s.hash = s.computeHash()
 	return s
-}
-
-func (s *shape) noteDefaults() {
-	s.defaultsScalar, s.defaultsComposite = isScalar(s.preset), s.preset != nil && !isScalar(s.preset)
-	for _, child := range append(slices.Collect(maps.Values(s.fields)), s.items, s.others) {
-		if child != nil {
-			s.defaultsScalar, s.defaultsComposite = s.defaultsScalar || child.defaultsScalar, s.defaultsComposite || child.defaultsComposite
-		}
-	}
 }
 
 func (s *shape) addFields(schema *structuralschema.Structural) {

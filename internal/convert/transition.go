@@ -107,6 +107,7 @@ func (a *application) cut() {
 	old := a.old.allViews()
 	a.written, a.views = a.remaining(a.from.writtenValues(old, a.meta)), make([]Content, len(a.to.versions))
 	shown := a.remaining(old)
+	writtenFlows := sync.OnceValue(func() []flow { return a.from.flows(a.written, a.meta) })
 	// These leave out what a removed version knows of defaults, as they must be the same when it comes back.
 	flows := sync.OnceValue(func() []flow { return a.from.flows(a.from.writtenValues(shown, a.meta), a.meta) })
 	for _, v := range a.from.versions {
@@ -118,8 +119,8 @@ func (a *application) cut() {
 			a.views[remaining.index] = old[v.index]
 		default:
 			var elsewhere []any
-			for _, n := range v.farthestFirst(flows()) {
-				elsewhere = append(elsewhere, flows()[n].arrivals[v.index].draft)
+			for _, n := range v.farthestFirst(writtenFlows()) {
+				elsewhere = append(elsewhere, writtenFlows()[n].arrivals[v.index].draft)
 			}
 			view, rest := remaining.shape.split(old[v.index], v.anyPlan(), elsewhere)
 			a.views[remaining.index] = view.(Content)
@@ -169,7 +170,8 @@ func (a *application) showGains(old *Converter, base, next []Content) {
 				b := bases[slices.IndexFunc(bases, func(f flow) bool { return f.from.name == nexts[n].from.name })].arrivals[was.index]
 				arrived := nexts[n].arrivals[v.index]
 				a.views[v.index] = g.gain(offer{
-					base: b.draft, next: arrived.draft, chosen: chosens[n].arrivals[v.index].draft, old: b.edge.plan, shape: arrived.edge.plan,
+					base: b.draft, next: arrived.draft, chosen: chosens[n].arrivals[v.index].draft, neighbours: v.draftFrom(arrived.edge.from, nexts),
+					old: b.edge.plan, shape: arrived.edge.plan,
 				}, a.views[v.index], before).(Content)
 			}
 			slices.Sort(g.disagreements)
@@ -243,12 +245,20 @@ func (v *version) farthestFirst(flows []flow) (positions []int) {
 	return positions
 }
 
+// draftFrom returns what the flow from one version brings, or absent if there is no such flow.
+func (v *version) draftFrom(from *version, flows []flow) any {
+	if n := slices.IndexFunc(flows, func(f flow) bool { return f.from == from }); n >= 0 {
+		return flows[n].arrivals[v.index].draft
+	}
+	return absent
+}
+
 // gather returns the view of a version that has none of its own.
 func (v *version) gather(flows []flow) Content {
 	var view any = Content{}
 	for _, n := range v.farthestFirst(flows) {
 		arrived := flows[n].arrivals[v.index]
-		view = new(gainer).gain(offer{base: absent, next: arrived.draft, chosen: absent, shape: arrived.edge.plan}, view, absent)
+		view = new(gainer).gain(offer{base: absent, next: arrived.draft, chosen: absent, neighbours: v.draftFrom(arrived.edge.from, flows), shape: arrived.edge.plan}, view, absent)
 	}
 	return v.shape.withDefaults(view.(Content))
 }

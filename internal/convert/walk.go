@@ -61,6 +61,14 @@ func (w walk) derive(from *version) (failures []string) {
 	return failures
 }
 
+// deriveFrom converts one view alone, with no help from the others.
+func (c *Converter) deriveFrom(v *version, view Content, meta *metav1.ObjectMeta) walk {
+	alone := newWalk(make([]Content, len(c.versions)), meta)
+	alone.views[v.index] = view
+	alone.derive(v)
+	return alone
+}
+
 // hasDistantVersions reports whether any version is more than one step away.
 // Otherwise the two formats of a carrier at this version mean the same.
 func (v *version) hasDistantVersions() bool { return len(v.outward) > len(v.edges) }

@@ -67,8 +67,8 @@ type Conversions interface {
 	// Replace converts a view, ignoring its carriers: what the version cannot show
 	// comes from old. Its error holds a *field.Error for each field to blame.
 	Replace(view Object, version string, old *Views) (Object, error)
-	// Affirm makes a value, which every version shows, of each default at a version that an applied configuration states.
-	Affirm(hub Object, version string, config map[string]any) (Object, error)
+	// Affirm makes a value, which every version shows, of each default at a version that stated has too.
+	Affirm(hub Object, version string, stated map[string]any) (Object, error)
 
 	// Route returns the rules that say which field of one version is which at another.
 	Route(from, to string) fieldmap.Route

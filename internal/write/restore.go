@@ -40,9 +40,6 @@ func (a *attempt) restore(e edit) (r restored, err error) {
 		hub, err = a.kind.Import(e.view)
 	} else {
 		hub, err = a.kind.Replace(e.view, e.version, e.base())
-		if err == nil && e.merge != nil {
-			hub, err = a.kind.Affirm(hub, e.version, a.Apply.Config.Object)
-		}
 	}
 	if err != nil {
 		return r, a.conversionError(err)

@@ -96,13 +96,13 @@ func (m *Model) Replace(view kind.Object, _ string, old *kind.Views) (kind.Objec
 	})
 }
 
-func (m *Model) Affirm(obj kind.Object, version string, config map[string]any) (kind.Object, error) {
+func (m *Model) Affirm(obj kind.Object, version string, stated map[string]any) (kind.Object, error) {
 	hub := obj.(*Hub)
 	whole, err := m.open(hub)
 	if err != nil {
 		return nil, err
 	}
-	return hub.Body.version.newHub(hub.ObjectMeta, whole.Affirm(version, config)), nil
+	return hub.Body.version.newHub(hub.ObjectMeta, whole.Affirm(version, stated)), nil
 }
 
 func (m *Model) fromView(obj kind.Object, open func(string, convert.Content, *metav1.ObjectMeta, convert.Carriers) (*convert.Whole, error)) (kind.Object, error) {
