@@ -16,7 +16,7 @@ func (o *Object) HiddenAt(other, version string, fields []*Field) ([]*Field, err
 	if err != nil {
 		return nil, err
 	}
-	partly, err := o.PartlyShownAt(other, version, shown)
+	partly, err := o.partlyShownAt(other, version, shown)
 	if err != nil {
 		return nil, err
 	}
@@ -57,15 +57,16 @@ func (o *Object) HasMoreItemsAt(other, version string, list *Field) (bool, error
 		return false, err
 	}
 	// The items of a computed list can only be counted.
-	return r.incomplete[list] || slices.ContainsFunc(r.same[list], func(there *Field) bool {
+	isComputed := r.unknown[list] || slices.ContainsFunc(list.Children, r.isUnknown)
+	return r.incomplete[list] || isComputed && slices.ContainsFunc(r.same[list], func(there *Field) bool {
 		items, _ := there.Value.([]any)
 		return len(items) > len(list.Children)
 	}), nil
 }
 
-// PartlyShownAt returns the atomic lists and maps among fields that lose some of
+// partlyShownAt returns the atomic lists and maps among fields that lose some of
 // their content at another version, if its carriers are left behind.
-func (o *Object) PartlyShownAt(other, version string, fields []*Field) ([]*Field, error) {
+func (o *Object) partlyShownAt(other, version string, fields []*Field) ([]*Field, error) {
 	if fields = Only(fields, (*Field).IsComposite); len(fields) == 0 {
 		return nil, nil
 	}

@@ -46,8 +46,7 @@ func (p *pruning) decide(version string, givenUp *fieldpath.Set) (*decision, err
 	for _, f := range d.fields {
 		d.goes[f] = true
 	}
-	var claim *fieldtree.Holder
-	for i, h := range holdings {
+	for _, h := range holdings {
 		if h.Owned = besides(h.Owned, d.fields); h.Version == version || h.Owned.Empty() {
 			continue
 		}
@@ -55,11 +54,9 @@ func (p *pruning) decide(version string, givenUp *fieldpath.Set) (*decision, err
 		if err != nil {
 			return nil, err
 		}
-		if d.holders = append(d.holders, holder); i == len(p.others) {
-			claim = holder
-		}
+		d.holders = append(d.holders, holder)
 	}
-	if err := d.spareWhatIsHeld(claim); err != nil {
+	if err := d.spareWhatIsHeld(); err != nil {
 		return nil, err
 	}
 	if err := d.spareClaimedParents(p.claim); err != nil {
@@ -120,27 +117,15 @@ func within(set *fieldpath.Set, name string) *fieldpath.Set {
 
 func inStatus(f *fieldtree.Field) bool { return *f.Path[0].FieldName == "status" }
 
-// spareWhatIsHeld asks each holder in turn. claim is the holder, if any, that stands for the applier itself.
-func (d *decision) spareWhatIsHeld(claim *fieldtree.Holder) error {
+// spareWhatIsHeld asks each holder in turn. The last may stand for what the applier itself now states.
+func (d *decision) spareWhatIsHeld() error {
 	for _, items := range fieldtree.ByDepth(fieldtree.WithRole(d.fields, fieldtree.RoleItem)) {
 		for _, holder := range d.holders {
 			d.spare(holder, holder.Items(d.undecided(items))...)
 		}
 	}
 	for _, holder := range d.holders {
-		held := holder.ValuesOrAround(d.undecided(fieldtree.WithRole(d.fields, fieldtree.RoleValue)))
-		if d.spare(holder, held...); holder != claim {
-			continue
-		}
-		// The applier gives up what its new version cannot state, and the merge brings back the rest.
-		partly, err := d.live.PartlyShownAt(claim.Version, d.version, held)
-		if err != nil {
-			return err
-		}
-		for _, f := range partly {
-			d.goes[f] = true
-			delete(d.heldBy, f)
-		}
+		d.spare(holder, holder.ValuesOrAround(d.undecided(fieldtree.WithRole(d.fields, fieldtree.RoleValue)))...)
 	}
 	for _, parents := range fieldtree.ByDepth(fieldtree.WithRole(d.fields, fieldtree.RoleParent)) {
 		for _, holder := range d.holders {

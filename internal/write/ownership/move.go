@@ -90,12 +90,26 @@ func translate(s *fieldtree.Object, owned *fieldpath.Set, from, to string) (_ *f
 	hidden = namesOf(outermost(fields, unshown))
 	// What an applier stated as empty is not in the object, and goes where the rules would put it.
 	route := s.Kind.Route(from, to)
+	hasRoom := roomIn(target)
 	for path := range owned.Leaves().Difference(fieldtree.PathsOf(fields)).All() {
-		if moved := withItemsOf(path, route.Follow(fieldtree.InSchema(path))); moved != nil && s.SchemaAt(to, moved) != fieldtree.NoSchema {
+		if moved := withItemsOf(path, route.Follow(fieldtree.InSchema(path))); moved != nil && s.SchemaAt(to, moved) != fieldtree.NoSchema && hasRoom(moved) {
 			translated.Insert(moved)
 		}
 	}
 	return translated.Union(metadata), hidden, nil
+}
+
+// roomIn returns a test for the paths that could be owned apart in a view: it has each of their items, and no atomic value around them.
+func roomIn(view *fieldtree.Tree) func(fieldpath.Path) bool {
+	all, values := fieldtree.PathsOf(view.Fields), fieldtree.PathsOf(fieldtree.WithRole(view.Fields, fieldtree.RoleValue))
+	return func(path fieldpath.Path) bool {
+		for i, step := range path {
+			if step.FieldName == nil && !all.Has(path[:i+1]) {
+				return false
+			}
+		}
+		return !hasAncestor(values, path)
+	}
 }
 
 // withItemsOf puts the items of one path in place of the [*] of another. It returns nil if their numbers differ.

@@ -89,3 +89,13 @@ func BenchmarkMoveManagers(b *testing.B) {
 		}
 	}
 }
+
+// Such an entry is left when the files lose a field for a while.
+func TestAnItemThatIsGoneGivesNoShareInAnAtomicList(t *testing.T) {
+	k := kindOf(t, "", "name: "+text+", l: "+setOf(text), "name: "+text+", l: "+atomicList(text))
+	hub := written(t, k, apply("a", v1, "spec: {name: a, l: [other]}"))
+	hub.SetManagedFields(written(t, k, apply("a", v1, "spec: {name: a, l: [gone]}")).GetManagedFields())
+	if diff := cmp.Diff(map[string][]string{"a Apply v2": {"spec.name"}}, moved(t, must(ownership.NewTracker(k)), hub, v1, v2)); diff != "" {
+		t.Errorf("the owners (-want +got):\n%s", diff)
+	}
+}

@@ -224,3 +224,24 @@ func TestAParentThatAMoveMadeStaysForAFieldOfALaterVersion(t *testing.T) {
 		})
 	}
 }
+
+func TestAnInnerListGoesWithItsLastItem(t *testing.T) {
+	const name = "name: " + text
+	tags := name + ", tags: " + setOf(text)
+	runScenarios(t, kindOf(t, "", "l: "+keyedList("name", tags), "l: "+atomicList(structOf(tags)), "l: "+atomicList(structOf(name))), map[string]scenario{
+		"although an atomic list around it is longer": {
+			steps: []step{apply("a", v1, "spec: {l: [{name: x, tags: [t]}, {name: z}]}"), apply("a", v3, "spec: {l: [{name: x}, {name: z}]}").warns("tags")},
+			want:  map[string]string{v1: "spec: {l: [{name: x}, {name: z}]}"},
+		},
+	})
+}
+
+func TestMovingAnAtomicListStoresNoDefault(t *testing.T) {
+	const name = "name: " + text
+	runScenarios(t, kindOf(t, "", "l: "+atomicList(structOf(item+", note: "+text)), "l: "+keyedList("name", name+", port: {type: integer, default: 80}")), map[string]scenario{
+		"when it loses a hidden field": {
+			steps: []step{apply("a", v1, "spec: {l: [{name: x, note: old}]}"), apply("a", v2, "spec: {l: [{name: x}]}").warns("spec.l")},
+			want:  map[string]string{v1: "spec: {l: [{name: x}]}"},
+		},
+	})
+}
