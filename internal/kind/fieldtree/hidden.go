@@ -3,6 +3,8 @@ package fieldtree
 import (
 	"encoding/json"
 	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 // HiddenAt returns the values and items, among fields of one version, that
@@ -73,6 +75,11 @@ func (o *Object) partlyShownAt(other, version string, fields []*Field) ([]*Field
 	if hides, err := o.HidesSomething(other); err != nil || !hides {
 		return nil, err
 	}
+	aroundHidden, err := o.aroundHiddenValues(other, version)
+	if err != nil {
+		return nil, err
+	}
+	// What code computes is judged by how much of it comes back.
 	view, err := o.Visible(other)
 	if err != nil {
 		return nil, err
@@ -91,8 +98,28 @@ func (o *Object) partlyShownAt(other, version string, fields []*Field) ([]*Field
 		sizes[f.String()], contents[nameAndContent(f)] = countScalars(f.Value), true
 	}
 	return slices.DeleteFunc(fields, func(f *Field) bool {
-		return sizes[f.String()] >= countScalars(f.Value) || contents[nameAndContent(f)]
+		return contents[nameAndContent(f)] || sizes[f.String()] >= countScalars(f.Value) && !aroundHidden.Has(f.Path)
 	}), nil
+}
+
+// aroundHiddenValues returns the fields that have a value in them, other than a default, for which the rules find no place at another version.
+func (o *Object) aroundHiddenValues(other, version string) (*fieldpath.Set, error) {
+	if o.Kind.Route(version, other).InGo() {
+		return fieldpath.NewSet(), nil
+	}
+	r, err := InDetail(o.Kind, o.Views).relation(version, other)
+	if err != nil {
+		return nil, err
+	}
+	around := fieldSet{}
+	for _, f := range WithRole(r.probes[version].source.Fields, RoleValue) {
+		if !r.hasPartner(f) && !r.unknown[f] && !o.IsDefault(version, f) {
+			for outer := f.Parent; outer.Parent != nil; outer = outer.Parent {
+				around[outer] = true
+			}
+		}
+	}
+	return PathsOf(Only(r.probes[version].source.Fields, around.has)), nil
 }
 
 func nameAndContent(f *Field) string {

@@ -7,6 +7,7 @@
 package fieldtree
 
 import (
+	"fmt"
 	"slices"
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
@@ -78,6 +79,12 @@ func (o *Object) SchemaAt(version string, path fieldpath.Path) *spec.Schema {
 		return s
 	}
 	return NoSchema
+}
+
+// IsDefault reports whether a field has the value that its schema would give it.
+func (o *Object) IsDefault(version string, f *Field) bool {
+	schemaDefault := o.SchemaAt(version, f.Path).Default
+	return schemaDefault != nil && fmt.Sprint(schemaDefault) == fmt.Sprint(f.Value)
 }
 
 // InSchema returns the path of a field with [*] for each item.

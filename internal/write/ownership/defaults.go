@@ -1,18 +1,10 @@
 package ownership
 
 import (
-	"fmt"
-
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/strata/strata/internal/kind/fieldtree"
 )
-
-// isDefault reports whether a field has the value that its schema would give it.
-func isDefault(o *fieldtree.Object, version string, f *fieldtree.Field) bool {
-	schemaDefault := o.SchemaAt(version, f.Path).Default
-	return schemaDefault != nil && fmt.Sprint(schemaDefault) == fmt.Sprint(f.Value)
-}
 
 // defaultsAt returns the fields of a version that hold nothing but another version's default.
 func defaultsAt(version string, defaulted, twin *fieldtree.Object) (*fieldpath.Set, error) {
@@ -46,7 +38,7 @@ func (p *pruning) affirmDefaults(base *fieldtree.Object) (*fieldtree.Object, err
 	if err != nil {
 		return nil, err
 	}
-	defaults := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool { return f.Role == fieldtree.RoleValue && isDefault(base, p.next, f) })
+	defaults := fieldtree.Only(view.Fields, func(f *fieldtree.Field) bool { return f.Role == fieldtree.RoleValue && base.IsDefault(p.next, f) })
 	if len(defaults) == 0 {
 		return base, nil
 	}
@@ -74,7 +66,7 @@ func (p *pruning) prunedElsewhere(defaults *fieldpath.Set) (*fieldpath.Set, erro
 	}
 	pruned := fieldpath.NewSet()
 	for _, f := range view.In(defaults) {
-		if !isDefault(p.live, p.next, f) {
+		if !p.live.IsDefault(p.next, f) {
 			pruned.Insert(f.Path)
 			continue
 		}

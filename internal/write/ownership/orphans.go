@@ -20,7 +20,7 @@ func (d *decision) spareOrphans() error {
 			going = append(going, f)
 			continue
 		}
-		unowned = append(unowned, fieldtree.Only(f.Children, func(child *fieldtree.Field) bool { return !d.goes[child] && !isDefault(d.live, d.version, child) })...)
+		unowned = append(unowned, fieldtree.Only(f.Children, func(child *fieldtree.Field) bool { return !d.goes[child] && !d.live.IsDefault(d.version, child) })...)
 	}
 	return d.spareUnowned(unowned, going, d.otherVersions())
 }
@@ -76,11 +76,11 @@ func (d *decision) valuesAround(fields []*fieldtree.Field, other string) (*field
 func (d *decision) isDefaultAnywhere(f *fieldtree.Field, others []string) (bool, error) {
 	for _, other := range others {
 		same, err := d.live.SameAt(other, d.version, f)
-		if err != nil || slices.ContainsFunc(same, func(there *fieldtree.Field) bool { return isDefault(d.live, other, there) }) {
+		if err != nil || slices.ContainsFunc(same, func(there *fieldtree.Field) bool { return d.live.IsDefault(other, there) }) {
 			return err == nil, err
 		}
 	}
-	return isDefault(d.live, d.version, f), nil
+	return d.live.IsDefault(d.version, f), nil
 }
 
 func (d *decision) otherVersions() []string {
