@@ -143,6 +143,12 @@ func (s *instance) serve(ctx context.Context) error {
 			s.log.Info("Shutting down")
 		}
 	})
+	if delay := s.server.ShutdownDelayDuration; delay > 0 {
+		mover := &clientMover{next: s.server.Handler.FullHandlerChain}
+		s.server.Handler.FullHandlerChain = mover
+		// The first half of the delay is for the Service to drop this server.
+		context.AfterFunc(ctx, func() { time.AfterFunc(delay/2, func() { mover.moving.Store(true) }) })
+	}
 	return prepared.RunWithContext(ctx)
 }
 
