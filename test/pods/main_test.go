@@ -29,6 +29,7 @@ const (
 var (
 	dist        = flag.String("dist", "", "the folder to which 'make image' has written "+image)
 	lastRelease = flag.String("last-release", "", "the commit to upgrade from, whose binary hack/install-tools.sh has built")
+	clients     = flag.Int("clients", 2, "how many clients write at once")
 	maxPause    = flag.Duration("max-pause", writeTimeout, "the longest that an upgrade or a drain may hold writes up")
 )
 

@@ -40,7 +40,7 @@ func (k kind) path() string {
 	return fmt.Sprintf("/apis/%s/namespaces/default/%s", k.resource.GroupVersion(), k.resource.Resource)
 }
 
-// writer creates objects through the cluster, one after another, and repeats no request.
+// writer creates objects through the cluster from several clients, and repeats no request.
 type writer struct {
 	user
 	stop    context.CancelFunc
@@ -59,22 +59,27 @@ func (u user) startWriter() *writer {
 	ctx, stop := context.WithCancel(u.Context())
 	w := &writer{user: u, stop: stop, reportedAt: time.Now()}
 	u.Cleanup(w.running.Wait)
-	lastSuccess := time.Now()
-	w.running.Start(func() {
-		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			object, err := w.create(context.WithoutCancel(ctx))
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			if err != nil {
-				w.failures = append(w.failures, fmt.Errorf("at %s: %w", time.Now().Format(time.TimeOnly), err))
-				return
-			}
-			w.created = append(w.created, fmt.Sprintf("%s=%s", object.Name, object.UID))
-			w.longestPause, lastSuccess = max(w.longestPause, time.Since(lastSuccess)), time.Now()
-		}, 100*time.Millisecond)
-	})
+	for range *clients {
+		w.running.StartWithContext(ctx, w.write)
+	}
 	w.awaitWrites()
 	return w
+}
+
+// write is one client.
+func (w *writer) write(ctx context.Context) {
+	lastSuccess := time.Now()
+	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
+		object, err := w.create(context.WithoutCancel(ctx))
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if err != nil {
+			w.failures = append(w.failures, fmt.Errorf("at %s: %w", time.Now().Format(time.TimeOnly), err))
+			return
+		}
+		w.created = append(w.created, fmt.Sprintf("%s=%s", object.Name, object.UID))
+		w.longestPause, lastSuccess = max(w.longestPause, time.Since(lastSuccess)), time.Now()
+	}, 50*time.Millisecond, 1, true)
 }
 
 func (w *writer) create(ctx context.Context) (object metav1.PartialObjectMetadata, err error) {

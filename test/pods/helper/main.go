@@ -34,12 +34,12 @@ type review struct {
 		Objects           []widget `json:"objects"`
 	} `json:"request"`
 	Response struct {
-		UID              string            `json:"uid"`
-		Allowed          bool              `json:"allowed,omitempty"`
-		PatchType        string            `json:"patchType,omitempty"`
-		Patch            []byte            `json:"patch,omitempty"`
-		Result           map[string]string `json:"result,omitempty"`
-		ConvertedObjects []widget          `json:"convertedObjects,omitempty"`
+		UID              string          `json:"uid"`
+		Allowed          bool            `json:"allowed,omitempty"`
+		PatchType        string          `json:"patchType,omitempty"`
+		Patch            []byte          `json:"patch,omitempty"`
+		Result           json.RawMessage `json:"result,omitempty"`
+		ConvertedObjects []widget        `json:"convertedObjects,omitempty"`
 	} `json:"response"`
 }
 
@@ -76,7 +76,7 @@ func convert(r *review) {
 	if strings.HasSuffix(r.Request.DesiredAPIVersion, "/v1alpha1") {
 		from, to = to, from
 	}
-	r.Response.Result = map[string]string{"status": "Success"}
+	r.Response.Result = json.RawMessage(`{"status": "Success"}`)
 	for _, object := range r.Request.Objects {
 		object.APIVersion = r.Request.DesiredAPIVersion
 		if value, ok := object.Spec[from]; ok {
