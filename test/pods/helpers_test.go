@@ -61,7 +61,11 @@ func (u user) try(script string) (string, error) {
 	var stderr strings.Builder
 	shell.Dir, shell.Stderr, shell.WaitDelay = u.dir, &stderr, time.Second
 	shell.Env = append(os.Environ(), "NS="+u.namespace, "KUBECONFIG="+host.Kubeconfig, "HOME="+host.Dir)
+	began := time.Now()
 	out, err := shell.Output()
+	if took := time.Since(began); took > time.Minute {
+		u.Logf("This took %.0f s: %s", took.Seconds(), script)
+	}
 	if err != nil {
 		err = fmt.Errorf("%s: %w\n%s", script, err, &stderr)
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // volumesPerNode is enough for every test, as no volume is used twice.
-const volumesPerNode = 24
+const volumesPerNode = 40
 
 const storageClass = `
 apiVersion: storage.k8s.io/v1
