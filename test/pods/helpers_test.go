@@ -37,9 +37,12 @@ func newUser(t *testing.T, namespace string, kind kind) user {
 				for pod in $(kubectl -n $NS get pods -o name); do echo "--- $pod"; kubectl -n $NS logs --tail=25 $pod || true; done`)
 			t.Log(out)
 		}
+		// A namespace that still has pods is looked at again only minutes later.
 		u.run(`kubectl uncordon -l kubernetes.io/hostname
 			kubectl delete clusterroles,validatingadmissionpolicybindings -l strata.dev/installation=$NS,strata.dev/keep!=policy
 			kubectl delete apiservices -l app.kubernetes.io/name=strata
+			kubectl -n $NS delete statefulsets,deployments --all
+			kubectl -n $NS delete pods --all --grace-period=1
 			kubectl delete namespace $NS --force --ignore-not-found --timeout=6m`)
 	})
 	return u

@@ -63,6 +63,7 @@ func TestTwoInstallations(t *testing.T) {
 	second.wantEqual("the queues after installing again", second.objects(), queueObjects)
 
 	first.run(first.documented("Uninstall", 0))
+	first.awaitUninstalled()
 	first.run(first.documented("Uninstall", 1))
 	first.wantEqual("what is left", first.run(`kubectl get -A -o name -l strata.dev/installation=$NS `+
 		`namespaces,pvc,clusterroles,clusterrolebindings,rolebindings,priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings`), "")

@@ -61,7 +61,9 @@ func TestARestoreObjectByObject(t *testing.T) {
 		u.run(`sed -i '/"resourceVersion":/d' ` + file + ` && kubectl create -f ` + file)
 	}
 	loseClusterAndRestore := func(files ...string) {
-		u.run(u.documented("Uninstall", 0) + u.documented("Uninstall", 1) + "kubectl create namespace $NS")
+		u.run(u.documented("Uninstall", 0))
+		u.awaitUninstalled()
+		u.run(u.documented("Uninstall", 1) + "kubectl create namespace $NS")
 		for _, file := range files {
 			restore(file)
 		}
