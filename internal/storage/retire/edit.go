@@ -60,14 +60,17 @@ func (e *editor) moveManagers(hub kind.Object) error {
 	if err != nil {
 		return fmt.Errorf("its field managers cannot be moved to %s: %w", to, err)
 	}
-	// A field may lose its owner only if no other choice of storage version would keep it.
-	for _, other := range e.kind.VersionNames() {
-		if len(unowned) == 0 || other == from || other == to {
-			continue
+	if len(unowned) > 0 {
+		others := slices.DeleteFunc(e.kind.VersionNames(), func(version string) bool { return version == from || version == to })
+		for _, other := range others {
+			_, there, err := e.tracker.MoveManagers(hub, from, other)
+			if err == nil && len(there) < len(unowned) && sets.New(unowned...).HasAll(there...) {
+				return fmt.Errorf("%s cannot show fields that its managers own (%s): make %s the storage version first", to, strings.Join(unowned, ", "), other)
+			}
 		}
-		_, there, err := e.tracker.MoveManagers(hub, from, other)
-		if err == nil && len(there) < len(unowned) && sets.New(unowned...).HasAll(there...) {
-			return fmt.Errorf("%s cannot show fields that its managers own (%s): make %s the storage version first", to, strings.Join(unowned, ", "), other)
+		// No one version suits all the managers better, so each goes where it keeps the most.
+		if entries, unowned, err = e.tracker.MoveManagers(hub, from, to, others...); err != nil {
+			return fmt.Errorf("its field managers cannot be moved from %s: %w", from, err)
 		}
 	}
 	hub.SetManagedFields(entries)

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
@@ -19,9 +21,10 @@ import (
 // MoveManagers returns the managedFields of hub with every manager at one
 // version moved to another, where it owns the same fields. Entries that then
 // coincide are merged. unowned names the fields that lose an owner, as the new
-// version cannot show them. It leaves hub as it is, and is safe for concurrent use.
-func (t *Tracker) MoveManagers(hub kind.Object, from, to string) (entries []metav1.ManagedFieldsEntry, unowned []string, err error) {
-	for _, version := range []string{from, to} {
+// version cannot show them. A manager goes to one of the fallback versions if it
+// keeps more there. It leaves hub as it is, and is safe for concurrent use.
+func (t *Tracker) MoveManagers(hub kind.Object, from, to string, fallbacks ...string) (entries []metav1.ManagedFieldsEntry, unowned []string, err error) {
+	for _, version := range append([]string{from, to}, fallbacks...) {
 		if t.kind.Version(version) == nil {
 			return nil, nil, fmt.Errorf("%s has no version %q", t.kind.Name, version)
 		}
@@ -38,18 +41,62 @@ func (t *Tracker) MoveManagers(hub kind.Object, from, to string) (entries []meta
 		if e.version != from {
 			continue
 		}
-		fields, hidden, err := translate(withZerosFilled(live, from, e.fields), e.fields, from, to)
+		homes, hidden, err := newHomes(withZerosFilled(live, from, e.fields), e, to, fallbacks)
 		if err != nil {
 			return nil, nil, err
 		}
 		unowned = append(unowned, hidden...)
-		l.move(e, to, fields)
+		for version, fields := range homes {
+			l.move(e, version, fields)
+		}
 	}
 	if entries, err = l.close(); err != nil {
 		return nil, nil, err
 	}
 	slices.Sort(unowned)
 	return append(entries, l.unknown...), slices.Compact(unowned), nil
+}
+
+// newHomes returns what an entry will own, by version, and names the fields that it loses.
+// An applier can be at only one version, while any other writer may have an entry at each.
+func newHomes(s *fieldtree.Object, e *entry, to string, fallbacks []string) (homes map[string]*fieldpath.Set, lost []string, err error) {
+	fields, lost, err := translate(s, e.fields, e.version, to)
+	if err != nil {
+		return nil, nil, err
+	}
+	homes = map[string]*fieldpath.Set{to: fields}
+	for _, other := range fallbacks {
+		if len(lost) == 0 {
+			break
+		}
+		fields, hidden, err := translate(s, e.fields, e.version, other)
+		if err != nil {
+			return nil, nil, err
+		}
+		// A name may be that of a parent, so one version's may lie in the other's.
+		lostThereToo, lostHereToo := namesWithin(lost, hidden), namesWithin(hidden, lost)
+		switch gains := len(lostThereToo) < len(lost); {
+		case gains && e.Operation != metav1.ManagedFieldsOperationApply:
+			homes[other], lost = fields, sets.List(sets.New(lostThereToo...).Insert(lostHereToo...))
+		case gains && len(lostHereToo) == len(hidden):
+			homes, lost = map[string]*fieldpath.Set{other: fields}, hidden
+		}
+	}
+	return homes, lost, nil
+}
+
+// namesWithin returns the names of the fields that are among others, or lie in one of them.
+func namesWithin(names, others []string) (found []string) {
+	isOther := sets.New(others...)
+	for _, name := range names {
+		for end := len(name); end > 0; end = strings.LastIndexAny(name[:end], ".[") {
+			if isOther.Has(name[:end]) {
+				found = append(found, name)
+				break
+			}
+		}
+	}
+	return found
 }
 
 // translate returns the fields at one version that are owned at another, and names those that it cannot show.

@@ -99,3 +99,16 @@ func TestAnItemThatIsGoneGivesNoShareInAnAtomicList(t *testing.T) {
 		t.Errorf("the owners (-want +got):\n%s", diff)
 	}
 }
+
+func TestManagersThatNoOneVersionSuitsGoApart(t *testing.T) {
+	const x, z = "x: " + text, "z: " + text
+	k := kindOf(t, "", x, x+", "+z+", own: "+text, z)
+	hub := written(t, k, patch("creator", v2, "spec: {x: a, z: b, own: c}"), apply("a", v2, "spec: {x: a}"), apply("b", v2, "spec: {z: b}"))
+	entries, unowned, err := must(ownership.NewTracker(k)).MoveManagers(hub, v2, v1, v3)
+	want := map[string][]string{
+		"a Apply v1": {"spec.x"}, "b Apply v3": {"spec.z"}, "creator Update v1": {"spec", "spec.x"}, "creator Update v3": {"spec", "spec.z"},
+	}
+	if diff := cmp.Diff(want, owners(entries)); diff != "" || err != nil || fmt.Sprint(unowned) != "[spec.own]" {
+		t.Errorf("got %v, %v and the owners (-want +got):\n%s", unowned, err, diff)
+	}
+}
