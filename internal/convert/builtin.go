@@ -17,13 +17,29 @@ const (
 	integerToString   = "IntegerToString"
 	mapToList         = "MapToList"
 	listToMap         = "ListToMap"
+	yamlToObject      = "YAMLToObject"
+	objectToYAML      = "ObjectToYAML"
+	jsonToObject      = "JSONToObject"
+	objectToJSON      = "ObjectToJSON"
 )
 
-var builtinNames = []string{durationToSeconds, secondsToDuration, stringToInteger, integerToString, mapToList, listToMap}
+// builtinNames come in pairs, each beside its inverse.
+var builtinNames = []string{
+	durationToSeconds, secondsToDuration, stringToInteger, integerToString, mapToList, listToMap,
+	yamlToObject, objectToYAML, jsonToObject, objectToJSON,
+}
+
+// Inverse returns the built-in conversion that undoes another, or "" if there is none of that name.
+func Inverse(builtin string) string {
+	if i := slices.Index(builtinNames, builtin); i >= 0 {
+		return builtinNames[i^1]
+	}
+	return ""
+}
 
 func (c *compiler) compileBuiltin(e *edge, rule *Rule, forward, backward *move) {
 	c.canFail = true
-	if rule.Convert == secondsToDuration || rule.Convert == integerToString || rule.Convert == listToMap {
+	if slices.Index(builtinNames, rule.Convert)%2 == 1 {
 		e, forward, backward = e.back, backward, forward
 	}
 	need := func(v *version, m *move, ok bool, what string) bool {
@@ -37,6 +53,12 @@ func (c *compiler) compileBuiltin(e *edge, rule *Rule, forward, backward *move) 
 		forward.transform, backward.transform = parseSeconds, formatSeconds
 	case stringToInteger, integerToString:
 		forward.transform, backward.transform = parseInteger, formatInteger
+	case yamlToObject, objectToYAML, jsonToObject, objectToJSON:
+		text := &objectText{isYAML: rule.Convert == yamlToObject || rule.Convert == objectToYAML, object: backward}
+		forward.transform, backward.transform, backward.text = text.toObject, text.toText, text
+		need(e.from, forward, forward.source.accepts("string"), "a string")
+		need(e.to, backward, backward.source.is("object"), "an object")
+		return
 	default:
 		item := itemFields{key: rule.Key, value: rule.Value}
 		forward.transform, backward.transform, forward.itemKey = item.toList, item.toMap, item.key

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -136,6 +137,7 @@ func joinHints(s, plan *shape) *shape {
 	}
 	joined := *s
 	joined.converted, joined.inner, joined.made = s.converted || plan.converted, s.inner || plan.inner, s.made || plan.made
+	joined.text = cmp.Or(s.text, plan.text)
 	if joined.identity == nil {
 		joined.identity = plan.identity
 	}

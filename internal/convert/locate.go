@@ -118,5 +118,8 @@ func (s *shape) holdsHidden(view, derived any) bool {
 		}
 		return false
 	}
+	if s != nil && s.text != nil {
+		return s.text.holdsHidden(view, derived)
+	}
 	return s == nil || !s.converted || derived == absent || s.inner && equal(derived, s.fallback())
 }

@@ -103,6 +103,9 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 		// The writer saw only its own defaults and no parent, so it gives no more than it has changed.
 		view, _, _ = s.cutFields(nil)
 	}
+	if s.text != nil {
+		return m.mergeText(base, next, view, s.text)
+	}
 	if fields, ok := view.(map[string]any); ok {
 		if _, ok := fieldsOf(next); ok {
 			return m.mergeObject(base, next, fields, s)

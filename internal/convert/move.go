@@ -36,6 +36,8 @@ type move struct {
 	// expression is set for CEL, which may read the whole object, and itemKey for a map that becomes a list.
 	expression, readsObject bool
 	itemKey                 string
+	// text is set for an object that becomes text.
+	text *objectText
 	// signature is the same for moves that compute the same. undoneBy is the
 	// signature of the way back, if another step has such a move.
 	signature, undoneBy string

@@ -19,6 +19,7 @@ func newPlan(target, source *shape, sources, targets *claims, inherited hints) *
 		if move := targets.move; move != nil {
 			plan.converted, plan.joint = move.values != nil || move.transform != nil, move.expression
 			plan.sourcePreset, plan.movedHere = move.preset(), !slices.Equal(move.from, move.to)
+			plan.text = move.text
 			if move.itemKey != "" {
 				plan.identity = []Path{{{Name: move.itemKey}}}
 			}

@@ -198,6 +198,10 @@ func suggestConversion(from, to *shape) string {
 		return "add convert: SecondsToDuration or IntegerToString"
 	case from.typ == "array" && from.items.typ == to.typ && to.others == nil, to.typ == "array" && to.items.typ == from.typ && from.others == nil:
 		return "add [0] to the list's path"
+	case from.typ == "string" && to.typ == "object":
+		return "add convert: YAMLToObject or JSONToObject, or forward and backward"
+	case from.typ == "object" && to.typ == "string":
+		return "add convert: ObjectToYAML or ObjectToJSON, or forward and backward"
 	case from.typ == "object" && to.typ == "array":
 		return "add convert: MapToList, or forward and backward"
 	case from.typ == "array" && to.typ == "object":
@@ -227,8 +231,7 @@ func (c *compiler) sign(rule *Rule, forward, backward *move) {
 	case rule.Values != nil:
 		forward.signature, backward.signature = signValues(forward.values), signValues(backward.values)
 	case rule.Convert != "":
-		// The names come in pairs, each beside its inverse.
-		inverse := builtinNames[slices.Index(builtinNames, rule.Convert)^1]
+		inverse := Inverse(rule.Convert)
 		forward.signature, backward.signature = fmt.Sprintf("%s %q %q", rule.Convert, rule.Key, rule.Value), fmt.Sprintf("%s %q %q", inverse, rule.Key, rule.Value)
 	case rule.Forward != "":
 		forward.signature, backward.signature = "CEL "+rule.Forward, "CEL "+rule.Backward

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"reflect"
@@ -24,13 +23,14 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
+	"github.com/strata/strata/internal/extent"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/quantity"
 	"github.com/strata/strata/internal/support/yamltext"
 )
 
 // MaxBodyBytes bounds a request's body, also with its YAML aliases expanded.
-const MaxBodyBytes = 3 << 20
+const MaxBodyBytes = extent.MaxBytes
 
 // WithBodyLimits checks the body of each request for a resource. It passes on a
 // text body as one document in UTF-8, without a byte order mark.
@@ -70,13 +70,9 @@ func mediaTypeOf(r *http.Request) string {
 func readBody(r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, MaxBodyBytes+1))
 	if len(body) > MaxBodyBytes {
-		return nil, tooLarge("the body")
+		return nil, extent.TooLarge("the body")
 	}
 	return body, err
-}
-
-func tooLarge(what string) error {
-	return apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("%s is larger than the limit of 3 MiB (%d bytes)", what, MaxBodyBytes))
 }
 
 type bodyChecker struct {
@@ -107,15 +103,15 @@ func (c bodyChecker) check(body []byte, mediaType string, info *request.RequestI
 	if isYAML && json.Valid(body) {
 		body = yamltext.RespellJSON(body)
 	} else if isYAML {
-		if body, asJSON, err = readYAML(body); err != nil {
+		if body, asJSON, err = extent.ReadYAML(body); err != nil {
 			return nil, err
 		}
 	}
-	shape := usualShape
+	limit := extent.Body
 	if mediaType == string(types.StrategicMergePatchType) {
-		shape = strategicShape
+		limit = extent.StrategicPatch
 	}
-	return body, shape.check(asJSON)
+	return body, limit.Check(asJSON)
 }
 
 // kindOf returns nil for a path that is not served.
@@ -128,11 +124,11 @@ func (c bodyChecker) kindOf(info *request.RequestInfo) *kind.Kind {
 	return nil
 }
 
-// countProtobuf holds a body to the usual shape, as the type that it will be decoded to.
+// countProtobuf holds a body to the usual limit, as the type that it will be decoded to.
 func (c bodyChecker) countProtobuf(body []byte, info *request.RequestInfo) error {
 	k := c.kindOf(info)
 	// An entry takes two bytes or more.
-	if k == nil || len(body) <= 2*usualShape.items {
+	if k == nil || len(body) <= 2*extent.Body.Items {
 		return nil
 	}
 	var envelope runtime.Unknown
@@ -149,7 +145,7 @@ func (c bodyChecker) countProtobuf(body []byte, info *request.RequestInfo) error
 	if err != nil {
 		target = k.NewView(info.APIVersion)
 	}
-	return usualShape.checkProtobuf(envelope.Raw, reflect.TypeOf(target).Elem())
+	return checkProtobuf(extent.Body, envelope.Raw, reflect.TypeOf(target).Elem())
 }
 
 // protobufReader reads a body as the request's handler will. Text needs nothing

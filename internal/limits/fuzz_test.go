@@ -10,12 +10,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/strata/strata/internal/extent"
 	"github.com/strata/strata/internal/kind/quantity"
 	v1 "github.com/strata/strata/pkg/apis/workloads/v1"
 )
 
 // fewItems is within a fuzzer's reach.
-var fewItems = shape{entries: 1 << 30, items: 3}
+var fewItems = extent.Limit{Entries: 1 << 30, Items: 3}
 
 // FuzzShape compares the quick count with that of a real parser.
 func FuzzShape(f *testing.F) {
@@ -23,7 +24,7 @@ func FuzzShape(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		err := fewItems.check(data)
+		err := fewItems.Check(data)
 		if !json.Valid(data) {
 			return
 		}
@@ -43,7 +44,7 @@ func FuzzShape(f *testing.F) {
 				open = open[:len(open)-1]
 			}
 		}
-		if past := depth > MaxDepth || items > fewItems.items; past != (err != nil) {
+		if past := depth > extent.MaxDepth || items > fewItems.Items; past != (err != nil) {
 			t.Errorf("%d levels and %d objects in lists gave: %v", depth, items, err)
 		}
 	})
@@ -61,7 +62,7 @@ func FuzzProtobufCount(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		passes := func(data []byte) bool { return fewItems.checkProtobuf(data, reflect.TypeFor[v1.WorkerPool]()) == nil }
+		passes := func(data []byte) bool { return checkProtobuf(fewItems, data, reflect.TypeFor[v1.WorkerPool]()) == nil }
 		passed := passes(data)
 		var pool v1.WorkerPool
 		if quantity.CheckProtobuf(data, new(v1.WorkerPool).Unmarshal) != nil || pool.Unmarshal(data) != nil {
@@ -75,7 +76,7 @@ func FuzzProtobufCount(f *testing.F) {
 			items += len(pool.Spec.Autoscaling.Metrics)
 		}
 		canonical, err := pool.Marshal()
-		if within := items <= fewItems.items; err != nil || (passed && !within) || passes(canonical) != within {
+		if within := items <= fewItems.Items; err != nil || (passed && !within) || passes(canonical) != within {
 			t.Errorf("with %d objects in lists, it passed: %t, and encoded anew: %t, %v", items, passed, passes(canonical), err)
 		}
 	})
@@ -91,11 +92,11 @@ func FuzzEmptyDocuments(f *testing.F) {
 		if body += "\n"; !utf8.ValidString(body) || strings.ContainsAny(body, "\ufeff%") {
 			return
 		}
-		_, want, err := readYAML([]byte(body))
+		_, want, err := extent.ReadYAML([]byte(body))
 		if err != nil || !bytes.HasPrefix(want, []byte("{")) {
 			return
 		}
-		if _, got, err := readYAML([]byte("---\n# nothing\n---\n" + body + "---\n")); err != nil || !bytes.Equal(got, want) {
+		if _, got, err := extent.ReadYAML([]byte("---\n# nothing\n---\n" + body + "---\n")); err != nil || !bytes.Equal(got, want) {
 			t.Errorf("got %s, %v, want %s", got, err, want)
 		}
 	})

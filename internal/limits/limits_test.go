@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/client-go/rest"
 
+	"github.com/strata/strata/internal/extent"
 	"github.com/strata/strata/internal/limits"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
@@ -116,10 +117,10 @@ func TestBodies(t *testing.T) {
 
 	t.Run("nesting", func(t *testing.T) {
 		nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
-		expectEveryWay(t, "unknown", nested(limits.MaxDepth), 4, "limit of 100 levels")
+		expectEveryWay(t, "unknown", nested(extent.MaxDepth), 4, "limit of 100 levels")
 		expectEveryWay(t, "unknown", strings.Repeat("[", 1<<20), 4, "")
-		expect(t, "at the limit", everyWay("unknown", nested(limits.MaxDepth-2))["YAML"], 2, "")
-		expectEveryWay(t, "command", `["\"`+strings.Repeat("[{", limits.MaxDepth)+`"]`, 2, "[{[{")
+		expect(t, "at the limit", everyWay("unknown", nested(extent.MaxDepth-2))["YAML"], 2, "")
+		expectEveryWay(t, "command", `["\"`+strings.Repeat("[{", extent.MaxDepth)+`"]`, 2, "[{[{")
 	})
 
 	t.Run("entries", func(t *testing.T) {

@@ -7,24 +7,26 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/strata/strata/internal/extent"
 )
 
-// protobufCount holds a message to a shape without decoding it. Only its Go
+// protobufCount holds a message to a limit without decoding it. Only its Go
 // type tells a list from a single value, and a message from a text.
 type protobufCount struct {
-	limit          shape
+	limit          extent.Limit
 	entries, items int
 	fields         map[reflect.Type]map[protowire.Number]reflect.Type
 }
 
-func (s shape) checkProtobuf(data []byte, message reflect.Type) error {
-	count := protobufCount{limit: s, fields: map[reflect.Type]map[protowire.Number]reflect.Type{}}
+func checkProtobuf(limit extent.Limit, data []byte, message reflect.Type) error {
+	count := protobufCount{limit: limit, fields: map[reflect.Type]map[protowire.Number]reflect.Type{}}
 	return count.add(data, message, 1)
 }
 
 func (c *protobufCount) add(data []byte, message reflect.Type, depth int) error {
-	if depth > MaxDepth {
-		return c.limit.tooDeep()
+	if depth > extent.MaxDepth {
+		return c.limit.TooDeep()
 	}
 	fields := c.fieldsOf(message)
 	for len(data) > 0 {
@@ -48,14 +50,14 @@ func (c *protobufCount) add(data []byte, message reflect.Type, depth int) error 
 func (c *protobufCount) addField(content []byte, field reflect.Type, depth int) error {
 	isList := field.Kind() == reflect.Slice && field.Elem().Kind() != reflect.Uint8
 	if isList || field.Kind() == reflect.Map {
-		if c.entries++; c.entries > c.limit.entries {
-			return c.limit.tooManyEntries()
+		if c.entries++; c.entries > c.limit.Entries {
+			return c.limit.TooManyEntries()
 		}
 	}
 	if isList {
 		if field = pointee(field.Elem()); field.Kind() == reflect.Struct {
-			if c.items++; c.items > c.limit.items {
-				return c.limit.tooManyItems()
+			if c.items++; c.items > c.limit.Items {
+				return c.limit.TooManyItems()
 			}
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/extent"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/limits"
 )
 
 const (
@@ -51,7 +51,7 @@ func (a *attempt) refuseBulk(context.Context) error {
 // managedFields are slow to encode and the same in every view, so only the stored value counts them.
 func (a *attempt) smallAtEveryVersion(stored []byte) bool {
 	isSmall := func(encoded []byte) bool {
-		return len(encoded) <= smallBytes && limits.CheckObject(limits.Measure(encoded), limits.Usage{}, "") == nil
+		return len(encoded) <= smallBytes && extent.CheckObject(extent.Measure(encoded), extent.Usage{}, "") == nil
 	}
 	return isSmall(stored) && !slices.ContainsFunc(a.kind.VersionNames(), func(version string) bool {
 		if version == a.storageVersion {
@@ -69,14 +69,14 @@ func (a *attempt) smallAtEveryVersion(stored []byte) bool {
 
 // CheckSize returns the error that a write of a hub object gets if it is past the limits.
 func CheckSize(k *kind.Kind, hub kind.Object) error {
-	return checkLimits(k, k.Views(hub), limits.Usage{})
+	return checkLimits(k, k.Views(hub), extent.Usage{})
 }
 
 // checkSize refuses an object that a client could not write back at some version. Defaults,
 // conversions and managedFields can make a view of any size and depth from a small body, so
 // every view is measured. An object that is past a limit already may stay as far past it.
 func (a *attempt) checkSize() error {
-	err := checkLimits(a.kind, a.new, limits.Usage{})
+	err := checkLimits(a.kind, a.new, extent.Usage{})
 	if err == nil {
 		return nil
 	}
@@ -86,7 +86,7 @@ func (a *attempt) checkSize() error {
 	if a.onlyFinalizes() {
 		return nil
 	}
-	var before limits.Usage
+	var before extent.Usage
 	for _, version := range a.kind.VersionNames() {
 		usage, unconvertible := measure(a.old, version)
 		if unconvertible != nil {
@@ -102,7 +102,7 @@ func (a *attempt) checkSize() error {
 }
 
 // checkLimits returns the error for a limit that an object is past at some version, and further than before.
-func checkLimits(k *kind.Kind, state *kind.Views, before limits.Usage) (excess error) {
+func checkLimits(k *kind.Kind, state *kind.Views, before extent.Usage) (excess error) {
 	var size int
 	var largest string
 	for _, version := range k.VersionNames() {
@@ -114,7 +114,7 @@ func checkLimits(k *kind.Kind, state *kind.Views, before limits.Usage) (excess e
 			size, largest = usage.Bytes, version
 		}
 		if excess == nil {
-			excess = limits.CheckObject(usage, before, "with its managedFields, the object at "+version)
+			excess = extent.CheckObject(usage, before, "with its managedFields, the object at "+version)
 		}
 	}
 	if size > max(maxObjectBytes, before.Bytes) {
@@ -125,14 +125,14 @@ func checkLimits(k *kind.Kind, state *kind.Views, before limits.Usage) (excess e
 	return excess
 }
 
-func measure(state *kind.Views, version string) (limits.Usage, error) {
+func measure(state *kind.Views, version string) (extent.Usage, error) {
 	view, err := state.At(version)
 	if err != nil {
-		return limits.Usage{}, err
+		return extent.Usage{}, err
 	}
 	view.SetResourceVersion(longestResourceVersion)
 	encoded, err := kind.Marshal(view)
-	return limits.Measure(encoded), err
+	return extent.Measure(encoded), err
 }
 
 // onlyFinalizes reports whether a write only removes a finalizer from a deleted object.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/strata/strata/internal/convert"
 )
 
 // route is the crossings that lead from one version to another.
@@ -71,11 +73,6 @@ type fate struct {
 	mapped []string
 }
 
-var inverses = map[string]string{
-	"DurationToSeconds": "SecondsToDuration", "StringToInteger": "IntegerToString", "MapToList": "ListToMap",
-	"SecondsToDuration": "DurationToSeconds", "IntegerToString": "StringToInteger", "ListToMap": "MapToList",
-}
-
 // fateOf follows a field by its path, so it passes the versions that lack it.
 func (r route) fateOf(f *field) (result fate) {
 	// typed is the last field to which a rule gave the value, and whose type it therefore has.
@@ -101,7 +98,7 @@ func (r route) fateOf(f *field) (result fate) {
 func (f *fate) follow(rule *directedRule, target *field) {
 	builtin, there, back := rule.Convert, rule.Forward, rule.Backward
 	if rule.backward {
-		builtin, there, back = inverses[builtin], back, there
+		builtin, there, back = convert.Inverse(builtin), back, there
 	}
 	switch {
 	case builtin != "":

@@ -1,4 +1,4 @@
-package limits
+package extent
 
 import (
 	"bytes"
@@ -17,21 +17,27 @@ const largeYAMLBytes = 128 << 10
 
 var largeYAML sync.Mutex
 
-// readYAML returns the one document of a body, as it is and as JSON.
-func readYAML(body []byte) (document, asJSON []byte, err error) {
+var errSeveralDocuments = errors.New("the body holds several YAML documents, and a request takes one object: send each by itself")
+
+// ReadYAML returns the one document of a body, as it is and as JSON.
+func ReadYAML(body []byte) (document, asJSON []byte, err error) {
+	return Body.readYAML(body, yaml.YAMLToJSON)
+}
+
+func (l Limit) readYAML(body []byte, toJSON func([]byte) ([]byte, error)) (document, asJSON []byte, err error) {
 	if len(body) > largeYAMLBytes {
 		largeYAML.Lock()
 		defer largeYAML.Unlock()
 	}
-	if document, err = onlyDocument(body); err == nil {
-		asJSON, err = yaml.YAMLToJSON(document)
+	if document, err = l.onlyDocument(body); err == nil {
+		asJSON, err = toJSON(document)
 	}
 	return document, asJSON, err
 }
 
 // onlyDocument returns the one document of a YAML body that is not empty. The
 // handlers read only the first, and would drop any other without a word.
-func onlyDocument(body []byte) ([]byte, error) {
+func (l Limit) onlyDocument(body []byte) ([]byte, error) {
 	found := false
 	documents := yamltree.NewDecoder(bytes.NewReader(body))
 	for index := 0; ; index++ {
@@ -45,11 +51,11 @@ func onlyDocument(body []byte) ([]byte, error) {
 			continue
 		}
 		if found {
-			return nil, errors.New("the body holds several YAML documents, and a request takes one object: send each by itself")
+			return nil, errSeveralDocuments
 		}
 		found = true
-		room := MaxBodyBytes
-		if err := expand(document.Content[0], 0, &room); err != nil {
+		room := MaxBytes
+		if err := l.expand(document.Content[0], 0, &room); err != nil {
 			return nil, err
 		}
 		if index > 0 {
@@ -69,22 +75,22 @@ func fromLine(text []byte, line int) []byte {
 
 // expand takes from room what a node would fill with its aliases written out.
 // The parser bounds their number, but not their size.
-func expand(node *yamltree.Node, depth int, room *int) error {
+func (l Limit) expand(node *yamltree.Node, depth int, room *int) error {
 	if node.Kind == yamltree.AliasNode {
 		node = node.Alias
 	}
 	if *room -= len(node.Value) + 1; *room < 0 {
-		return tooLarge("with its YAML aliases expanded, the body")
+		return TooLarge("with its YAML aliases expanded, " + l.subject)
 	}
 	if depth > MaxDepth {
-		return usualShape.tooDeep()
+		return l.TooDeep()
 	}
 	// This spares a second parse. A map has two nodes to an entry.
-	if len(node.Content) > 2*usualShape.entries {
-		return usualShape.tooManyEntries()
+	if len(node.Content) > 2*l.Entries {
+		return l.TooManyEntries()
 	}
 	for _, child := range node.Content {
-		if err := expand(child, depth+1, room); err != nil {
+		if err := l.expand(child, depth+1, room); err != nil {
 			return err
 		}
 	}
