@@ -35,7 +35,7 @@ func ParseHistoryRecord(kv *mvccpb.KeyValue) (record HistoryRecord) {
 // historyTimeout bounds the look-up of a definition, which happens while a value is decoded.
 const historyTimeout = 10 * time.Second
 
-// history implements stored.History on a store. It asks the store once for each name.
+// history implements stored.History on a store. It asks the store once for each name, until RefreshHistory.
 type history struct {
 	store Store
 	kind  *kind.Kind
@@ -55,26 +55,44 @@ func (h *history) Since(name string) ([]*kind.Kind, error) {
 	if known, ok := h.answers.Load(name); ok {
 		return known.([]*kind.Kind), nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), historyTimeout)
-	defer cancel()
-	kinds, err := h.read(ctx, name)
+	kinds, err := h.read(name)
 	if err == nil {
 		h.answers.Store(name, kinds)
 	}
 	return kinds, err
 }
 
-func (h *history) read(ctx context.Context, name string) (kinds []*kind.Kind, _ error) {
+// RefreshHistory forgets the answers that a new server can outdate: which definition
+// the values with no name go by, and that a definition is lost.
+func (r Resource) RefreshHistory() {
+	h := r.history
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for name, kinds := range h.answers.Range {
+		if name == "" || len(kinds.([]*kind.Kind)) == 0 {
+			h.answers.Delete(name)
+		}
+	}
+}
+
+// lookup has a timeout for each key, as compiling the definitions of a long history takes a while in between.
+func (h *history) lookup(key string) (*mvccpb.KeyValue, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), historyTimeout)
+	defer cancel()
+	return Lookup(ctx, h.store.Source, key)
+}
+
+func (h *history) read(name string) (kinds []*kind.Kind, _ error) {
 	resource := h.kind.GroupResource()
 	var recorded *mvccpb.KeyValue
 	if name == "" {
 		// This goes first: a server that replaces it has noted it in the history before.
 		var err error
-		if recorded, err = Lookup(ctx, h.store.Source, h.store.Prefix.Definitions()+resource.String()); err != nil {
+		if recorded, err = h.lookup(h.store.Prefix.Definitions() + resource.String()); err != nil {
 			return nil, err
 		}
 	}
-	kv, err := Lookup(ctx, h.store.Source, h.store.Prefix.History(resource))
+	kv, err := h.lookup(h.store.Prefix.History(resource))
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +103,7 @@ func (h *history) read(ctx context.Context, name string) (kinds []*kind.Kind, _ 
 		}
 	}
 	for seen := []string{""}; !slices.Contains(seen, name); seen, name = append(seen, name), record.Next[name] {
-		found, err := h.load(ctx, name)
+		found, err := h.load(name)
 		if err != nil || len(found)+len(kinds) == 0 {
 			return nil, err
 		}
@@ -95,14 +113,14 @@ func (h *history) read(ctx context.Context, name string) (kinds []*kind.Kind, _ 
 }
 
 // load returns the kind of one definition, or none.
-func (h *history) load(ctx context.Context, name string) ([]*kind.Kind, error) {
+func (h *history) load(name string) ([]*kind.Kind, error) {
 	if name == h.kind.Definition.Name() {
 		return []*kind.Kind{h.kind}, nil
 	}
 	if k := h.kinds[name]; k != nil {
 		return []*kind.Kind{k}, nil
 	}
-	entry, err := Lookup(ctx, h.store.Source, h.store.Prefix.HistoryEntry(h.kind.GroupResource(), name))
+	entry, err := h.lookup(h.store.Prefix.HistoryEntry(h.kind.GroupResource(), name))
 	return h.unpack(name, entry), err
 }
 
@@ -128,8 +146,7 @@ func (h *history) unpack(name string, entry *mvccpb.KeyValue) []*kind.Kind {
 // ContinuedBy returns a snapshot's resource that also takes each value through
 // the definitions which a running etcd has had since.
 func (r Resource) ContinuedBy(live Resource) Resource {
-	r.History = continuedHistory{r.History, live.History}
-	r.Format = r.Format.WithHistory(r.History)
+	r.Format = r.Format.WithHistory(continuedHistory{r.history, live.history})
 	return r
 }
 

@@ -71,20 +71,20 @@ type Resource struct {
 	Kind    *kind.Kind
 	Keyring encryption.Keyring
 	Format  stored.Format
-	History stored.History
 	// Objects and Quarantine are key prefixes.
 	Objects, Quarantine string
 	// Callers is the key of the record of who calls the resource.
 	Callers string
 
-	source Source
+	source  Source
+	history *history
 }
 
 // Resource returns the part of the store that holds a kind.
 func (s Store) Resource(k *kind.Kind) Resource {
 	history := &history{store: s, kind: k}
 	return Resource{
-		Kind: k, Keyring: s.Encryption.For(k), Format: stored.NewFormat(k).WithHistory(history), History: history,
+		Kind: k, Keyring: s.Encryption.For(k), Format: stored.NewFormat(k).WithHistory(history), history: history,
 		Objects: s.Prefix.Objects(k.GroupResource()), Quarantine: s.Prefix.Quarantine(k.GroupResource()),
 		Callers: s.Prefix.Callers(k.GroupResource()), source: s.Source,
 	}

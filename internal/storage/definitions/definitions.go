@@ -21,12 +21,12 @@ import (
 // Record makes etcd hold a kind's definition. For a built-in kind it holds
 // none: only the binary that has it can read it.
 func Record(ctx context.Context, live storage.Live, k *kind.Kind) error {
-	if err := makeLatest(ctx, live, k); err != nil {
-		return err
-	}
 	key := live.Prefix.Definitions() + k.GroupResource().String()
 	current, err := storage.Lookup(ctx, live.Source, key)
 	if err != nil {
+		return err
+	}
+	if err := makeLatest(ctx, live, k, current); err != nil {
 		return err
 	}
 	var op clientv3.Op

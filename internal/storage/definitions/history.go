@@ -5,12 +5,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/crdfiles"
 	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/storage/stored"
 )
 
 // Archive adds a kind's definition to its history in etcd. Call it before writing a value that names it.
@@ -34,14 +37,10 @@ func archiveUnnamed(ctx context.Context, live storage.Live, k *kind.Kind) error 
 	if recorded == nil {
 		return err
 	}
-	name := k.SourceDigest()
-	if k.Source == nil || !bytes.Equal(recorded.Value, k.Definition.Pack()) {
-		d, err := crdfiles.Unpack(string(recorded.Key), recorded.Value)
-		if err != nil {
-			// A damaged record tells nothing, and is about to be replaced.
-			return nil
-		}
-		name = d.Digest()
+	name := recordedName(recorded, k)
+	if name == "" {
+		// A damaged record tells nothing, and is about to be replaced.
+		return nil
 	}
 	if held, err := hasEntry(ctx, live, k, name); held || err != nil {
 		return err
@@ -58,7 +57,8 @@ func archiveUnnamed(ctx context.Context, live storage.Live, k *kind.Kind) error 
 }
 
 // makeLatest notes that a kind's definition has replaced the one before.
-func makeLatest(ctx context.Context, live storage.Live, k *kind.Kind) error {
+// recorded is what Record is about to replace, or nil.
+func makeLatest(ctx context.Context, live storage.Live, k *kind.Kind, recorded *mvccpb.KeyValue) error {
 	if k.Definition == nil {
 		return nil
 	}
@@ -69,10 +69,63 @@ func makeLatest(ctx context.Context, live storage.Live, k *kind.Kind) error {
 	if err := Archive(ctx, live, k); err != nil {
 		return err
 	}
+	replaced := recordedName(recorded, k)
 	return editHistory(ctx, live, k, func(record *storage.HistoryRecord) {
 		// Values with no name that are there already go by the first definition that has read them.
 		record.Unnamed = cmp.Or(record.Unnamed, record.Latest, name)
+		// A release before names records its files and leaves the order alone, also when it is rolled back to.
+		if replaced != "" && replaced != record.Latest && record.Latest != name {
+			succeed(record, replaced)
+		}
 		succeed(record, name)
+	})
+}
+
+// recordedName returns the name of a recorded definition. It is empty if the record is absent or damaged.
+func recordedName(recorded *mvccpb.KeyValue, k *kind.Kind) string {
+	if recorded == nil {
+		return ""
+	}
+	if k.Source != nil && bytes.Equal(recorded.Value, k.Definition.Pack()) {
+		return k.SourceDigest()
+	}
+	d, err := crdfiles.Unpack(string(recorded.Key), recorded.Value)
+	if err != nil {
+		return ""
+	}
+	return d.Digest()
+}
+
+// AdvanceUnnamed makes values with no name go by a kind's definition, if no such value is left. A release
+// before names can then be gone back to with these files. Call it while no live server has other files.
+func AdvanceUnnamed(ctx context.Context, live storage.Live, r storage.Resource) error {
+	k := r.Kind
+	if k.Definition == nil {
+		return nil
+	}
+	kv, err := storage.Lookup(ctx, live.Source, live.Prefix.History(k.GroupResource()))
+	if record, name := storage.ParseHistoryRecord(kv), k.Definition.Name(); err != nil || record.Latest != name || record.Unnamed == name {
+		return err
+	}
+	errUnnamed := errors.New("a value may have no name")
+	check := func(v storage.Value) error {
+		if v.Err == nil && !stored.IsNamed(v.JSON) || v.JSON == nil && v.Encrypted() {
+			return errUnnamed
+		}
+		return nil
+	}
+	if err = r.Each(ctx, r.Objects, r.Peek, check); err == nil {
+		err = r.Each(ctx, r.Quarantine, r.PeekQuarantined, check)
+	}
+	if errors.Is(err, errUnnamed) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return editHistory(ctx, live, k, func(record *storage.HistoryRecord) {
+		if record.Latest == k.Definition.Name() {
+			record.Unnamed = record.Latest
+		}
 	})
 }
 

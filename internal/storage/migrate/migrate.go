@@ -15,6 +15,7 @@ import (
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/adoption"
+	"github.com/strata/strata/internal/storage/definitions"
 	"github.com/strata/strata/internal/storage/rewrite"
 )
 
@@ -75,6 +76,7 @@ func (r Result) Err() error {
 // Migration is a checked plan to migrate one resource.
 type Migration struct {
 	*rewrite.Writer
+	live    storage.Live
 	options Options
 
 	// wrote holds the revisions of this migration's writes, which the recount
@@ -89,14 +91,14 @@ func Prepare(ctx context.Context, live storage.Live, k *kind.Kind, options Optio
 	if err := adoption.CheckAtRest(ctx, live, k.Group); err != nil {
 		return nil, err
 	}
-	definitions := rewrite.SameSource
+	match := rewrite.SameSource
 	if options.DryRun {
 		// It may be asked with the files of a coming rollout.
-		definitions = rewrite.AnyDefinition
+		match = rewrite.AnyDefinition
 	} else if options.DropUnknown {
-		definitions = rewrite.SameFields
+		match = rewrite.SameFields
 	}
-	writer, err := rewrite.NewWriterFor(ctx, live, k, options.To, options.Rate, definitions)
+	writer, err := rewrite.NewWriterFor(ctx, live, k, options.To, options.Rate, match)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +106,7 @@ func Prepare(ctx context.Context, live storage.Live, k *kind.Kind, options Optio
 		return nil, fmt.Errorf("no server of %s is running under the etcd prefix %s to tell the storage version: give it with --to, such as --to %s",
 			writer.Name(), live.Prefix.Root(), k.StorageVersion)
 	}
-	return &Migration{Writer: writer, options: options, wrote: sets.New[int64](), refused: map[string]string{}}, nil
+	return &Migration{Writer: writer, live: live, options: options, wrote: sets.New[int64](), refused: map[string]string{}}, nil
 }
 
 // Run passes over the objects until a pass finds none that it can migrate. With
@@ -121,7 +123,10 @@ func (m *Migration) Run(ctx context.Context) (Result, error) {
 		}
 		if result.Pending == 0 || !write {
 			// The count means nothing if a server now writes another form.
-			return result, m.Agree(ctx)
+			if err := m.Agree(ctx); err != nil || m.options.DryRun {
+				return result, err
+			}
+			return result, definitions.AdvanceUnnamed(ctx, m.live, m.Resource)
 		}
 	}
 }

@@ -172,6 +172,7 @@ func (m *Member) observe(ctx context.Context, servers []liveservers.Server) {
 		}
 	}
 	for _, r := range m.resources {
+		r.RefreshHistory()
 		r.keepDefinition(ctx, servers)
 	}
 }

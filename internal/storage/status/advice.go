@@ -55,7 +55,7 @@ func (a advisor) advise() {
 			storage.Count(n, "object"), a.command("migrate "+a.name()+" --drop-unknown-fields"))
 	}
 	if n := a.count.lostDefinition; n > 0 {
-		a.say("etcd has lost the definition that wrote %s, so other versions may show them wrongly. Start a server once with the files that wrote them, or run %s to keep them as they read now.",
+		a.say("etcd has lost the definition that wrote %s, so other versions may show them wrongly. Start a server once with the files that wrote them and then restart the others, or run %s to keep them as they read now.",
 			storage.Count(n, "object"), a.command("migrate "+a.name()))
 	}
 	if a.report.full {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/crdfiles"
@@ -52,12 +53,21 @@ func (r *Report) findChanged(ctx context.Context, recorded crdfiles.Definition, 
 		// With a record that this build cannot use, there is nothing to compare with.
 		return false, nil
 	}
-	resource := r.store.Resource(old)
+	resource, next := r.store.Resource(old), r.store.Resource(k)
 	err = resource.Each(ctx, resource.Objects, resource.Read, func(v storage.Value) error {
 		if v.Err != nil || k.Version(v.Version) == nil {
 			return nil
 		}
-		_, effects, err := k.Definition.Inherit(v.Hub, v.Version)
+		inherited, effects, err := k.Definition.Inherit(v.Hub, v.Version)
+		if err != nil {
+			return err
+		}
+		// Files that are gone back to read a value without the definitions that came after them.
+		if read, err := next.Format.Decode(v.JSON); err == nil && !k.SameContent(read.Hub, inherited) {
+			if effects, err = compareViews(old, k, v.Hub, read.Hub); err != nil {
+				return err
+			}
+		}
 		var phrases []string
 		for _, effect := range effects {
 			phrases, changesValues = append(phrases, effect.String()), changesValues || effect.Change != treediff.Added
@@ -65,9 +75,42 @@ func (r *Report) findChanged(ctx context.Context, recorded crdfiles.Definition, 
 		if len(phrases) > 0 {
 			count.Changed = append(count.Changed, storage.NewFinding(v.Key, printable.String(strings.Join(phrases, "; "))))
 		}
-		return err
+		return nil
 	})
 	return changesValues, err
+}
+
+// compareViews returns how one object differs under two definitions, at the versions that both have.
+func compareViews(old, k *kind.Kind, before, after kind.Object) (effects []kind.Effect, _ error) {
+	for _, version := range k.VersionNames() {
+		if old.Version(version) == nil {
+			continue
+		}
+		was, errBefore := contentAt(old, before, version)
+		now, errAfter := contentAt(k, after, version)
+		if err := errors.Join(errBefore, errAfter); err != nil {
+			return nil, err
+		}
+		for _, d := range treediff.Compare(was, now) {
+			effects = append(effects, kind.Effect{Version: version, Path: d.Path, Change: d.Change})
+		}
+	}
+	return effects, nil
+}
+
+// contentAt returns a view without its metadata.
+func contentAt(k *kind.Kind, hub kind.Object, version string) (content map[string]any, _ error) {
+	view, err := k.View(hub, version)
+	if err != nil {
+		return nil, err
+	}
+	data, err := kind.Marshal(view)
+	if err != nil {
+		return nil, err
+	}
+	err = kjson.UnmarshalCaseSensitivePreserveInts(data, &content)
+	delete(content, "metadata")
+	return content, err
 }
 
 func describeLeftOut(resource string) string {

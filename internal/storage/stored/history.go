@@ -51,15 +51,25 @@ func takeName(view kind.Object) string {
 	return name
 }
 
-// guessName finds the name without parsing the value. It is wrong only for a value
-// that has none, and whose content looks like one.
+// guessName finds the name without parsing the value. It looks only where Encode
+// puts it, in the metadata and before any map, so no content is taken for a name.
 func guessName(data []byte) string {
-	_, rest, _ := bytes.Cut(data, nameMember)
+	head, _, _ := bytes.Cut(data, []byte("}"))
+	before, rest, _ := bytes.Cut(head, nameMember)
+	if bytes.Count(before, []byte("{")) != 2 {
+		return ""
+	}
 	return string(rest[:max(0, bytes.IndexAny(rest, `"@`))])
 }
 
+// IsNamed reports whether a value names the definition that wrote it.
+func IsNamed(data []byte) bool { return guessName(data) != "" }
+
 // WithoutName returns a value's JSON as a manifest, which a create would refuse with a resourceVersion.
 func WithoutName(data []byte) []byte {
+	if !IsNamed(data) {
+		return data
+	}
 	return bytes.Replace(data, fmt.Appendf(nil, `%s%s"`, nameMember, guessName(data)), []byte(`"resourceVersion":""`), 1)
 }
 
@@ -79,8 +89,9 @@ func (f Format) Outdated(data []byte) bool {
 	if err != nil || len(kinds) == 0 && name != "" {
 		return true
 	}
-	// Without a name, a value also lacks what lets it outlast a step in Go.
-	if name == "" && f.kind.Source == nil {
+	// Without a name, a value also lacks what lets it outlast a step in Go. And while it
+	// goes by an earlier definition, so would any that a release before names wrote now.
+	if name == "" && (f.kind.Source == nil || len(kinds) > 0) {
 		return true
 	}
 	kinds = append(kinds, f.kind)
