@@ -42,6 +42,7 @@ type document struct {
 	place string
 	// before and after are JSON values. after is nil if nothing changed.
 	before, after any
+	origins       origins
 }
 
 // New takes VERSION or GROUP/VERSION, which some kind of the catalog must have.
@@ -84,7 +85,8 @@ func (c *Converter) convertDocument(ctx context.Context, d *document) error {
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(text, &d.before); err != nil {
 		return err
 	}
-	after, err := c.convertValue(ctx, d.place, d.before)
+	d.origins = origins{}
+	after, err := c.convertValue(ctx, d, spot{value: d.before})
 	if after == nil {
 		return err
 	}
@@ -97,11 +99,12 @@ func (c *Converter) convertDocument(ctx context.Context, d *document) error {
 }
 
 // convertValue returns nil for a value that passes through.
-func (c *Converter) convertValue(ctx context.Context, place string, value any) (map[string]any, error) {
-	content, _ := value.(map[string]any)
+func (c *Converter) convertValue(ctx context.Context, d *document, at spot) (map[string]any, error) {
+	d.origins[at.path] = at.path
+	content, _ := at.value.(map[string]any)
 	obj := &unstructured.Unstructured{Object: content}
 	if isList(obj) {
-		return c.convertList(ctx, place, obj)
+		return c.convertList(ctx, d, at, obj)
 	}
 	gvk := obj.GroupVersionKind()
 	i := slices.IndexFunc(c.catalog.Kinds, func(k *kind.Kind) bool { return k.GroupKind() == gvk.GroupKind() })
@@ -114,7 +117,7 @@ func (c *Converter) convertValue(ctx context.Context, place string, value any) (
 		return nil, fmt.Errorf("%s is at %s, and the kind has only %s: give definitions that still have that version", title, gvk.Version, strings.Join(k.VersionNames(), ", "))
 	case k.Version(c.to.Version) == nil:
 		c.lacking++
-		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s stays as it is, as its kind has no %s.", place, title, c.to.Version))
+		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s stays as it is, as its kind has no %s.", d.place, title, c.to.Version))
 		return nil, nil
 	}
 	if c.atTarget++; gvk.Version == c.to.Version {
@@ -124,13 +127,14 @@ func (c *Converter) convertValue(ctx context.Context, place string, value any) (
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", title, err)
 	}
+	d.origins.follow(k.Route(gvk.Version, c.to.Version), at.path, content, converted.manifest)
 	for _, key := range slices.Sorted(maps.Keys(converted.carried)) {
 		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s: the carrier annotation %s holds what %s cannot show: %s.",
-			place, title, key, c.to.Version, cmp.Or(printable.String(strings.Join(converted.carried[key], ", ")), "the exact form of some values")))
+			d.place, title, key, c.to.Version, cmp.Or(printable.String(strings.Join(converted.carried[key], ", ")), "the exact form of some values")))
 	}
 	for _, fault := range converted.faults {
 		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s: a create at %s would be refused, so edit it or keep it at %s: %s",
-			place, title, c.to.Version, gvk.Version, printable.String(fault.Error())))
+			d.place, title, c.to.Version, gvk.Version, printable.String(fault.Error())))
 	}
 	return converted.manifest, nil
 }
@@ -139,10 +143,13 @@ func isList(obj *unstructured.Unstructured) bool {
 	return strings.HasSuffix(obj.GetKind(), "List") && obj.IsList()
 }
 
-func (c *Converter) convertList(ctx context.Context, place string, list *unstructured.Unstructured) (map[string]any, error) {
+func (c *Converter) convertList(ctx context.Context, d *document, at spot, list *unstructured.Unstructured) (map[string]any, error) {
+	for name := range list.Object {
+		d.origins[at.field(name).path] = at.field(name).path
+	}
 	items, changed := itemsOf(list), false
 	for i, item := range items {
-		converted, err := c.convertValue(ctx, place, item)
+		converted, err := c.convertValue(ctx, d, spot{path: at.field("items").item(i).path, value: item})
 		if err != nil {
 			return nil, err
 		}

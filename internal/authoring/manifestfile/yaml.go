@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	yamlv3 "go.yaml.in/yaml/v3"
@@ -46,18 +44,32 @@ func (d document) render(source []byte) ([]byte, error) {
 		if json.Valid(source) {
 			unstyle(&root)
 		}
-		e := editor{moved: map[string]entry{}}
-		e.findMoved(root.Content[0], d.before, d.after)
-		var text bytes.Buffer
-		encoder := yamlv3.NewEncoder(&text)
-		encoder.SetIndent(2)
-		if json.Valid(source) || !indentsLists(&root) {
-			encoder.CompactSeqIndent()
+		compact := json.Valid(source) || !indentsLists(&root)
+		root.Content[0] = editDocument(root.Content[0], d.before, d.after, d.origins)
+		encode := func() []byte {
+			var text bytes.Buffer
+			encoder := yamlv3.NewEncoder(&text)
+			if encoder.SetIndent(2); compact {
+				encoder.CompactSeqIndent()
+			}
+			if encoder.Encode(&root) != nil || encoder.Close() != nil {
+				return nil
+			}
+			return text.Bytes()
 		}
-		root.Content[0] = e.edit(root.Content[0], d.before, d.after)
-		// An alias whose anchor was rewritten, for one, would not read back.
-		if encoder.Encode(&root) == nil && encoder.Close() == nil && readsAs(text.Bytes(), d.after) {
-			return text.Bytes(), nil
+		if text := encodeKeepingFolds(&root, source, encode); readsAs(text, d.after) {
+			return text, nil
+		}
+		// The encoder gets some values wrong in some styles. Giving those up still keeps the comments and the order.
+		for _, change := range [][2]yamlv3.Style{{yamlv3.FoldedStyle, yamlv3.LiteralStyle}, {yamlv3.LiteralStyle, yamlv3.DoubleQuotedStyle}, {yamlv3.FlowStyle, 0}} {
+			eachNode(&root, func(node *yamlv3.Node) {
+				if node.Style&change[0] != 0 {
+					node.Style = change[1]
+				}
+			})
+			if text := encode(); readsAs(text, d.after) {
+				return text, nil
+			}
 		}
 	}
 	text, err := json.Marshal(d.after)
@@ -94,103 +106,6 @@ func unstyle(node *yamlv3.Node) {
 	}
 }
 
-// entry is a key of a mapping as it was written, with its value.
-type entry struct {
-	key, node *yamlv3.Node
-	value     any
-}
-
-type editor struct {
-	// moved holds the entries that left their place, by their value, so that their comments can follow.
-	moved map[string]entry
-}
-
-func entriesOf(node *yamlv3.Node, value any) (entries []entry) {
-	if fields, isObject := value.(map[string]any); isObject && node.Kind == yamlv3.MappingNode {
-		for pair := range slices.Chunk(node.Content, 2) {
-			if value, isField := fields[pair[0].Value]; isField {
-				entries = append(entries, entry{pair[0], pair[1], value})
-			}
-		}
-	}
-	return entries
-}
-
-func (e editor) findMoved(node *yamlv3.Node, before, after any) {
-	if node.Kind == yamlv3.SequenceNode {
-		for i, item := range node.Content {
-			e.findMoved(item, itemAt(before, i), itemAt(after, i))
-		}
-	}
-	fields, _ := after.(map[string]any)
-	for _, old := range entriesOf(node, before) {
-		if _, stays := fields[old.key.Value]; !stays {
-			e.moved[fingerprint(old.value)] = old
-		}
-		e.findMoved(old.node, old.value, fields[old.key.Value])
-	}
-}
-
-// fingerprint ignores case, as a moved value often changes nothing else.
-func fingerprint(value any) string { return strings.ToLower(fmt.Sprint(value)) }
-
-// edit returns a node for after, made of the parts of node, which held before.
-func (e editor) edit(node *yamlv3.Node, before, after any) *yamlv3.Node {
-	if node.Kind != 0 && reflect.DeepEqual(before, after) {
-		return node
-	}
-	var edited *yamlv3.Node
-	switch after := after.(type) {
-	case map[string]any:
-		edited = e.editMapping(node, before, after)
-	case []any:
-		edited = &yamlv3.Node{Kind: yamlv3.SequenceNode}
-		for i, item := range after {
-			old := &yamlv3.Node{}
-			if node.Kind == yamlv3.SequenceNode && i < len(node.Content) {
-				old = node.Content[i]
-			}
-			edited.Content = append(edited.Content, e.edit(old, itemAt(before, i), item))
-		}
-	default:
-		edited = scalar(after)
-	}
-	if edited.Kind == node.Kind && len(node.Content) > 0 {
-		edited.Style = node.Style
-	}
-	edited.HeadComment, edited.FootComment = node.HeadComment, node.FootComment
-	if edited.Kind == node.Kind {
-		edited.LineComment = node.LineComment
-	}
-	return edited
-}
-
-func (e editor) editMapping(node *yamlv3.Node, before any, after map[string]any) *yamlv3.Node {
-	edited, rest := &yamlv3.Node{Kind: yamlv3.MappingNode}, maps.Clone(after)
-	for _, old := range entriesOf(node, before) {
-		if value, stays := rest[old.key.Value]; stays {
-			edited.Content = append(edited.Content, old.key, e.edit(old.node, old.value, value))
-			delete(rest, old.key.Value)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(rest)) {
-		key, old := scalar(name), entry{node: &yamlv3.Node{}}
-		if moved, found := e.moved[fingerprint(rest[name])]; found {
-			old, key.HeadComment, key.LineComment, key.FootComment = moved, moved.key.HeadComment, moved.key.LineComment, moved.key.FootComment
-			delete(e.moved, fingerprint(rest[name]))
-		}
-		edited.Content = append(edited.Content, key, e.edit(old.node, old.value, rest[name]))
-	}
-	return edited
-}
-
-// scalar encodes a JSON value, which cannot fail.
-func scalar(value any) *yamlv3.Node {
-	node := &yamlv3.Node{}
-	_ = node.Encode(value)
-	return node
-}
-
 // checkKeys refuses a repeated key, of which a conversion would keep only the last.
 func checkKeys(node *yamlv3.Node) error {
 	seen := map[string]bool{}
@@ -209,28 +124,30 @@ func checkKeys(node *yamlv3.Node) error {
 }
 
 func lostComments(source, converted []byte) (lost []string) {
-	var root yamlv3.Node
-	var visit func(*yamlv3.Node)
-	visit = func(node *yamlv3.Node) {
-		for line := range strings.Lines(node.HeadComment + "\n" + node.LineComment + "\n" + node.FootComment) {
-			if line = strings.TrimSpace(line); !bytes.Contains(converted, []byte(line)) {
-				lost = append(lost, line)
-			}
-		}
-		for _, child := range node.Content {
-			visit(child)
-		}
+	kept := map[string]int{}
+	for _, comment := range commentsOf(converted) {
+		kept[comment]++
 	}
-	// What only JSON can read has no comments.
-	if yamlv3.Unmarshal(source, &root) == nil {
-		visit(&root)
+	for _, comment := range commentsOf(source) {
+		if kept[comment]--; kept[comment] < 0 {
+			lost = append(lost, comment)
+		}
 	}
 	return lost
 }
 
-func itemAt(list any, i int) any {
-	if items, _ := list.([]any); i < len(items) {
-		return items[i]
+func commentsOf(text []byte) (comments []string) {
+	var root yamlv3.Node
+	// What only JSON can read has no comments.
+	if !bytes.Contains(text, []byte("#")) || yamlv3.Unmarshal(text, &root) != nil {
+		return nil
 	}
-	return nil
+	eachNode(&root, func(node *yamlv3.Node) {
+		for line := range strings.Lines(node.HeadComment + "\n" + node.LineComment + "\n" + node.FootComment) {
+			if line = strings.TrimSpace(line); line != "" {
+				comments = append(comments, line)
+			}
+		}
+	})
+	return comments
 }
