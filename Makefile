@@ -107,7 +107,8 @@ parity:
 .PHONY: e2e-adopt
 e2e-adopt:
 	hack/install-tools.sh
-	go -C test/adopt test -tags e2e -count=1 -parallel 2 -timeout 60m -run TestMishap $(E2E_FLAGS)
+	hack/install-tools.sh strata-$(LAST_RELEASE)
+	go -C test/adopt test -tags e2e -count=1 -parallel 2 -timeout 60m -run TestMishap -last-release $(LAST_RELEASE) $(E2E_FLAGS)
 
 # How long adopting a group, and undoing that, pauses writes at 100 objects and at 10,000.
 .PHONY: bench-adopt

@@ -86,8 +86,12 @@ rules:
   verbs: ["create","patch","update","delete"]
 - apiGroups: ["apiregistration.k8s.io"]
   resources: ["apiservices"]
-  resourceNames: ["v1.strata-adoption.workloads.strata.dev"]
-  verbs: ["create","patch","update"]
+  resourceNames: ["v1.strata-adoption.workloads.strata.dev","openapi.strata-adoption.workloads.strata.dev"]
+  verbs: ["create","patch","update","delete"]
+- apiGroups: ["apiextensions.k8s.io"]
+  resources: ["customresourcedefinitions"]
+  resourceNames: ["workerpools.workloads.strata.dev"]
+  verbs: ["get","patch"]
 - apiGroups: ["rbac.authorization.k8s.io"]
   resources: ["clusterroles"]
   resourceNames: ["strata"]
@@ -660,6 +664,83 @@ spec:
           - {key: ca.crt, path: ca.crt}
           - {key: tls.crt, path: tls.crt}
           - {key: tls.key, path: tls.key}
+---
+# Refuses a CRD that an APIService of these servers would hide. Each such APIService is a parameter in turn.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: strata-crds
+  labels:
+    app.kubernetes.io/name: "strata"
+    strata.dev/installation: "strata-system"
+spec:
+  # Parameters are loaded before the match conditions run, so a failure would stop every CRD of the cluster.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: apiregistration.k8s.io/v1, kind: APIService}
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [apiextensions.k8s.io], apiVersions: [v1], resources: [customresourcedefinitions], operations: [CREATE, UPDATE]}
+  matchConditions:
+  - name: concerns-these-servers
+    expression: >-
+      object.spec.group in ["workloads.strata.dev"] &&
+      request.?options.?fieldManager.orValue('') != "strata-adopt"
+  validations:
+  - reason: Forbidden
+    expression: >-
+      params.spec.group != object.spec.group ||
+      !object.spec.versions.exists(v, v.served && v.name == params.spec.version) ||
+      (oldObject != null && oldObject.spec.versions.exists(v, v.served && v.name == params.spec.version))
+    messageExpression: >-
+      'strata serves all of ' + params.spec.group + '/' + params.spec.version + ' through an APIService, so no request would reach this CRD. ' +
+      'Give a new kind to its servers, with "strata manifests --api", or put it in another group or version. ' +
+      'To apply the CRD of an adopted kind, see that the servers run'
+  - reason: Forbidden
+    expression: >-
+      params.metadata.name != "openapi.strata-adoption.workloads.strata.dev" || !(object.metadata.name in ["workerpools.workloads.strata.dev"]) ||
+      (oldObject != null && object.spec.versions == oldObject.spec.versions) ||
+      object.metadata.?annotations[?"strata.dev/reviewed-generation"].orValue('') == (oldObject == null ? '0' : string(oldObject.metadata.generation))
+    message: strata has adopted workloads.strata.dev, and could not be asked whether this change to its CRD has any effect. See that the servers run, and apply it again
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: strata-crds
+  labels:
+    app.kubernetes.io/name: "strata"
+    strata.dev/installation: "strata-system"
+spec:
+  policyName: strata-crds
+  validationActions: [Deny]
+  paramRef:
+    selector:
+      matchLabels: {app.kubernetes.io/name: "strata"}
+    parameterNotFoundAction: Allow
+---
+# Lets a chart apply an adopted kind's CRD again, and keeps that CRD from serving. kube-apiserver calls
+# itself, and passes the call on to the servers. If they do not answer, the policy above decides.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: strata-crds
+  labels:
+    app.kubernetes.io/name: "strata"
+    strata.dev/installation: "strata-system"
+webhooks:
+- name: workloads.strata.dev.crds.strata.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  clientConfig:
+    service: {namespace: default, name: kubernetes, path: "/apis/strata-adoption.workloads.strata.dev/v1"}
+  rules:
+  - {apiGroups: [apiextensions.k8s.io], apiVersions: [v1], resources: [customresourcedefinitions], operations: [CREATE, UPDATE, DELETE]}
+  matchConditions:
+  - name: concerns-these-kinds
+    expression: >-
+      request.?name.orValue('') in ["workerpools.workloads.strata.dev"] &&
+      request.?options.?fieldManager.orValue('') != "strata-adopt"
 ---
 # Refuses an upgrade that lacks a flag on which the API or its data depends.
 apiVersion: admissionregistration.k8s.io/v1

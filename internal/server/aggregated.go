@@ -29,6 +29,7 @@ func (s *instance) configureAggregated(ctx context.Context) error {
 	config.BuildHandlerChainFunc = func(handler http.Handler, config *genericapiserver.Config) http.Handler {
 		handler = aggregation.WithOpenAPIForHost(handler, s.catalog)
 		handler = aggregation.WithAdoption(handler, s.adoptions, s.member.Record.ID)
+		handler = aggregation.WithCRDReviews(handler, s.catalog, s.adoptions, s.member.Record)
 		return chain(host.WithParameterCheck(handler), config)
 	}
 	if !s.cluster.Registers() {

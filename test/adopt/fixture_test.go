@@ -125,18 +125,32 @@ func (f *fixture) ageEtcd(dir string) {
 }
 
 // startServers installs Strata with the rights of "manifests --adopt", and starts two replicas.
-func (f *fixture) startServers() {
+func (f *fixture) startServers() { f.startServersOf(strata) }
+
+func (f *fixture) startServersOf(binary string) {
 	var err error
-	f.install, err = f.Install(f.Context(), cluster.InstallOptions{Binary: strata, EtcdURL: f.etcd.URL, Replicated: true, ManifestArgs: []string{api, "--adopt"}})
+	f.install, err = f.Install(f.Context(), cluster.InstallOptions{Binary: binary, EtcdURL: f.etcd.URL, Replicated: true, ManifestArgs: []string{api, "--adopt"}})
 	f.check(err)
-	for range 2 {
-		server, err := f.install.Launch(api)
+	f.launchServers(2, api)
+}
+
+func (f *fixture) launchServers(count int, args ...string) {
+	first := len(f.servers)
+	for range count {
+		server, err := f.install.Launch(args...)
 		f.check(err)
 		f.servers = append(f.servers, server)
 	}
-	for _, server := range f.servers {
+	for _, server := range f.servers[first:] {
 		f.check(server.WaitReady(f.Context()))
 	}
+}
+
+func (f *fixture) stopServers() {
+	for _, server := range f.servers {
+		f.check(server.Stop())
+	}
+	f.servers = nil
 }
 
 // commandLine is the command as it runs in a server's pod: as its account, and without --api.

@@ -58,7 +58,11 @@ func (c *clients) killAtEachStep(finishFirst bool) {
 		}
 		c.wantCaughtUp()
 		c.wantObjects(before)
-		c.wantDefinitions(definitions)
+		if toStrata {
+			c.wantDefinitions(hidden(definitions))
+		} else {
+			c.wantDefinitions(definitions)
+		}
 	}
 
 	// Each round kills the command that leads away from the side where the last one ended.

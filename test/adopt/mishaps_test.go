@@ -28,6 +28,7 @@ func TestMishaps(t *testing.T) {
 	c.mayGo = []string{"huge"}
 	f.checkRefusals()
 	f.checkStaleRecord()
+	f.undoAfterTheCRDsWereHidden()
 	f.adoptWithSlowWrites()
 	c.wantCaughtUp()
 	f.refused(f.commandLine(api, "--etcd-prefix=/elsewhere", "--undo", "--force"), "not the store that the cluster knows")
@@ -51,15 +52,14 @@ func TestMishaps(t *testing.T) {
 	f.wantText(f.kubectl("get", "widgets.v1alpha1."+group, "shared", "--output=jsonpath={.spec.legacy}"), "kept")
 	c.wantCaughtUp()
 
-	t.Log("A kube-apiserver that starts beside both a CRD and an APIService has its OpenAPI, and keeps it without the CRD")
+	t.Log("A kube-apiserver that starts after the adoption defines each kind once, with the CRD and without")
 	f.webhook.off.Store(true)
 	_, fresh, err := f.AddAPIServer(t.Context())
 	f.check(err)
-	freshKubectl := cluster.Kubectl{Kubeconfig: filepath.Join(f.Dir, "fresh.kubeconfig")}
-	f.check(cluster.WriteKubeconfig(freshKubectl.Kubeconfig, fresh))
-	f.wantOpenAPI(freshKubectl, "/apis/"+group+"/v1/widgets")
+	f.awaitPathsInOpenAPI(fresh)
+	f.wantKindsInOpenAPI(fresh)
 	f.removeCRD("widgets." + group)
-	f.wantOpenAPI(freshKubectl, "/apis/"+group+"/v1/widgets")
+	f.wantKindsInOpenAPI(fresh)
 	c.wantCaughtUp()
 	f.wantDependents(allDependents)
 }
@@ -100,6 +100,11 @@ func (f *fixture) checkRefusals() {
 	f.check(cluster.WriteKubeconfig(kubeconfig, stranger))
 	f.refused(f.commandLine("--kubeconfig="+kubeconfig), "may not", "validatingadmissionpolicies", "manifests --adopt")
 
+	const migrated = "crd-migration.cluster.x-k8s.io/observed-generation"
+	f.kubectl("annotate", "crd", "bins."+group, migrated+"=1")
+	f.refused(f.commandLine(), "would erase the managedFields", migrated)
+	f.kubectl("annotate", "crd", "bins."+group, migrated+"-")
+
 	f.apply(widget("v1", "name: huge", "colour: "+strings.Repeat("x", 1<<20)), "--server-side")
 	key := f.install.EtcdPrefix + "/" + group + "/bins/stray"
 	f.etcdctl("put", key, `{"kind":"Bin","apiVersion":"`+group+`/v1","metadata":{"name":"stray"}}`)
@@ -111,7 +116,7 @@ func (f *fixture) checkRefusals() {
 		return nil
 	})
 	f.refused(f.commandLine(), "default/huge cannot be adopted", "1 MiB", "already holds 1 object of bins", "not reachable from the cluster", "Nothing was changed")
-	if f.servedByStrata() || f.kubectl("get", "validatingadmissionpolicies", "--output=name") != "" {
+	if f.servedByStrata() || strings.Contains(f.kubectl("get", "validatingadmissionpolicies", "--output=name"), "strata-adopt."+group) {
 		f.Fatal("a run that was refused has changed the cluster")
 	}
 
@@ -119,6 +124,27 @@ func (f *fixture) checkRefusals() {
 	f.etcdctl("del", key)
 	f.kubectl("create", "service", "externalname", f.install.Name, "--namespace="+f.install.Namespace, "--external-name=localhost")
 	f.check(f.servers[0].WaitReady(f.Context()))
+}
+
+// undoAfterTheCRDsWereHidden goes back from a run that was killed between hiding the CRDs and opening Strata.
+func (f *fixture) undoAfterTheCRDsWereHidden() {
+	definitions := f.definitions()
+	command := f.startUntil(moment{line: "Ending the watches"})
+	f.eventually(func(context.Context) error {
+		if strings.Count(f.servedVersions(), "zz-strata-raw") < 2 {
+			return errors.New("the CRDs lack the raw version")
+		}
+		return nil
+	})
+	command.Kill()
+	_, err := f.Kubectl().WithStdin(f.crds).Run(f.Context(), "apply", "--filename=-")
+	f.wantText(fmt.Sprint(err), "is moving between its CRDs and strata")
+	for _, version := range [][2]string{{"bins", "0"}, {"widgets", "0"}, {"widgets", "1"}} {
+		f.kubectl("patch", "crd", version[0]+"."+group, "--field-manager=strata-adopt", "--type=json",
+			`--patch=[{"op": "replace", "path": "/spec/versions/`+version[1]+`/served", "value": false}]`)
+	}
+	f.adopt("--undo")
+	f.wantDefinitions(definitions)
 }
 
 // adoptWithSlowWrites holds a write in each kube-apiserver's admission from before the

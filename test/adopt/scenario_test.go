@@ -54,7 +54,7 @@ func (c *clients) thereAndBack() {
 	f.wantObjects(before)
 	c.wantCaughtUp()
 	f.wantDependents(allDependents)
-	f.wantDefinitions(definitions)
+	f.wantDefinitions(hidden(definitions))
 	f.checkOldCRDsAreHarmless()
 	f.wantObjects(before)
 
@@ -85,7 +85,7 @@ func (c *clients) thereAndBack() {
 	c.wantCaughtUp()
 	f.wantDependents("ancient counter ending lingering shared")
 	f.wantDefinitions(definitions)
-	if left := f.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--output=name"); left != "" {
+	if left := f.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "--output=name"); strings.Contains(left, "strata-adopt."+group) {
 		f.Errorf("the undo left %s", left)
 	}
 	if keys := f.etcdctl("get", "--prefix", "--keys-only", f.install.EtcdPrefix+"/"+group); keys != "" {
@@ -104,6 +104,11 @@ func (o objects) allow(later objects, key string, fields ...string) {
 
 func (f *fixture) definitions() string {
 	return f.kubectl("get", "crds", "--output=jsonpath={.items[*].spec}")
+}
+
+// hidden returns definitions as they are while the group is adopted.
+func hidden(definitions string) string {
+	return strings.ReplaceAll(definitions, `"served":true`, `"served":false`)
 }
 
 func (f *fixture) wantDefinitions(want string) {

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/storage/adoption"
 )
 
@@ -49,6 +50,16 @@ func (m *move) adopt(ctx context.Context, phase adoption.Phase) (err error) {
 			return err
 		}
 		m.note("writes were paused for %.1f s", time.Since(pausedAt).Seconds())
+	case adoption.Adopted:
+		// An earlier release left the CRDs serving.
+		all, err := m.host.definitions(ctx)
+		if err != nil {
+			return err
+		} else if m.checkCanHide(all); m.report.Failed() {
+			m.report.Next = m.adviseOnProblems()
+			return nil
+		}
+		fallthrough
 	default:
 		if err := m.resume(ctx, phase); err != nil {
 			return err
@@ -57,7 +68,7 @@ func (m *move) adopt(ctx context.Context, phase adoption.Phase) (err error) {
 	if err := m.finishAdoption(ctx); err != nil {
 		return err
 	}
-	m.report.Next = fmt.Sprintf("%s serves %s. You can switch its conversion webhook off. Keep the CRDs for as long as you may want '%s --undo'.", m.Catalog.Name, m.Group, m.command())
+	m.report.Next = fmt.Sprintf("%s serves %s. You can switch its conversion webhook off. Keep the CRDs, which no longer serve: some tools read them, and so does '%s --undo'.", m.Catalog.Name, m.Group, m.command())
 	return nil
 }
 
@@ -67,7 +78,7 @@ func (m *move) resume(ctx context.Context, phase adoption.Phase) error {
 	if err != nil {
 		return err
 	}
-	// The servers may have other versions by now.
+	// The policy may be gone, or be that of an earlier release.
 	if err := m.freeze(ctx, crds); err != nil {
 		return err
 	}
@@ -80,12 +91,15 @@ func (m *move) resume(ctx context.Context, phase adoption.Phase) error {
 	if switches {
 		return m.switchOver(ctx, crds, nil)
 	}
-	return m.enter(ctx, adoption.Adopted, m.turn.Record.Copies)
+	return m.reopen(ctx, m.turn.Record.Copies)
 }
 
-// ownDefinitions returns the cluster's CRDs of the catalog's kinds.
+// ownDefinitions returns the cluster's CRDs of the catalog's kinds, as they are when they serve.
 func (m *move) ownDefinitions(ctx context.Context) ([]*crd, error) {
 	all, err := m.host.definitions(ctx)
+	if err == nil {
+		err = m.asAfterUndo(ctx, all)
+	}
 	return slices.DeleteFunc(all, func(c *crd) bool { return m.kindOf(c) == nil || c.DeletionTimestamp != nil }), err
 }
 
@@ -228,6 +242,9 @@ func (m *move) switchOver(ctx context.Context, crds []*crd, mirrors []*mirror) e
 	}
 
 	m.Step("Resuming writes")
+	if err := m.hideCRDs(ctx); err != nil {
+		return err
+	}
 	return m.enterAdopted(ctx, m.copies(mirrors))
 }
 
@@ -244,7 +261,7 @@ func (m *move) enterAdopted(ctx context.Context, copies map[string]adoption.Copy
 func (m *move) awaitRoutes(ctx context.Context, crds []*crd, toStrata bool) error {
 	return await(ctx, patience, func(ctx context.Context) error {
 		for _, c := range crds {
-			for _, version := range servedVersions(c) {
+			for _, version := range oldcrds.ServedVersions(c) {
 				gv := schema.GroupVersion{Group: m.Group, Version: version}
 				if server, err := m.host.whoServes(ctx, gv); err != nil {
 					return err

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage/stored"
 	"github.com/strata/strata/internal/support/printable"
@@ -32,7 +33,7 @@ func (m *move) compare(ctx context.Context, c *crd) error {
 			return err
 		}
 		if resource.Objects == 0 {
-			for _, version := range slices.DeleteFunc(servedVersions(c), func(v string) bool { return v == source.version }) {
+			for _, version := range slices.DeleteFunc(oldcrds.ServedVersions(c), func(v string) bool { return v == source.version }) {
 				others = append(others, &pager{host: m.host, crd: c, version: version, resourceVersion: source.resourceVersion})
 			}
 		}
@@ -52,7 +53,7 @@ func (m *move) compare(ctx context.Context, c *crd) error {
 			if hub, errs[i] = asStored(k, page[i], source.version); errs[i] != nil {
 				return
 			}
-			for _, version := range servedVersions(c) {
+			for _, version := range oldcrds.ServedVersions(c) {
 				found, err := differencesAt(k, hub, answers[version][i], version)
 				if differences[i] = append(differences[i], found...); err != nil {
 					errs[i] = err

@@ -1,15 +1,13 @@
 package adopt
 
 import (
-	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/support/treediff"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 func (m *move) kindOf(c *crd) *kind.Kind {
@@ -32,9 +30,9 @@ func (m *move) checkDefinitions(all []*crd) (usable []*crd) {
 			m.problem("the cluster has the CRD %s, which the files lack: add it to --api, as an APIService covers all of a group's resources", c.Name)
 		case c.DeletionTimestamp != nil:
 			m.problem("the CRD %s is being deleted: let that end first", c.Name)
-		case hasRawVersion(c):
+		case oldcrds.HasRawVersion(c):
 			m.problem("a run is changing the CRD %s, or was killed while it did: run '%s' with that run's etcd", c.Name, m.command())
-		case len(servedVersions(c)) == 0:
+		case len(oldcrds.ServedVersions(c)) == 0:
 			m.problem("the CRD %s serves no version: set served: true on one", c.Name)
 		case c.Spec.Names.Kind != k.Name || (c.Spec.Scope == apiextensionsv1.ClusterScoped) != k.ClusterScoped:
 			m.problem("the CRD %s has another kind or scope in the cluster (%s, %s) than in the files: use the cluster's", c.Name, c.Spec.Names.Kind, c.Spec.Scope)
@@ -60,14 +58,14 @@ func (m *move) checkVersions(c *crd, k *kind.Kind) bool {
 			whole = false
 		case k.CRD != nil:
 			ours := k.CRD.Spec.Versions[slices.IndexFunc(k.CRD.Spec.Versions, func(v crdVersion) bool { return v.Name == theirs.Name })]
-			if paths := schemaDifferences(theirs, ours); len(paths) > 0 {
-				m.problem("the schema of %s at %s differs between the cluster and the files, at %s: %s", c.Name, theirs.Name, firstFew(paths), remedy)
+			if paths := oldcrds.SchemaDifferences(theirs, ours); len(paths) > 0 {
+				m.problem("the schema of %s at %s differs between the cluster and the files, at %s: %s", c.Name, theirs.Name, printable.FirstFew(paths), remedy)
 			}
 		}
 	}
 	for _, v := range k.Versions {
 		switch {
-		case v.Unserved || slices.Contains(servedVersions(c), v.Name):
+		case v.Unserved || slices.Contains(oldcrds.ServedVersions(c), v.Name):
 		case m.Undo:
 			m.note("the CRD %s does not serve %s, so its clients lose that version, and if it lacks it, their managedFields", c.Name, v.Name)
 		default:
@@ -75,26 +73,4 @@ func (m *move) checkVersions(c *crd, k *kind.Kind) bool {
 		}
 	}
 	return whole
-}
-
-// schemaDifferences leaves out descriptions, which releases often strip to fit an annotation.
-func schemaDifferences(a, b crdVersion) []string {
-	tree := func(v crdVersion) (tree any) {
-		encoded, _ := json.Marshal(crdVersion{Schema: v.Schema, Subresources: v.Subresources, SelectableFields: v.SelectableFields}) // It came from JSON.
-		_ = json.Unmarshal(encoded, &tree)
-		return tree
-	}
-	return treediff.Paths(slices.DeleteFunc(treediff.Compare(tree(a), tree(b)), func(d treediff.Difference) bool {
-		_, wasText := d.Before.(string)
-		_, isText := d.After.(string)
-		return (wasText || isText) && strings.HasSuffix(d.Path, ".description")
-	}))
-}
-
-func firstFew(items []string) string {
-	const shown = 3
-	if len(items) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
-	}
-	return strings.Join(items, ", ")
 }

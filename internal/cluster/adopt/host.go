@@ -22,6 +22,7 @@ import (
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
 	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 )
 
 const pageLen = 500
@@ -32,14 +33,14 @@ type crd = apiextensionsv1.CustomResourceDefinition
 type host struct {
 	group       string
 	client      kubernetes.Interface
-	crds        apiextensions.CustomResourceDefinitionInterface
+	crds        oldcrds.Client
 	apiServices apiregistration.APIServiceInterface
 	// rest speaks JSON to any path, and http is the client beneath it.
 	rest *rest.RESTClient
 	http *http.Client
 }
 
-func connect(config *rest.Config, group string) (h *host, err error) {
+func connect(config *rest.Config, program, group string) (h *host, err error) {
 	config = rest.CopyConfig(config)
 	// Deprecated versions are read on purpose.
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
@@ -61,7 +62,8 @@ func connect(config *rest.Config, group string) (h *host, err error) {
 	if err != nil {
 		return nil, err
 	}
-	h.crds, h.apiServices = extensions.CustomResourceDefinitions(), registration.APIServices()
+	h.crds = oldcrds.Client{CustomResourceDefinitionInterface: extensions.CustomResourceDefinitions(), Program: program}
+	h.apiServices = registration.APIServices()
 	return h, nil
 }
 
@@ -115,6 +117,17 @@ func (h *host) routedElsewhere(ctx context.Context, groups ...string) ([]apiregi
 	return slices.DeleteFunc(list.Items, func(item apiregistrationv1.APIService) bool {
 		return !slices.Contains(groups, item.Spec.Group) || item.Spec.Service == nil
 	}), nil
+}
+
+// removeAPIServices deletes each unless it has been replaced.
+func (h *host) removeAPIServices(ctx context.Context, items []apiregistrationv1.APIService) error {
+	for _, item := range items {
+		err := h.apiServices.Delete(ctx, item.Name, *metav1.NewPreconditionDeleteOptions(string(item.UID)))
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			return fmt.Errorf("removing the APIService %s: %w", item.Name, err)
+		}
+	}
+	return nil
 }
 
 // whoServes returns the ID of the server that answers for a version, which is
@@ -240,23 +253,13 @@ func (o *object) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// servedVersions returns those at which clients reach a CRD.
-func servedVersions(c *crd) (names []string) {
-	for _, v := range c.Spec.Versions {
-		if v.Served && v.Name != aggregation.RawVersion {
-			names = append(names, v.Name)
-		}
-	}
-	return names
-}
-
 func storageVersion(c *crd) string {
 	return c.Spec.Versions[slices.IndexFunc(c.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Storage })].Name
 }
 
 // sourceVersion is the one to copy from: the storage version, which needs no webhook, if it is served.
 func sourceVersion(c *crd) string {
-	served := servedVersions(c)
+	served := oldcrds.ServedVersions(c)
 	if slices.Contains(served, storageVersion(c)) {
 		return storageVersion(c)
 	}

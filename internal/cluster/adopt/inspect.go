@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/adoption"
 	"github.com/strata/strata/internal/storage/liveservers"
@@ -79,6 +80,7 @@ func (m *move) inspect(ctx context.Context, allowed bool) ([]*crd, error) {
 		return nil, nil
 	}
 	crds := m.checkDefinitions(all)
+	m.checkCanHide(all)
 	if err := m.checkCanFreeze(ctx); err != nil {
 		return nil, err
 	}
@@ -131,7 +133,7 @@ func (m *move) checkCanFreeze(ctx context.Context) error {
 // checkCanOpen finds an admission rule that guards the CRDs, before it could stop a move halfway.
 func (m *move) checkCanOpen(ctx context.Context, crds []*crd) {
 	for _, c := range crds {
-		if err := m.host.tryAddingVersion(ctx, c.Name, aggregation.RawVersion); err != nil {
+		if err := m.host.tryAddingVersion(ctx, c.Name, oldcrds.RawVersion); err != nil {
 			m.problem("the cluster refuses to add a version to the CRD %s, as the move does for a moment: %s", c.Name, printable.String(err.Error()))
 		}
 	}
@@ -153,7 +155,7 @@ func (m *move) checkStore(ctx context.Context, crds []*crd) error {
 	for _, c := range crds {
 		for _, server := range servers {
 			served := server.Resources[c.Name].ServedVersions
-			if lacking := slices.DeleteFunc(servedVersions(c), func(v string) bool { return slices.Contains(served, v) }); len(lacking) > 0 {
+			if lacking := slices.DeleteFunc(oldcrds.ServedVersions(c), func(v string) bool { return slices.Contains(served, v) }); len(lacking) > 0 {
 				m.problem("the server %s does not serve %s at %s, as the cluster does: correct its --api or --runtime-config", printable.String(server.ID), c.Name, strings.Join(lacking, ", "))
 			}
 		}

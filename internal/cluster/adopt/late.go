@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
-	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/rewrite"
 	"github.com/strata/strata/internal/support/printable"
@@ -42,7 +42,7 @@ func (m *move) copyLateWrites(ctx context.Context) error {
 		if m.turn.Record.Copies[c.Name].UID != c.UID {
 			continue
 		}
-		if !hasRawVersion(c) {
+		if !oldcrds.HasRawVersion(c) {
 			if err := m.openRawVersions(ctx, []*crd{c}, false); err != nil {
 				return err
 			}
@@ -103,7 +103,7 @@ func (r *mirror) copyLateWrites(ctx context.Context) error {
 		return err
 	}
 	var late []object
-	names := &pager{host: r.host, crd: r.crd, version: aggregation.RawVersion, accept: metadataOnly}
+	names := &pager{host: r.host, crd: r.crd, version: oldcrds.RawVersion, accept: metadataOnly}
 	inCluster := map[objectID]bool{}
 	for !names.done {
 		page, err := names.next(ctx)
@@ -157,7 +157,7 @@ func (r *mirror) copyLateWrites(ctx context.Context) error {
 // readStored returns an object that was written lately, and so at the storage version.
 func (r *mirror) readStored(ctx context.Context, id objectID) ([]byte, error) {
 	var raw unstructured.Unstructured
-	body, err := send(ctx, r.host.at(http.MethodGet, r.crd, aggregation.RawVersion, id))
+	body, err := send(ctx, r.host.at(http.MethodGet, r.crd, oldcrds.RawVersion, id))
 	if err == nil {
 		err = raw.UnmarshalJSON(body)
 	}

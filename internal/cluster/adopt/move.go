@@ -3,7 +3,8 @@
 //
 // Each step follows a phase in etcd (package adoption), which the servers obey and
 // from which a later run goes on. The cluster's side is closed by an admission
-// policy, from before Strata opens until after it has closed again.
+// policy, from before Strata opens until after it has closed again. While Strata
+// takes writes, the CRDs also serve no version (package oldcrds).
 package adopt
 
 import (
@@ -78,7 +79,7 @@ func Run(ctx context.Context, o Options) *Report {
 }
 
 func (m *move) run(ctx context.Context) (err error) {
-	if m.host, err = connect(m.Cluster, m.Group); err != nil {
+	if m.host, err = connect(m.Cluster, m.Catalog.Name, m.Group); err != nil {
 		return err
 	}
 	if m.DryRun {

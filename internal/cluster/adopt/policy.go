@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/storage/adoption"
-	"github.com/strata/strata/internal/storage/liveservers"
 )
 
 // forbiddenVersion is one that the policy never lets a CRD serve.
@@ -25,16 +25,17 @@ const forbiddenVersion = "zz-strata-probe"
 
 func (m *move) policyName() string { return aggregation.FreezePolicy(m.Catalog, m.Group) }
 
-// policy refuses writes to the CRDs' objects. It also keeps the CRDs to the given
-// versions: at one that no APIService covers, they would show their old copies.
-func (m *move) policy(versions []string) *admissionv1.ValidatingAdmissionPolicy {
+// policy refuses writes to the CRDs' objects, and lets only this command make a CRD
+// serve a version. It outlives an uninstall, so the old objects stay hidden then too.
+func (m *move) policy() *admissionv1.ValidatingAdmissionPolicy {
 	rule := func(group, resource string, operations ...admissionv1.OperationType) admissionv1.NamedRuleWithOperations {
 		return admissionv1.NamedRuleWithOperations{RuleWithOperations: admissionv1.RuleWithOperations{
 			Operations: operations, Rule: admissionv1.Rule{APIGroups: []string{group}, APIVersions: []string{"*"}, Resources: []string{resource}},
 		}}
 	}
 	isCRD := fmt.Sprintf("request.resource.group == %q", apiextensionsv1.GroupName)
-	allowed, _ := json.Marshal(append(slices.Clone(versions), aggregation.RawVersion)) // Strings always marshal.
+	isOwnChange := fmt.Sprintf("request.?options.?fieldManager.orValue('') == %q && v.name != %q", oldcrds.FieldManager(m.Catalog.Name), forbiddenVersion)
+	const wasServed = "oldObject != null && oldObject.spec.versions.exists(old, old.name == v.name && old.served)"
 	return &admissionv1.ValidatingAdmissionPolicy{
 		TypeMeta:   metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "ValidatingAdmissionPolicy"},
 		ObjectMeta: m.policyMeta(),
@@ -45,17 +46,17 @@ func (m *move) policy(versions []string) *admissionv1.ValidatingAdmissionPolicy 
 			}},
 			MatchConditions: []admissionv1.MatchCondition{{
 				Name:       "concerns-the-group",
-				Expression: fmt.Sprintf("%s ? object.spec.group == %q : request.resource.version != %q", isCRD, m.Group, aggregation.RawVersion),
+				Expression: fmt.Sprintf("%s ? object.spec.group == %q : request.resource.version != %q", isCRD, m.Group, oldcrds.RawVersion),
 			}},
 			Validations: []admissionv1.Validation{{
 				Expression: isCRD,
 				Reason:     new(metav1.StatusReasonForbidden),
 				Message:    adoption.PauseMessage(m.Catalog.Name, m.Group),
 			}, {
-				Expression: fmt.Sprintf("!(%s) || object.spec.versions.all(v, !v.served || v.name in %s)", isCRD, allowed),
+				Expression: fmt.Sprintf("!(%s) || object.spec.versions.all(v, !v.served || (%s) || (%s))", isCRD, isOwnChange, wasServed),
 				Reason:     new(metav1.StatusReasonForbidden),
-				Message: fmt.Sprintf("%s has adopted %s at %s, and at any other version this CRD would serve stale objects: give its servers the new version first, then run '%s' again",
-					m.Catalog.Name, m.Group, strings.Join(versions, ", "), m.command()),
+				Message: fmt.Sprintf("%s has adopted %s, so a CRD of that group would serve stale objects, or none. Add a new kind or version to the servers' --api. "+
+					"To apply one of their CRDs, see that they run. To go back to CRDs, run '%s --undo'", m.Catalog.Name, m.Group, m.command()),
 			}},
 		},
 	}
@@ -67,22 +68,7 @@ func (m *move) policyMeta() metav1.ObjectMeta {
 
 // freeze closes the CRDs to writes, and returns once this kube-apiserver refuses them.
 func (m *move) freeze(ctx context.Context, crds []*crd) error {
-	servers, err := m.servers(ctx)
-	if err != nil {
-		return err
-	}
-	var versions []string
-	for _, gv := range m.Catalog.GroupVersions(m.Group) {
-		if liveservers.ServedByAll(servers, gv) {
-			versions = append(versions, gv.Version)
-		}
-	}
-	// What a CRD serves already must stay possible, or it could not be changed at all.
-	for _, c := range crds {
-		versions = append(versions, servedVersions(c)...)
-	}
-	slices.Sort(versions)
-	policy, policyErr := json.Marshal(m.policy(slices.Compact(versions)))
+	policy, policyErr := json.Marshal(m.policy())
 	binding, bindingErr := json.Marshal(admissionv1.ValidatingAdmissionPolicyBinding{
 		TypeMeta:   metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "ValidatingAdmissionPolicyBinding"},
 		ObjectMeta: m.policyMeta(),
@@ -93,7 +79,8 @@ func (m *move) freeze(ctx context.Context, crds []*crd) error {
 	}
 	// RBAC can limit "create" to one name because these are made by server-side apply.
 	client, options := m.host.client.AdmissionregistrationV1(), metav1.PatchOptions{FieldManager: m.Catalog.Name, Force: new(true)}
-	if err = errors.Join(policyErr, bindingErr); err == nil {
+	err := errors.Join(policyErr, bindingErr)
+	if err == nil {
 		_, err = client.ValidatingAdmissionPolicies().Patch(ctx, m.policyName(), types.ApplyPatchType, policy, options)
 	}
 	if err == nil {
@@ -107,9 +94,9 @@ func (m *move) freeze(ctx context.Context, crds []*crd) error {
 	return err
 }
 
-// unfreeze opens the CRDs to writes.
+// unfreeze opens the CRDs to reads and writes.
 func (m *move) unfreeze(ctx context.Context, crds []*crd) error {
-	if err := m.turn.Check(ctx); err != nil {
+	if err := m.serveCRDs(ctx, crds); err != nil {
 		return err
 	}
 	client := m.host.client.AdmissionregistrationV1()

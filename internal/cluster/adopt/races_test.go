@@ -55,7 +55,7 @@ func newMove(t *testing.T) (*move, *crd) {
 	catalog := kind.Collect("strata", []*kind.Kind{k})
 	live := storage.NewLive(client, catalog, layout.DefaultPrefix, encryption.Config{})
 	m := &move{Options: Options{Catalog: catalog, Group: k.Group, Live: &live}, kinds: catalog.Kinds}
-	m.host, err = connect(&rest.Config{Host: cluster.URL}, k.Group)
+	m.host, err = connect(&rest.Config{Host: cluster.URL}, catalog.Name, k.Group)
 	check(t, err)
 	return m, widgets
 }

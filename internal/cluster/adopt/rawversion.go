@@ -11,10 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 
-	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 )
 
 // Once the APIServices lead to Strata, no request reaches the CRDs. To read and
@@ -40,48 +38,9 @@ func schemaless(name string, served, storage bool) crdVersion {
 	}
 }
 
-func hasRawVersion(c *crd) bool {
-	return slices.ContainsFunc(c.Spec.Versions, func(v crdVersion) bool { return v.Name == aggregation.RawVersion })
-}
-
-// patchOp is one operation of a JSON patch.
-type patchOp struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
-}
-
-func (h *host) patchCRD(ctx context.Context, name string, options metav1.PatchOptions, ops ...patchOp) error {
-	body, err := json.Marshal(ops)
-	if err == nil {
-		_, err = h.crds.Patch(ctx, name, types.JSONPatchType, body, options)
-	}
-	return err
-}
-
 // tryAddingVersion makes a dry run of that change.
 func (h *host) tryAddingVersion(ctx context.Context, name, version string) error {
-	return h.patchCRD(ctx, name, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}},
-		patchOp{"add", "/spec/versions/-", schemaless(version, true, false)}, patchOp{"add", "/spec/conversion", noConversion})
-}
-
-// editCRD patches a CRD unless it changes meanwhile, and then decides again.
-func (h *host) editCRD(ctx context.Context, name string, edit func(*crd) ([]patchOp, error)) error {
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		current, err := h.crds.Get(ctx, name, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		ops, err := edit(current)
-		if err != nil || len(ops) == 0 {
-			return err
-		}
-		return h.patchCRD(ctx, name, metav1.PatchOptions{}, append(ops, patchOp{"replace", "/metadata/resourceVersion", current.ResourceVersion})...)
-	})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("changing the CRD %s: %w", name, err)
-	}
-	return nil
+	return h.crds.Try(ctx, name, oldcrds.Set("/spec/versions/-", schemaless(version, true, false)), oldcrds.Set("/spec/conversion", noConversion))
 }
 
 // openRawVersions adds the raw version to each CRD. Like any change to a CRD, that
@@ -91,7 +50,7 @@ func (h *host) editCRD(ctx context.Context, name string, edit func(*crd) ([]patc
 // judge each field manager's fields by them, unconverted, and give up on managedFields.
 func (m *move) openRawVersions(ctx context.Context, crds []*crd, forWriting bool) error {
 	for _, c := range crds {
-		err := m.host.editCRD(ctx, c.Name, func(current *crd) ([]patchOp, error) {
+		err := m.host.crds.Edit(ctx, c.Name, func(current *crd) ([]oldcrds.PatchOp, error) {
 			saved, err := json.Marshal(savedCRD{current.Spec.Versions, current.Spec.Conversion, current.ManagedFields})
 			if err != nil {
 				return nil, err
@@ -102,8 +61,8 @@ func (m *move) openRawVersions(ctx context.Context, crds []*crd, forWriting bool
 					versions[i] = schemaless(v.Name, v.Served, v.Storage)
 				}
 			}
-			versions = append(versions, schemaless(aggregation.RawVersion, true, false))
-			return []patchOp{{"add", "/spec/versions", versions}, {"add", "/spec/conversion", noConversion}}, m.turn.SaveCRD(ctx, c.Name, saved)
+			versions = append(versions, schemaless(oldcrds.RawVersion, true, false))
+			return []oldcrds.PatchOp{oldcrds.Set("/spec/versions", versions), oldcrds.Set("/spec/conversion", noConversion)}, m.turn.SaveCRD(ctx, c.Name, saved)
 		})
 		if err != nil {
 			return err
@@ -116,7 +75,7 @@ func (m *move) openRawVersions(ctx context.Context, crds []*crd, forWriting bool
 func (m *move) awaitRawVersions(ctx context.Context, crds []*crd, open bool) error {
 	return await(ctx, patience, func(ctx context.Context) error {
 		var listed metav1.APIResourceList
-		gv := schema.GroupVersion{Group: m.Group, Version: aggregation.RawVersion}
+		gv := schema.GroupVersion{Group: m.Group, Version: oldcrds.RawVersion}
 		body, err := send(ctx, m.host.rest.Get().AbsPath("apis", gv.Group, gv.Version))
 		if err == nil {
 			err = json.Unmarshal(body, &listed)
@@ -156,20 +115,28 @@ func (m *move) closeRawVersion(ctx context.Context, name string) error {
 		return fmt.Errorf("the saved form of the CRD %s cannot be read: %w", name, err)
 	}
 	wasOpen := false
-	err = m.host.editCRD(ctx, name, func(current *crd) (ops []patchOp, _ error) {
+	err = m.host.crds.Edit(ctx, name, func(current *crd) (ops []oldcrds.PatchOp, _ error) {
 		// Without the raw version, somebody has applied the CRD since, and theirs stands.
-		if wasOpen = hasRawVersion(current); wasOpen {
-			ops = append(ops, patchOp{"add", "/spec/versions", saved.Versions})
+		if wasOpen = oldcrds.HasRawVersion(current); wasOpen {
+			// The group may have changed sides since the versions were saved.
+			for i, v := range saved.Versions {
+				saved.Versions[i].Served = slices.Contains(oldcrds.ServedVersions(current), v.Name)
+			}
+			ops = append(ops, oldcrds.Set("/spec/versions", saved.Versions))
 		}
 		if current.Spec.Conversion.Strategy == apiextensionsv1.NoneConverter && saved.Conversion.Strategy != apiextensionsv1.NoneConverter {
-			ops = append(ops, patchOp{"add", "/spec/conversion", saved.Conversion})
+			ops = append(ops, oldcrds.Set("/spec/conversion", saved.Conversion))
 		}
 		return ops, nil
 	})
 	if err == nil && wasOpen && len(saved.ManagedFields) > 0 {
 		// Else this command would own those fields, and the next server-side apply would conflict.
-		err = m.host.editCRD(ctx, name, func(*crd) ([]patchOp, error) {
-			return []patchOp{{"add", "/metadata/managedFields", saved.ManagedFields}}, nil
+		err = m.host.crds.Edit(ctx, name, func(current *crd) ([]oldcrds.PatchOp, error) {
+			owners := saved.ManagedFields
+			if len(oldcrds.ServedVersions(current)) == 0 {
+				owners = oldcrds.WithoutOwnersOfVersions(owners)
+			}
+			return []oldcrds.PatchOp{oldcrds.Set("/metadata/managedFields", owners)}, nil
 		})
 	}
 	if err != nil {

@@ -14,8 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
-	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/printable"
 	"github.com/strata/strata/internal/support/treediff"
 )
 
@@ -44,7 +45,7 @@ func (w *rawWriter) write(ctx context.Context, hub kind.Object) error {
 		return err
 	}
 	if w.current == nil {
-		if err := w.send(ctx, w.host.at(http.MethodPost, w.crd, aggregation.RawVersion, objectID{Namespace: w.id.Namespace}), want); err != nil {
+		if err := w.send(ctx, w.host.at(http.MethodPost, w.crd, oldcrds.RawVersion, objectID{Namespace: w.id.Namespace}), want); err != nil {
 			return err
 		}
 	} else if w.isUnchanged(want) {
@@ -89,7 +90,7 @@ func (w *rawWriter) write(ctx context.Context, hub kind.Object) error {
 	// The cluster drops the managers of a version that the CRD lacks.
 	differences := slices.DeleteFunc(treediff.Compare(writable(want), writable(w.current)), func(d treediff.Difference) bool { return d.Within("metadata.managedFields") })
 	if len(differences) > 0 {
-		return fmt.Errorf("the cluster has changed %s: set the mutating webhooks and policies for it aside until the undo is over", firstFew(treediff.Paths(differences)))
+		return fmt.Errorf("the cluster has changed %s: set the mutating webhooks and policies for it aside until the undo is over", printable.FirstFew(treediff.Paths(differences)))
 	}
 	if deletes {
 		// With no policy given, the object's own finalizers say what becomes of its dependents.
@@ -110,7 +111,7 @@ func (w *rawWriter) viewOf(hub kind.Object) (*unstructured.Unstructured, error) 
 	}
 	tree, err := treeOf(view)
 	want := &unstructured.Unstructured{Object: tree}
-	want.SetAPIVersion(w.crd.Spec.Group + "/" + aggregation.RawVersion)
+	want.SetAPIVersion(w.crd.Spec.Group + "/" + oldcrds.RawVersion)
 	want.SetResourceVersion("")
 	return want, err
 }
@@ -175,11 +176,11 @@ func (w *rawWriter) delete(ctx context.Context, policy *metav1.DeletionPropagati
 	if err != nil {
 		return nil, err
 	}
-	return send(ctx, w.host.at(http.MethodDelete, w.crd, aggregation.RawVersion, w.id).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(options))
+	return send(ctx, w.host.at(http.MethodDelete, w.crd, oldcrds.RawVersion, w.id).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(options))
 }
 
 func (w *rawWriter) put(ctx context.Context, obj *unstructured.Unstructured, subresource ...string) error {
-	return w.send(ctx, w.host.at(http.MethodPut, w.crd, aggregation.RawVersion, w.id).SubResource(subresource...), obj)
+	return w.send(ctx, w.host.at(http.MethodPut, w.crd, oldcrds.RawVersion, w.id).SubResource(subresource...), obj)
 }
 
 // send writes obj without the metadata that only the cluster may set.

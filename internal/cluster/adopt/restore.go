@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -45,7 +45,7 @@ func (m *move) newRestorer(c *crd) *restorer {
 // restoreAll visits each object that the CRD has.
 func (r *restorer) restoreAll(ctx context.Context) error {
 	r.Step("Writing back " + r.crd.Name)
-	old := &pager{host: r.host, crd: r.crd, version: aggregation.RawVersion}
+	old := &pager{host: r.host, crd: r.crd, version: oldcrds.RawVersion}
 	var all []object
 	// Writing takes longer than the cluster keeps a list open.
 	for !old.done {
@@ -118,7 +118,7 @@ func (r *restorer) restoreEach(ctx context.Context, objects []object) error {
 
 func (r *restorer) restore(ctx context.Context, o object) (err error) {
 	if o.json == nil {
-		if o.json, err = send(ctx, r.host.at(http.MethodGet, r.crd, aggregation.RawVersion, o.id)); isAbsent(err, o.id) {
+		if o.json, err = send(ctx, r.host.at(http.MethodGet, r.crd, oldcrds.RawVersion, o.id)); isAbsent(err, o.id) {
 			o.json = nil
 		} else if err != nil {
 			return err
@@ -180,7 +180,7 @@ func (r *restorer) summarize() {
 	resource.Objects, resource.Created = len(r.restored), sortedNames(r.created)
 	if len(r.behind) > 0 {
 		r.note("the generation of %s is lower than it was, as it had grown by over %d: %s", storage.Count(len(r.behind), "object"), maxGenerationSteps,
-			printable.String(firstFew(sortedNames(r.behind))))
+			printable.String(printable.FirstFew(sortedNames(r.behind))))
 	}
 }
 

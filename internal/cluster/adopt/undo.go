@@ -7,10 +7,9 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/storage/adoption"
 )
@@ -23,7 +22,7 @@ func (m *move) undo(ctx context.Context, phase adoption.Phase) error {
 		return m.undoWithoutRecord(ctx)
 	case adoption.Returning:
 		// Writers need not wait while every object is looked at again.
-		if err := m.enter(ctx, adoption.Adopted, nil); err != nil {
+		if err := m.reopen(ctx, nil); err != nil {
 			return err
 		}
 		fallthrough
@@ -41,14 +40,19 @@ func (m *move) undo(ctx context.Context, phase adoption.Phase) error {
 		}
 		if pausedAt, err = m.writeBack(ctx, crds); err != nil {
 			return tidy(ctx, err, func(ctx context.Context) error {
-				if err := m.enter(ctx, adoption.Adopted, nil); err != nil {
+				if err := m.reopen(ctx, nil); err != nil {
 					return err
 				}
 				return m.closeRawVersions(ctx)
 			})
 		}
-		fallthrough
+		if err := m.release(ctx); err != nil {
+			return err
+		}
 	case adoption.Switching, adoption.Releasing:
+		if err := m.serveIfHidden(ctx); err != nil {
+			return err
+		}
 		if err := m.release(ctx); err != nil {
 			return err
 		}
@@ -96,6 +100,9 @@ func (m *move) adviseAfterUndo() string {
 func (m *move) inspectReturn(ctx context.Context, takenOver int64) ([]*crd, error) {
 	m.Step("Checking the CRDs")
 	all, err := m.host.definitions(ctx)
+	if err == nil {
+		err = m.asAfterUndo(ctx, all)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +116,8 @@ func (m *move) inspectReturn(ctx context.Context, takenOver int64) ([]*crd, erro
 			return nil, err
 		} else if count > 0 {
 			m.problem("the files lack %s, whose objects would not be written back: add it to --api", c.Name)
+		} else if len(oldcrds.ServedVersions(c)) == 0 {
+			m.note("the files lack %s, so its CRD stays unserved, with the objects that it had when it was adopted", c.Name)
 		}
 	}
 	created := 0
@@ -191,7 +200,34 @@ func (m *move) writeBack(ctx context.Context, crds []*crd) (pausedAt time.Time, 
 	for _, r := range restorers {
 		r.summarize()
 	}
+	// A kube-apiserver that no longer has the raw version has seen this too.
+	if err := m.serveCRDs(ctx, crds); err != nil {
+		return pausedAt, err
+	}
 	return pausedAt, m.closeRawVersions(ctx)
+}
+
+// serveIfHidden follows an adoption that was killed after it had hidden the CRDs.
+// Only the raw version shows when the cluster has noticed a change to them.
+func (m *move) serveIfHidden(ctx context.Context) error {
+	all, err := m.host.definitions(ctx)
+	if err != nil {
+		return err
+	}
+	hidden := slices.DeleteFunc(all, func(c *crd) bool { return m.kindOf(c) == nil || len(oldcrds.ServedVersions(c)) > 0 })
+	if err := m.asAfterUndo(ctx, hidden); err != nil {
+		return err
+	}
+	if err := m.openRawVersions(ctx, hidden, false); err != nil {
+		return err
+	}
+	if err := m.awaitRawVersions(ctx, hidden, true); err != nil {
+		return err
+	}
+	if err := m.serveCRDs(ctx, hidden); err != nil {
+		return err
+	}
+	return m.closeRawVersions(ctx)
 }
 
 // checkNoneLeftBehind finds objects that were created during the undo, of a kind that has no CRD to take them.
@@ -236,14 +272,11 @@ func (m *move) release(ctx context.Context) error {
 	if err == nil {
 		err = m.turn.Check(ctx)
 	}
+	if err == nil {
+		err = m.host.removeAPIServices(ctx, routed)
+	}
 	if err != nil {
 		return err
-	}
-	for _, item := range routed {
-		err := m.host.apiServices.Delete(ctx, item.Name, *metav1.NewPreconditionDeleteOptions(string(item.UID)))
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			return fmt.Errorf("removing the APIService %s: %w", item.Name, err)
-		}
 	}
 	if err := m.awaitRoutes(ctx, crds, false); err != nil {
 		return err
@@ -265,7 +298,7 @@ func (m *move) release(ctx context.Context) error {
 // checkCRDsAnswer is the first chance to try the conversion webhook, as only the cluster can call it.
 func (m *move) checkCRDsAnswer(ctx context.Context, crds []*crd) error {
 	for _, c := range crds {
-		for _, version := range servedVersions(c) {
+		for _, version := range oldcrds.ServedVersions(c) {
 			if _, err := send(ctx, m.host.at(http.MethodGet, c, version, objectID{}).Param("limit", "1")); err != nil {
 				return fmt.Errorf("the CRD %s cannot serve %s (%w): switch its conversion webhook on again", c.Name, version, err)
 			}

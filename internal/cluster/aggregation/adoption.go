@@ -19,10 +19,6 @@ import (
 const (
 	probePrefix = "strata-adoption."
 
-	// RawVersion is added to a CRD while the adopt command works on its objects. No
-	// APIService covers it, and its name makes it the last that a client would choose.
-	RawVersion = "zz-strata-raw"
-
 	// automanagedLabel marks the APIServices that the host keeps for its CRDs.
 	automanagedLabel = "kube-aggregator.kubernetes.io/automanaged"
 
@@ -38,6 +34,12 @@ func Probe(group string) schema.GroupVersion {
 	return schema.GroupVersion{Group: probePrefix + group, Version: "v1"}
 }
 
+// OpenAPIProbe is another such API, which is registered while the group's CRDs are
+// hidden. It brings the kinds to the host's /openapi/v2, as DescribeKindsAtProbes explains.
+func OpenAPIProbe(group string) schema.GroupVersion {
+	return schema.GroupVersion{Group: probePrefix + group, Version: "openapi"}
+}
+
 // FreezePolicy names the admission policy that closes a group's CRDs to writes.
 // The servers do not apply it.
 func FreezePolicy(catalog *kind.Catalog, group string) string {
@@ -46,7 +48,8 @@ func FreezePolicy(catalog *kind.Catalog, group string) string {
 
 // AdoptRules returns what the adopt command needs for a group.
 func AdoptRules(catalog *kind.Catalog, group string) []rbacv1.PolicyRule {
-	var crds, resources, statuses, apiServices []string
+	var crds, resources, statuses []string
+	apiServices := []string{apiServiceName(OpenAPIProbe(group))}
 	for _, k := range catalog.Kinds {
 		if k.Group == group {
 			crds, resources, statuses = append(crds, k.GroupResource().String()), append(resources, k.Plural), append(statuses, k.Plural+"/status")
@@ -145,14 +148,4 @@ func (a *apiServices) isBrieflyVacant(group string) bool {
 		a.vacantSince[group] = time.Now()
 	}
 	return time.Since(a.vacantSince[group]) < vacancyPatience
-}
-
-// warnOfStaleVersions finds a version of an adopted group at which a CRD shows its old copies.
-func (a *apiServices) warnOfStaleVersions(group string, served []schema.GroupVersion, all []apiregistrationv1.APIService) {
-	for _, item := range all {
-		gv := schema.GroupVersion{Group: item.Spec.Group, Version: item.Spec.Version}
-		if gv.Group == group && gv.Version != RawVersion && item.Spec.Service == nil && !slices.Contains(served, gv) {
-			a.log.Error("An old CRD serves stale objects at a version that the servers do not serve: remove the CRD, or set served: false there", "version", gv.String())
-		}
-	}
 }

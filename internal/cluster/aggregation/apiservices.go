@@ -20,6 +20,7 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/storage/adoption"
 	"github.com/strata/strata/internal/storage/liveservers"
@@ -41,12 +42,15 @@ type apiServices struct {
 	client   apiregistration.APIServiceInterface
 	roles    rbacclient.ClusterRoleInterface
 	bindings admissionclient.ValidatingAdmissionPolicyBindingInterface
+	crds     oldcrds.Client
 	log      *slog.Logger
 
 	// owner is the shipped ClusterRole, once it has been seen.
 	owner *metav1.OwnerReference
 	// vacantSince is when a group that was left to the cluster was first seen without APIServices.
 	vacantSince map[string]time.Time
+	// crdChecks has the last one of each adopted group.
+	crdChecks map[string]crdCheck
 }
 
 // sync registers each version that every live server serves, and no other.
@@ -92,8 +96,12 @@ func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own 
 					}
 				}
 			}
-			if route == toStrataOverCRDs {
-				a.warnOfStaleVersions(group, served, list.Items)
+			if document := existing[OpenAPIProbe(group)]; a.leadHere(served, existing) && existing[Probe(group)] != nil && a.hideCRDs(ctx, group, gates[group]) {
+				served = append(served, OpenAPIProbe(group))
+			} else if document != nil && a.isOurs(document) && (route == toCluster || gates[group].Moving()) {
+				if err := a.remove(ctx, document); err != nil {
+					return err
+				}
 			}
 			if route != toStrata || existing[Probe(group)] != nil {
 				served = append(served, Probe(group))

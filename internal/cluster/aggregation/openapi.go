@@ -78,6 +78,7 @@ func fetchAdapted(next http.Handler, r *http.Request, catalog *kind.Catalog) (bo
 		return nil, "", err
 	}
 	adaptForHost(&document, catalog)
+	DescribeKindsAtProbes(&document, catalog)
 	body, err = json.Marshal(&document)
 	return body, fmt.Sprintf(`"%x"`, sha256.Sum256(body)), err
 }

@@ -50,9 +50,12 @@ func rule(verbs, group, resources string, names ...string) rbacv1.PolicyRule {
 
 // clusterNeeds is the one source of the shipped ClusterRole and of the check at start-up.
 func clusterNeeds(catalog *kind.Catalog) []need {
-	var apiServices, probes []string
+	var apiServices, probes, crds []string
+	for _, k := range catalog.Kinds {
+		crds = append(crds, k.GroupResource().String())
+	}
 	for _, group := range catalog.Groups() {
-		probes = append(probes, apiServiceName(Probe(group)))
+		probes = append(probes, apiServiceName(Probe(group)), apiServiceName(OpenAPIProbe(group)))
 		for _, gv := range catalog.GroupVersions(group) {
 			apiServices = append(apiServices, apiServiceName(gv))
 		}
@@ -74,7 +77,8 @@ func clusterNeeds(catalog *kind.Catalog) []need {
 		{part: partRegistration, rule: rule("list", "apiregistration.k8s.io", "apiservices")},
 		// RBAC can limit "create" to some names because these are made by server-side apply.
 		{part: partRegistration, rule: rule("create patch update delete", "apiregistration.k8s.io", "apiservices", apiServices...)},
-		{part: partProbes, rule: rule("create patch update", "apiregistration.k8s.io", "apiservices", probes...)},
+		{part: partProbes, rule: rule("create patch update delete", "apiregistration.k8s.io", "apiservices", probes...)},
+		{part: partProbes, rule: rule("get patch", "apiextensions.k8s.io", "customresourcedefinitions", crds...)},
 	}
 }
 

@@ -7,11 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/healthz"
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
 	"github.com/strata/strata/internal/cluster/certsecret"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/storage/adoption"
 	"github.com/strata/strata/internal/storage/liveservers"
 )
@@ -40,11 +42,16 @@ func (h *Host) PrepareRegistration(ctx context.Context, c *genericapiserver.Conf
 	if err != nil {
 		return nil, err
 	}
+	extensions, err := apiextensions.NewForConfig(h.config)
+	if err != nil {
+		return nil, err
+	}
 	service := h.options.Service
 	r := &Registration{
 		apiServices: &apiServices{
 			catalog: h.catalog, service: service, log: h.log, vacantSince: map[string]time.Time{},
 			client: client.APIServices(), roles: h.client.RbacV1().ClusterRoles(), bindings: h.client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings(),
+			crds: oldcrds.Client{CustomResourceDefinitionInterface: extensions.CustomResourceDefinitions(), Program: h.catalog.Name}, crdChecks: map[string]crdCheck{},
 		},
 		wake: make(chan struct{}, 1),
 	}

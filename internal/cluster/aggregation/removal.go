@@ -26,7 +26,8 @@ func (a *apiServices) removeFormerGroups(ctx context.Context, all []apiregistrat
 		group := item.Spec.Group
 		// Another program may serve its groups at another port of the same Service.
 		registeredHere := a.isOurs(&item) && ptr.Deref(item.Spec.Service.Port, 0) == a.service.Port && item.Labels["app.kubernetes.io/name"] == a.catalog.Name
-		if !registeredHere || slices.Contains(groups, group) || strings.HasPrefix(group, probePrefix) || exists(apiServiceName(Probe(group))) {
+		crdsMayServe := exists(apiServiceName(Probe(group))) && !exists(apiServiceName(OpenAPIProbe(group)))
+		if !registeredHere || slices.Contains(groups, group) || strings.HasPrefix(group, probePrefix) || crdsMayServe {
 			continue
 		}
 		if err := a.remove(ctx, &item); err != nil {

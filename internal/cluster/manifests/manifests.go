@@ -14,6 +14,7 @@ import (
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/cluster/certsecret"
+	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/cluster/storerecord"
 	"github.com/strata/strata/internal/kind"
 )
@@ -41,6 +42,10 @@ type plan struct {
 	ClusterRules            []rbacv1.PolicyRule
 	ReadRules, WriteRules   []rbacv1.PolicyRule
 	ServingRules, EtcdRules []rbacv1.PolicyRule
+
+	CRDGuards []aggregation.CRDGuard
+	// CRDManager is the field manager of the API's own changes to a CRD.
+	CRDManager, ReviewedAnnotation string
 
 	Port string
 	// Args are the server's flags, but for those that name the namespace or the definitions.
@@ -94,6 +99,7 @@ func newPlan(catalog *kind.Catalog, o Options) plan {
 		Unset:       o.Unset,
 	}
 	p.ServingRules = []rbacv1.PolicyRule{certsecret.Rule(p.ServingSecret), storerecord.Rule(name)}
+	p.CRDGuards, p.CRDManager, p.ReviewedAnnotation = aggregation.CRDGuards(catalog), oldcrds.FieldManager(name), oldcrds.ReviewedAnnotation
 	p.ReadRules, p.WriteRules = userRules(catalog)
 	for _, group := range o.Adopt {
 		p.ClusterRules = append(p.ClusterRules, aggregation.AdoptRules(catalog, group)...)

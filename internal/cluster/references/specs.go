@@ -89,7 +89,7 @@ type definition struct {
 }
 
 // findOldCRD finds the CRD from which the kind was adopted. Once the version's
-// APIService is gone, it would answer there with the objects of that day.
+// APIService is gone, it would answer there with the objects of that day, unless it has been hidden.
 func (s *search) findOldCRD(ctx context.Context, resource schema.GroupVersionResource) error {
 	return eachAs(ctx, s, resource, metav1.ListOptions{FieldSelector: "metadata.name=" + s.kind.GroupResource().String()}, func(object metav1.Object, d definition) {
 		for _, version := range d.Spec.Versions {

@@ -154,6 +154,9 @@ func (g *Gate) Leave(toCluster bool) { g.left.Store(toCluster) }
 // Left returns what Leave was last told, or what the last record implied.
 func (g *Gate) Left() bool { return g.left.Load() }
 
+// Moving reports whether the group is between its CRDs and Strata.
+func (g *Gate) Moving() bool { return !g.state.Load().Phase.AtRest() }
+
 // Serves reports whether Strata answers reads of the group.
 func (g *Gate) Serves() bool { return g.serves(g.state.Load()) }
 
@@ -174,7 +177,7 @@ func (g *Gate) admitRead() (*state, error) {
 
 func (g *Gate) admitWrite() error {
 	s, err := g.admitRead()
-	if err == nil && s.Phase != None && s.Phase != Adopted {
+	if err == nil && !s.Phase.AtRest() {
 		return retryLater(PauseMessage(g.program, g.group))
 	}
 	return err

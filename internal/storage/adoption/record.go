@@ -41,6 +41,9 @@ const (
 // RoutesToStrata reports whether the group's APIServices should lead to Strata.
 func (p Phase) RoutesToStrata() bool { return p == Switching || p == Adopted || p == Returning }
 
+// AtRest reports whether the group is wholly on one side.
+func (p Phase) AtRest() bool { return p == None || p == Adopted }
+
 func (p Phase) servesReads() bool { return p.RoutesToStrata() || p == Copied || p == Releasing }
 
 // floorIsProvisional reports whether the CRDs may still hand out resourceVersions.
@@ -96,7 +99,7 @@ func (j Journal) savedKey(crd string) string { return j.base + "state/crds/" + c
 // CheckAtRest refuses while a group is on the move, when whatever else is written to its store may be lost.
 func CheckAtRest(ctx context.Context, live storage.Live, group string) error {
 	record, err := NewJournal(live.Client, live.Prefix, group).Read(ctx)
-	if err == nil && record.Phase != None && record.Phase != Adopted {
+	if err == nil && !record.Phase.AtRest() {
 		return fmt.Errorf("%s is moving between its CRDs and %s: let '%[2]s adopt %[1]s' end, or if it was killed, run it again", group, live.Catalog.Name)
 	}
 	return err

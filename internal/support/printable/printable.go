@@ -35,6 +35,15 @@ func Word(s string) string {
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
+// FirstFew joins the first three items, and counts the rest.
+func FirstFew(items []string) string {
+	const shown = 3
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	}
+	return strings.Join(items, ", ")
+}
+
 // JSON escapes the control characters that JSON allows bare in a string. The
 // document's meaning stays the same.
 func JSON(document []byte) []byte {

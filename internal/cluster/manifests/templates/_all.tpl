@@ -40,6 +40,7 @@ value: 1000000
 {{- if .API.SnapshotEvery}}{{template "part.snapshots" .}}{{end}}
 {{- template "part.definitions" .}}
 {{- template "part.server" .}}
+{{- template "part.crds" .}}
 {{- template "part.settingsPolicy" .}}
 {{- if and (not .Helm) .API.HoldsData}}{{template "part.dataPolicy" .}}{{end}}
 {{- end}}
