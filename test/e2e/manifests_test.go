@@ -49,7 +49,7 @@ func (c *testCluster) forgetFlags(t *testing.T) {
 		})
 	}
 	workloads := func(namespace string) string {
-		return k.run("get", "deployments,statefulsets,clusterroles", "--namespace="+namespace, "--selector=strata.dev/installation="+namespace, "--output=jsonpath={..resourceVersion}")
+		return k.run("get", "deployments,statefulsets,clusterroles", "--namespace="+namespace, "--selector=strata.dev/installation="+namespace, "--output=jsonpath={.items[*].metadata.resourceVersion}")
 	}
 
 	flags := []string{queueFiles, "--encryption-secret=keys", "--storage-class=fast", "--snapshot-keep=30", "--serve-arg=--etcd-prefix=/queues"}
