@@ -27,6 +27,8 @@ type Match struct {
 	Outcome  Outcome
 	// Converted is set if the value is made anew, so that its parts are Unknown.
 	Converted bool
+	// Spell gives a value of the field as the rules spell it at To. It is nil if no rule respells it.
+	Spell func(any) any
 	// RulesBeneath is set if rules name parts of the field, which may take them elsewhere.
 	RulesBeneath bool
 }
@@ -107,6 +109,9 @@ func (m *matcher) locate(around objectpath.Path) Match {
 	}
 	t := m.route.trace(trail{hops: m.hops})
 	match := Match{From: m.path, To: around, Outcome: Hidden, Converted: t.converted, RulesBeneath: t.rulesBeneath}
+	if spellings := t.spellings; len(spellings) > 0 {
+		match.Spell = (&trail{spellings: spellings}).respell
+	}
 	inDoubt := false
 	if !t.dropped {
 		if match.To, inDoubt = m.resolve(t.hops); len(match.To) == len(t.hops) && t.part != otherField {

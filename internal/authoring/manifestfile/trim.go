@@ -183,7 +183,7 @@ func (c *conversion) keep(edits []edit) {
 
 // writtenFields returns a test for the fields of the result that have a value which the manifest set.
 func (c *conversion) writtenFields(hub kind.Object) (func(objectpath.Path) bool, error) {
-	object := fieldtree.InDetail(c.Kind, c.Views(hub))
+	object := fieldtree.Of(c.Kind, c.Views(hub)).InDetail()
 	source, err := object.Tree(c.from)
 	if err != nil {
 		return nil, err

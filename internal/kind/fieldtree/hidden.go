@@ -42,6 +42,24 @@ func (o *Object) ShownAt(other, version string, fields []*Field) ([]*Field, erro
 		}), nil
 }
 
+// MaskedAt returns the values, among fields of one version, that another version cannot show and has its default for.
+func (o *Object) MaskedAt(other, version string, fields []*Field) ([]*Field, error) {
+	if len(fields) == 0 || o.Kind.Route(version, other).InGo() {
+		return nil, nil
+	}
+	if hides, err := o.HidesSomething(other); err != nil || !hides {
+		return nil, err
+	}
+	r, err := o.InDetail().relation(version, other)
+	if err != nil {
+		return nil, err
+	}
+	masked := PathsOf(Only(r.probes[version].source.Fields, func(f *Field) bool {
+		return r.differing[f] && slices.ContainsFunc(r.same[f], func(there *Field) bool { return r.differing[there] && o.IsDefault(other, there) })
+	}))
+	return Only(fields, func(f *Field) bool { return masked.Has(f.Path) }), nil
+}
+
 // SameAt returns the fields of another version that are known, without a search, to hold all or a part of f.
 func (o *Object) SameAt(other, version string, f *Field) ([]*Field, error) {
 	r, err := o.relation(version, other)
@@ -107,7 +125,7 @@ func (o *Object) aroundHiddenValues(other, version string) (*fieldpath.Set, erro
 	if o.Kind.Route(version, other).InGo() {
 		return fieldpath.NewSet(), nil
 	}
-	r, err := InDetail(o.Kind, o.Views).relation(version, other)
+	r, err := o.InDetail().relation(version, other)
 	if err != nil {
 		return nil, err
 	}

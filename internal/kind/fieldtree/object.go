@@ -24,6 +24,7 @@ type Object struct {
 	Kind *kind.Kind
 
 	splitAtomic bool
+	detailed    *Object
 	trees       map[string]*Tree
 	relations   map[[2]string]*relation
 }
@@ -31,9 +32,13 @@ type Object struct {
 // Of returns an object whose trees have the fields that a manager can own.
 func Of(k *kind.Kind, views *kind.Views) *Object { return &Object{Views: views, Kind: k} }
 
-// InDetail returns an object whose trees also have the parts of atomic lists and maps.
-func InDetail(k *kind.Kind, views *kind.Views) *Object {
-	return &Object{Views: views, Kind: k, splitAtomic: true}
+// InDetail returns the same object with trees that also have the parts of atomic lists and maps.
+func (o *Object) InDetail() *Object {
+	if o.detailed == nil {
+		o.detailed = &Object{Views: o.Views, Kind: o.Kind, splitAtomic: true}
+		o.detailed.detailed = o.detailed
+	}
+	return o.detailed
 }
 
 // of returns another hub object of the same kind.

@@ -18,6 +18,8 @@ type relation struct {
 	unknown map[*Field]bool
 	// incomplete has the lists of which the other version shows an item that their own does not.
 	incomplete fieldSet
+	// differing has the values that the rules move as they are or respell, and whose partner is yet another value.
+	differing fieldSet
 	// probes has one for each direction, under the version that it edits.
 	probes map[string]*probe
 }
@@ -36,7 +38,7 @@ func (o *Object) relation(a, b string) (*relation, error) {
 		return nil, err
 	}
 	r := &relation{
-		same: map[*Field][]*Field{}, around: map[*Field]*Field{}, unknown: map[*Field]bool{}, incomplete: fieldSet{},
+		same: map[*Field][]*Field{}, around: map[*Field]*Field{}, unknown: map[*Field]bool{}, incomplete: fieldSet{}, differing: fieldSet{},
 		probes: map[string]*probe{a: newProbe(o, a, b, here, there), b: newProbe(o, b, a, there, here)},
 	}
 	if route := o.Kind.Route(a, b); route.InGo() {
@@ -76,6 +78,13 @@ func (r *relation) addRules(route fieldmap.Route, p *probe) {
 			return len(f.Children) > 0 || m.RulesBeneath
 		}
 		r.join(f, other)
+		if isWhole && len(other.Path) == len(m.To) && f.Role == RoleValue && !f.IsComposite() && !m.Converted {
+			value := f.Value
+			if m.Spell != nil {
+				value = m.Spell(value)
+			}
+			r.differing[f] = !equal(value, other.Value)
+		}
 		if m.Converted && len(other.Children) > 0 {
 			r.unknown[f], p.computed[f] = r.unknown[f] || len(f.Children) == 0, other
 		}

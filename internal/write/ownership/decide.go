@@ -125,7 +125,13 @@ func (d *decision) spareWhatIsHeld() error {
 		}
 	}
 	for _, holder := range d.holders {
-		d.spare(holder, holder.ValuesOrAround(d.undecided(fieldtree.WithRole(d.fields, fieldtree.RoleValue)))...)
+		held := holder.ValuesOrAround(d.undecided(fieldtree.WithRole(d.fields, fieldtree.RoleValue)))
+		// To own a default is not to hold the value behind it.
+		masked, err := d.live.MaskedAt(holder.Version, d.version, held)
+		if err != nil {
+			return err
+		}
+		d.spare(holder, fieldtree.Except(held, masked)...)
 	}
 	for _, parents := range fieldtree.ByDepth(fieldtree.WithRole(d.fields, fieldtree.RoleParent)) {
 		for _, holder := range d.holders {

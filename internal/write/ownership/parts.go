@@ -70,7 +70,7 @@ func (p *pruning) trimUnseenParts(heldAt map[string][]*fieldtree.Field) error {
 	if values.Empty() {
 		return nil
 	}
-	detail := fieldtree.InDetail(p.live.Kind, p.live.Views)
+	detail := p.live.InDetail()
 	view, err := detail.Tree(p.last)
 	if err != nil {
 		return err
@@ -82,7 +82,11 @@ func (p *pruning) trimUnseenParts(heldAt map[string][]*fieldtree.Field) error {
 		if err != nil {
 			return err
 		}
-		unseen = fieldtree.Except(unseen, shown)
+		masked, err := detail.MaskedAt(version, p.last, shown)
+		if err != nil {
+			return err
+		}
+		unseen = fieldtree.Except(unseen, fieldtree.Except(shown, masked))
 	}
 	// What stays must stay valid.
 	goes := map[*fieldtree.Field]bool{}

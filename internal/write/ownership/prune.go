@@ -109,7 +109,7 @@ type pruned struct {
 func (p *pruning) run() (result pruned, err error) {
 	base, undefaulted := p.live, p.live
 	if p.trimmed.fields != nil {
-		detail := fieldtree.InDetail(p.live.Kind, p.live.Views)
+		detail := p.live.InDetail()
 		if base, undefaulted, err = pruneBoth(detail, detail, p.last, p.trimmed); err != nil {
 			return pruned{}, err
 		}

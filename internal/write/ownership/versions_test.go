@@ -245,3 +245,24 @@ func TestMovingAnAtomicListStoresNoDefault(t *testing.T) {
 		},
 	})
 }
+
+func TestAValueBehindAnotherVersionsDefaultIsPruned(t *testing.T) {
+	fields := func(mode string) string { return "name: " + text + ", mode: {type: string, " + mode + "}" }
+	narrow, wide := fields("enum: [fast], default: fast"), fields("enum: [Fast, Slow]")
+	respell := stepOf(v1, v2, `from: ".spec.l[*].mode", to: ".spec.l[*].mode", values: {fast: Fast}`)
+	for name, list := range map[string]string{"from an atomic list": atomicList(structOf(wide)), "from a keyed list": keyedList("name", wide)} {
+		withdraw := apply("a", v2, "")
+		if name == "from a keyed list" {
+			withdraw = withdraw.warns("does not prune")
+		}
+		runScenarios(t, kindOf(t, respell, "l: "+atomicList(structOf(narrow)), "l: "+list), map[string]scenario{
+			name + ", but not one that the default spells": {
+				steps: []step{
+					apply("a", v2, "spec: {l: [{name: x, mode: Slow}, {name: z, mode: Fast}]}"),
+					apply("b", v1, "spec: {l: [{name: x}, {name: z}]}"), withdraw,
+				},
+				want: map[string]string{v2: "spec: {l: [{name: x}, {name: z, mode: Fast}]}"},
+			},
+		})
+	}
+}
