@@ -79,16 +79,28 @@ func (c *lintCommand) run(cmd *cobra.Command) error {
 }
 
 func (c *lintCommand) printDraft(cmd *cobra.Command) error {
-	if len(c.against) > 0 || c.strict || c.format.String() != "text" {
-		return usageErrorf("--draft prints only a Conversion, as YAML: leave out --against, --strict and -o")
+	if c.strict || c.format.String() != "text" {
+		return usageErrorf("--draft prints only a Conversion, as YAML: leave out --strict and -o")
 	}
 	set, err := c.api.read()
 	if err != nil {
 		return err
 	}
-	text, err := lint.Draft(set.Definitions)
-	if err == nil {
-		_, err = cmd.OutOrStdout().Write(text)
+	var released []crdfiles.Definition
+	if len(c.against) > 0 {
+		old, err := crdfiles.Read(c.against...)
+		if err != nil {
+			return fmt.Errorf("--against: %w", err)
+		}
+		released = old.Definitions
 	}
+	drafted, err := lint.Draft(set.Definitions, released)
+	if err != nil {
+		return err
+	}
+	for _, note := range drafted.Notes {
+		cmd.PrintErrln(note)
+	}
+	_, err = cmd.OutOrStdout().Write(drafted.YAML)
 	return err
 }

@@ -23,8 +23,8 @@ type crossing struct {
 type directedRule struct {
 	convert.Rule
 	backward bool
-	// firstOnly is set if either path had [0].
-	firstOnly bool
+	// written is From with each [0] as it was.
+	written objectpath.Path
 }
 
 // computes reports whether the rule makes a new value, to whose inside it owes no path.
@@ -41,11 +41,10 @@ func newCrossing(from, to *version, rules []convert.Rule) *crossing {
 
 func (c *crossing) add(rule convert.Rule) {
 	c.fields.Add(rule.Mapping())
-	directed := directedRule{Rule: rule}
+	directed := directedRule{Rule: rule, written: rule.From}
 	directed.From, directed.To = anyItem(rule.From), anyItem(rule.To)
-	directed.firstOnly = !slices.Equal(directed.From, rule.From) || !slices.Equal(directed.To, rule.To)
 	c.rules = append(c.rules, directed)
-	directed.From, directed.To, directed.backward = directed.To, directed.From, true
+	directed.From, directed.To, directed.backward, directed.written = directed.To, directed.From, true, rule.To
 	c.back.rules = append(c.back.rules, directed)
 }
 
@@ -75,6 +74,24 @@ func (c *crossing) ownRule(f *field) *directedRule {
 	return nil
 }
 
+// spell returns a path as a further rule must write it: with [0] for each list of which only the first item crosses.
+func (c *crossing) spell(path objectpath.Path) objectpath.Path {
+	if rule := c.ruleFor(path); rule != nil {
+		return slices.Concat(rule.written, path[len(rule.From):])
+	}
+	return path
+}
+
+// scope returns the nearest item around f whose list crosses as a list, or the root. No rule takes f out of it.
+func (c *crossing) scope(f *field) *field {
+	for f = f.enclosingElement(); f.parent != nil; f = f.enclosingElement() {
+		if rule := c.ownRule(f); rule == nil || rule.written[len(f.path)-1].Items != objectpath.FirstItem {
+			break
+		}
+	}
+	return f
+}
+
 // destination is where the rules send a path. It is nil if they send it nowhere, or only as a part of a computed value.
 func (c *crossing) destination(path objectpath.Path) objectpath.Path {
 	if rule := c.ruleFor(path); rule != nil && rule.computes() && len(path) > len(rule.From) {
@@ -94,7 +111,7 @@ func (c *crossing) counterpart(f *field) (other *field, open bool) {
 
 // partner returns the field that shows f at the target, or nil.
 func (c *crossing) partner(f *field) *field {
-	if other, _ := c.counterpart(f); other != nil && (c.ownRule(f) != nil || fits(f, other)) {
+	if other, _ := c.counterpart(f); other != nil && (c.ownRule(f) != nil || sameShape(f, other)) {
 		return other
 	}
 	return nil
@@ -103,15 +120,38 @@ func (c *crossing) partner(f *field) *field {
 // unexplained reports whether the target cannot show f, and no rule speaks of it or of a part of it.
 func (c *crossing) unexplained(f *field) bool {
 	if rule := c.ruleFor(f.path); rule != nil && (rule.To == nil || rule.computes() || len(rule.From) == len(f.path)) {
-		return false
+		return rule.leavesOut(f.path)
 	}
 	if m := f.enclosingMap(); m != nil && c.ownRule(m) != nil {
 		return false
 	}
-	if _, open := c.counterpart(f); open || c.partner(f) != nil {
+	if _, open := c.counterpart(f); open && c.fitsAsEntry(f) || c.partner(f) != nil {
 		return false
 	}
 	return !c.fields.HasRuleIn(f.path)
+}
+
+// fitsAsEntry is false if f's parent is a map at the target, whose values have another type than f.
+func (c *crossing) fitsAsEntry(f *field) bool {
+	if f.parent == nil {
+		return true
+	}
+	holder, _ := c.counterpart(f.parent)
+	return holder == nil || !holder.isMap() || fits(f, holder.element())
+}
+
+// leavesOut reports whether the rule makes a map of a list, and the path is in a field of an item that is neither its key nor its value.
+func (r *directedRule) leavesOut(path objectpath.Path) bool {
+	name := len(r.From) + 1
+	return r.builtin() == "ListToMap" && len(path) > name && path[name].Name != r.Key && path[name].Name != r.Value
+}
+
+// builtin returns the name of the rule's built-in conversion in this direction, if it has one.
+func (r *directedRule) builtin() string {
+	if r.backward && r.Convert != "" {
+		return convert.Inverse(r.Convert)
+	}
+	return r.Convert
 }
 
 // outermostUnexplained leaves out the fields that lie within another of the result.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	yaml "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind/crdfiles"
@@ -14,35 +15,44 @@ import (
 	"github.com/strata/strata/internal/support/printable"
 )
 
-// Draft returns a Conversion for each CRD that can use one. The rules that the
-// files have already are kept. Its error is that of rules which do not compile.
-func Draft(definitions []crdfiles.Definition) ([]byte, error) {
+// Drafted is the result of Draft.
+type Drafted struct {
+	// YAML has a Conversion for each CRD that can use one.
+	YAML []byte
+	// Notes says what the rules hide and what they leave open. Each is safe to print.
+	Notes []string
+}
+
+// Draft keeps the rules that the files have, and adds those of the released definitions, if any, and then
+// guesses. What it cannot place it writes as comments, so lint goes on naming it. Its error is that of rules which do not compile.
+func Draft(definitions, released []crdfiles.Definition) (*Drafted, error) {
 	wanted := slices.DeleteFunc(slices.Clone(definitions), func(d crdfiles.Definition) bool {
 		return len(d.CRD.Spec.Versions) == 1 && !d.Webhook && d.Conversion == nil
 	})
 	if len(wanted) == 0 {
 		wanted = definitions
 	}
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
+	drafted := &Drafted{}
+	var documents []string
 	for _, d := range wanted {
-		r, err := newResource(d)
+		r, steps, err := draftSteps(d, find(released, d.CRD.Name))
 		if err != nil {
 			return nil, err
 		}
-		steps := &yaml.Node{Kind: yaml.SequenceNode}
-		for i, g := range r.guessSteps() {
-			steps.Content = append(steps.Content, r.draftStep(r.steps[i], g))
+		notes := r.draftNotes(steps)
+		for _, note := range notes {
+			drafted.Notes = append(drafted.Notes, d.CRD.Name+": "+note)
 		}
-		document := mapping("apiVersion", convert.APIVersion, "kind", convert.Kind, "metadata", mapping("name", d.CRD.Name), "spec", mapping("steps", steps))
-		if err := encoder.Encode(document); err != nil {
-			return nil, err
-		}
+		documents = append(documents, draftText(d.CRD.Name, notes, steps))
 	}
-	err := encoder.Close()
-	return []byte(text.String()), err
+	drafted.YAML = []byte(strings.Join(documents, "---\n"))
+	return drafted, nil
+}
+
+// draftedStep is a step with its rules, and the rules that are only offered.
+type draftedStep struct {
+	*guesses
+	rules, offered []draftedRule
 }
 
 // draftedRule is a rule, under a heading and with a remark, both of which may be empty.
@@ -51,38 +61,84 @@ type draftedRule struct {
 	heading, remark string
 }
 
-func (r *resource) draftStep(step convert.Step, g *guesses) *yaml.Node {
-	var rules []draftedRule
-	for _, rule := range step.Rules {
-		rules = append(rules, draftedRule{Rule: rule})
+func under(heading string, rules []convert.Rule) (drafted []draftedRule) {
+	for _, rule := range rules {
+		drafted = append(drafted, draftedRule{Rule: rule, heading: heading})
 	}
-	for _, rule := range g.likely {
-		rules = append(rules, draftedRule{Rule: rule, heading: "Guessed from the schemas: check each."})
-	}
-	rest := slices.Concat(g.keys(), g.oneSided(g.crossing), g.oneSided(g.back))
-	for _, drafted := range rest {
-		// One field has one rule, so a list that moves has its keys there.
-		if i := slices.IndexFunc(rules, func(other draftedRule) bool { return drafted.Keys != nil && slices.Equal(other.From, drafted.From) }); i >= 0 {
-			rules[i].Keys = drafted.Keys
-		} else {
-			rules = append(rules, drafted)
-		}
-	}
+	return drafted
+}
 
-	list, heading := &yaml.Node{Kind: yaml.SequenceNode}, ""
-	for _, rule := range r.compiling(step, rules) {
-		node := ruleNode(rule.Rule)
-		if rule.heading != heading {
-			heading, node.HeadComment = rule.heading, rule.heading
-		}
-		if rule.remark != "" {
-			node.LineComment = printable.String(rule.remark)
-		}
-		list.Content = append(list.Content, node)
+func plainRules(drafted []draftedRule) (rules []convert.Rule) {
+	for _, rule := range drafted {
+		rules = append(rules, rule.Rule)
 	}
-	node := mapping("from", step.From, "to", step.To, "rules", list)
-	node.HeadComment = strings.Join(g.unshownValues(), "\n")
-	return node
+	return rules
+}
+
+// draftSteps takes the released definition too, which may be nil.
+func draftSteps(d crdfiles.Definition, released *crdfiles.Definition) (*resource, []*draftedStep, error) {
+	var was *resource
+	var oldRoutes map[[2]string]route
+	if released != nil && released.Conversion != nil {
+		var err error
+		if was, err = newResource(*released); err != nil {
+			return nil, nil, fmt.Errorf("--against: %w", err)
+		}
+		oldRoutes, d.Conversion = was.routes(), was.stepsThatStay(d)
+	}
+	r, err := newResource(d)
+	if err != nil {
+		return nil, nil, err
+	}
+	var steps []*draftedStep
+	var crossings []*crossing
+	for _, step := range r.steps {
+		s := &draftedStep{rules: under("", step.Rules)}
+		// Between two released versions, a guess would change what stored objects mean.
+		if way := oldRoutes[[2]string{step.From, step.To}]; way != nil {
+			r.inherit(s, step, way)
+		} else {
+			s.guesses = r.guess(step)
+			s.rules = append(s.rules, under("Guessed from the schemas: check each.", s.likely)...)
+			r.addKeys(s, step)
+		}
+		steps, crossings = append(steps, s), append(crossings, s.crossing)
+	}
+	link(crossings)
+	for _, s := range steps {
+		s.offer(s.crossing)
+		s.offer(s.back)
+	}
+	return r, steps, nil
+}
+
+func (r *resource) addKeys(s *draftedStep, step convert.Step) {
+	for _, keyed := range s.keys() {
+		// One field has one rule, so a list that moves has its keys there.
+		if i := slices.IndexFunc(s.rules, func(other draftedRule) bool { return slices.Equal(other.From, keyed.From) }); i >= 0 {
+			s.rules[i].Keys = keyed.Keys
+		} else {
+			s.rules = append(s.rules, keyed)
+		}
+	}
+	s.rules, _ = r.compiling(step, s.rules)
+}
+
+// draftNotes counts what each version would hide under the drafted rules, and the rules that are only offered.
+func (r *resource) draftNotes(steps []*draftedStep) (notes []string) {
+	drafted, offered := *r, 0
+	drafted.steps = nil
+	for _, s := range steps {
+		drafted.steps = append(drafted.steps, convert.Step{From: s.source.Name, To: s.target.Name, Rules: plainRules(s.rules)})
+		offered += len(s.offered)
+	}
+	for _, hidden := range drafted.hiddenFields() {
+		notes = append(notes, hidden.describe("would hide")+".")
+	}
+	if offered > 0 {
+		notes = append(notes, fmt.Sprintf("Rules left in comments, for you to decide: %d. Until then, lint warns of their fields.", offered))
+	}
+	return notes
 }
 
 // guessSteps returns the guesses for each step, linked to each other.
@@ -101,44 +157,50 @@ func (r *resource) guess(step convert.Step) *guesses {
 	from, to := r.version(step.From), r.version(step.To)
 	g := guess(from, to, step.Rules)
 	slices.SortStableFunc(g.likely, func(a, b convert.Rule) int { return cmp.Compare(a.From.String(), b.From.String()) })
-	var rules []draftedRule
-	for _, rule := range slices.Concat(step.Rules, g.likely) {
-		rules = append(rules, draftedRule{Rule: rule})
-	}
+	kept, _ := r.compiling(step, under("", slices.Concat(step.Rules, g.likely)))
 	g.crossing, g.likely = newCrossing(from, to, step.Rules), nil
-	for _, rule := range r.compiling(step, rules)[len(step.Rules):] {
+	for _, rule := range kept[len(step.Rules):] {
 		g.accept(rule.Rule)
 	}
 	return g
 }
 
-// compiling leaves out the rules that the compiler refuses. They begin with the step's own, which stay.
-func (r *resource) compiling(step convert.Step, rules []draftedRule) []draftedRule {
+// compiling sets apart the rules that the compiler refuses. The rules begin with the step's own, which stay.
+func (r *resource) compiling(step convert.Step, rules []draftedRule) (kept, refused []draftedRule) {
 	own := len(step.Rules)
 	for len(rules) > own {
-		step.Rules = nil
-		for i, rule := range rules {
-			rule.Line = -1 - i
-			step.Rules = append(step.Rules, rule.Rule)
+		step.Rules = plainRules(rules)
+		// A line that no file has tells the rule to which a mistake belongs.
+		for i := range step.Rules {
+			step.Rules[i].Line = -1 - i
 		}
 		_, mistakes := r.compile(&convert.Conversion{Name: r.CRD.Name, Steps: []convert.Step{step}})
 		if len(mistakes) == 0 {
 			break
 		}
-		refused := len(rules) - 1
+		faulty := sets.New[int]()
 		for _, m := range mistakes {
 			if i := -1 - m.Line; i >= own {
-				refused = i
+				faulty.Insert(i)
 			}
 		}
-		rules = slices.Delete(rules, refused, refused+1)
+		if len(faulty) == 0 {
+			faulty.Insert(len(rules) - 1)
+		}
+		for _, i := range slices.Backward(sets.List(faulty)) {
+			refused = append(refused, rules[i])
+			rules = slices.Delete(rules, i, i+1)
+		}
 	}
-	return rules
+	return rules, refused
 }
 
 // keys gives a list that declares none its likely keys, if its items have hidden fields.
 func (g *guesses) keys() (rules []draftedRule) {
-	hidden := slices.Concat(g.outermostUnexplained(), g.back.outermostUnexplained())
+	hiding := sets.New[*field]()
+	for _, f := range slices.Concat(g.outermostUnexplained(), g.back.outermostUnexplained()) {
+		hiding.Insert(f.enclosingElement())
+	}
 	g.source.root.walk(func(a *field) bool {
 		b := g.partner(a)
 		if b == nil || a.Type != "array" || b.Type != "array" || len(a.XListMapKeys)+len(b.XListMapKeys) > 0 {
@@ -147,12 +209,12 @@ func (g *guesses) keys() (rules []draftedRule) {
 		if rule := g.ownRule(a); rule != nil && (rule.Keys != nil || rule.computes()) {
 			return true
 		}
-		if !slices.ContainsFunc(hidden, func(f *field) bool { return f.enclosingElement() == a.element() || f.enclosingElement() == b.element() }) {
+		if !hiding.HasAny(a.element(), b.element()) {
 			return true
 		}
 		for _, name := range keyNames {
 			if key := a.element().child(objectpath.Segment{Name: name}); key != nil && key.Type == "string" && g.partner(key) != nil {
-				rules = append(rules, draftedRule{Rule: convert.Rule{From: a.path, To: b.path, Keys: []string{name}},
+				rules = append(rules, draftedRule{Rule: g.spelled(convert.Rule{From: a.path, To: b.path, Keys: []string{name}}),
 					heading: "Lists whose items have hidden fields: check that the keys identify an item."})
 				break
 			}
@@ -162,27 +224,44 @@ func (g *guesses) keys() (rules []draftedRule) {
 	return rules
 }
 
-func (g *guesses) oneSided(c *crossing) (rules []draftedRule) {
-	for _, f := range slices.DeleteFunc(c.outermostUnexplained(), c.passesThrough) {
-		rule := draftedRule{Rule: convert.Rule{From: f.path}, heading: fmt.Sprintf("Only at %s. If one was renamed, join its two lines.", c.source.Name)}
-		if c != g.crossing {
-			rule.From, rule.To = nil, f.path
+// offer adds, for each field of c's source that has no place, the rule which would say so.
+func (s *draftedStep) offer(c *crossing) {
+	offered := sets.New[string]()
+	key := func(rule draftedRule) string { return rule.From.String() + " " + rule.To.String() }
+	// A field that an offered rule would place needs no second one.
+	withOffered := newCrossing(s.source, s.target, plainRules(slices.Concat(s.rules, s.offered)))
+	if c != s.crossing {
+		withOffered = withOffered.back
+	}
+	for _, f := range c.outermostUnexplained() {
+		if c.passesThrough(f) || !withOffered.unexplained(f) {
+			continue
 		}
-		if m := f.enclosingMap(); m != nil && c.partner(m) != nil {
-			if rule.From, rule.To = m.path, c.partner(m).path; c != g.crossing {
-				rule.From, rule.To = rule.To, rule.From
-			}
+		rule := draftedRule{Rule: convert.Rule{From: c.spell(f.path)},
+			heading: fmt.Sprintf("No place at %s. Write the field's rule, or uncomment its line if %s is to hide it.", c.target.Name, c.target.Name)}
+		other, _ := c.counterpart(f)
+		switch m := f.enclosingMap(); {
+		case m != nil && c.partner(m) != nil:
+			rule.From, rule.To = c.spell(m.path), c.back.spell(c.partner(m).path)
 			rule.remark = fmt.Sprintf("for %s: a rename in a map's values needs forward and backward", f)
-		} else if other, _ := c.counterpart(f); other != nil {
+		case other != nil && fits(f, other):
+			rule.To = c.back.spell(other.path)
+			rule.remark = fmt.Sprintf("%s here and %s at %s: only the keys that the object has as fields would cross", f.typeName(), other.typeName(), c.target.Name)
+		case other != nil:
 			rule.remark = fmt.Sprintf("%s here and %s at %s: join them with forward and backward", f.typeName(), other.typeName(), c.target.Name)
-		} else if other := g.perhaps[f]; other != nil {
-			rule.remark = "perhaps " + other.String()
-		} else if f.required && f.Default.Object == nil {
+		case s.perhaps[f] != nil:
+			rule.remark = "perhaps " + s.perhaps[f].String()
+		case f.required && f.Default.Object == nil:
 			rule.remark = "required: give it a default"
 		}
-		rules = append(rules, rule)
+		if c != s.crossing {
+			rule.From, rule.To = rule.To, rule.From
+		}
+		if !offered.Has(key(rule)) {
+			offered.Insert(key(rule))
+			s.offered = append(s.offered, rule)
+		}
 	}
-	return rules
 }
 
 // unshownValues says which values of an enum stay hidden on the other side.
@@ -198,6 +277,61 @@ func (g *guesses) unshownValues() (lines []string) {
 		})
 	}
 	return lines
+}
+
+// draftText returns one Conversion. An offered rule becomes a real one when the "# " before each of its lines is removed.
+func draftText(name string, notes []string, steps []*draftedStep) string {
+	var text strings.Builder
+	write := func(prefix string, lines ...string) {
+		for _, line := range lines {
+			text.WriteString(prefix + line + "\n")
+		}
+	}
+	write("# ", notes...)
+	write("", yamlLines(mapping("apiVersion", convert.APIVersion, "kind", convert.Kind, "metadata", mapping("name", name)))...)
+	write("", "spec:", "  steps:"+emptyList(len(steps)))
+	for _, s := range steps {
+		write("  # ", s.unshownValues()...)
+		write("  ", yamlLines(sequenceOf(mapping("from", s.source.Name, "to", s.target.Name)))...)
+		write("    ", "rules:"+emptyList(len(s.rules)+len(s.offered)))
+		heading := ""
+		for i, rule := range slices.Concat(s.rules, s.offered) {
+			if rule.heading != heading {
+				heading = rule.heading
+				write("    # ", heading)
+			}
+			lines := yamlLines(sequenceOf(ruleNode(rule.Rule)))
+			if rule.remark != "" {
+				lines[0] += " # " + printable.String(rule.remark)
+			}
+			if i < len(s.rules) {
+				write("    ", lines...)
+			} else {
+				write("    # ", lines...)
+			}
+		}
+	}
+	return text.String()
+}
+
+func emptyList(length int) string {
+	if length == 0 {
+		return " []"
+	}
+	return ""
+}
+
+func sequenceOf(item *yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}}
+}
+
+// yamlLines encodes a node that was made here, which cannot fail.
+func yamlLines(node *yaml.Node) []string {
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	_, _ = encoder.Encode(node), encoder.Close()
+	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
 }
 
 func ruleNode(rule convert.Rule) *yaml.Node {
@@ -242,5 +376,9 @@ func mapping(entries ...any) *yaml.Node {
 func valueNode(value any) *yaml.Node {
 	node := &yaml.Node{}
 	_ = node.Encode(value)
+	// YAML breaks lines at these, which would end the comment around an offered rule.
+	if strings.ContainsAny(node.Value, "\u0085\u2028\u2029") {
+		node.Style = yaml.DoubleQuotedStyle
+	}
 	return node
 }

@@ -3,11 +3,14 @@ package lint
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/strata/strata/internal/convert"
 )
 
-// maxPairs bounds the comparisons in one round. Two versions with so little in common give no guess worth the wait.
-const maxPairs = 1_000_000
+// Up to allPairs, each field of one side is compared with each of the other. Beyond that, a field is
+// compared only with those that share a mark with it, unless more than commonMark have that mark.
+const allPairs, commonMark = 10_000, 16
 
 // guesses is what a step's schemas suggest beyond its rules.
 type guesses struct {
@@ -27,12 +30,17 @@ type match struct {
 	score float64
 }
 
+func newGuesses(from, to *version, rules []convert.Rule) *guesses {
+	return &guesses{crossing: newCrossing(from, to, rules), perhaps: map[*field]*field{}, traits: map[*field]*traits{}}
+}
+
 func guess(from, to *version, rules []convert.Rule) *guesses {
-	g := &guesses{crossing: newCrossing(from, to, rules), perhaps: map[*field]*field{}, traits: map[*field]*traits{}}
+	g := newGuesses(from, to, rules)
 	g.guessStaged(g.crossing, func(a, b *field) (*field, *field) { return a, b })
 	g.guessStaged(g.back, func(b, a *field) (*field, *field) { return a, b })
 	// A moved object explains its fields and makes their leftovers siblings, so the outermost go first.
 	for {
+		g.guessReshaped()
 		best := mutuallyBest(g.matches())
 		sure := slices.DeleteFunc(slices.Clone(best), func(m match) bool { return m.score < likely })
 		if len(sure) == 0 {
@@ -41,6 +49,7 @@ func guess(from, to *version, rules []convert.Rule) *guesses {
 			}
 			break
 		}
+		before := len(g.likely)
 		for _, m := range sure {
 			if !slices.ContainsFunc(sure, func(outer match) bool {
 				return outer.a != m.a && (m.a.path.HasPrefix(outer.a.path) || m.b.path.HasPrefix(outer.b.path) && !outer.a.path.HasPrefix(m.a.path))
@@ -48,7 +57,7 @@ func guess(from, to *version, rules []convert.Rule) *guesses {
 				g.accept(m.rule)
 			}
 		}
-		if !slices.ContainsFunc(sure, func(m match) bool { return !g.unexplained(m.a) }) {
+		if len(g.likely) == before {
 			g.accept(sure[0].rule)
 		}
 	}
@@ -57,8 +66,22 @@ func guess(from, to *version, rules []convert.Rule) *guesses {
 }
 
 func (g *guesses) accept(rule convert.Rule) {
+	rule = g.spelled(rule)
 	g.likely = append(g.likely, rule)
 	g.add(rule)
+}
+
+// spelled gives a rule's paths the [0] of the rules for their parents.
+func (g *guesses) spelled(rule convert.Rule) convert.Rule {
+	rule.From, rule.To = g.spell(rule.From), g.back.spell(rule.To)
+	return rule
+}
+
+func (g *guesses) traitsOf(f *field) *traits {
+	if g.traits[f] == nil {
+		g.traits[f] = traitsOf(f)
+	}
+	return g.traits[f]
 }
 
 // guessStaged knows the custom of keeping fields in an object that is named after
@@ -90,10 +113,7 @@ func (g *guesses) candidates(c *crossing) (all []*traits) {
 	c.source.root.walk(func(f *field) bool {
 		unexplained := c.unexplained(f)
 		if unexplained && !f.isElement() {
-			if g.traits[f] == nil {
-				g.traits[f] = traitsOf(f)
-			}
-			all = append(all, g.traits[f])
+			all = append(all, g.traitsOf(f))
 		}
 		// A field cannot leave its list, and no path leads into a map.
 		return f.element() == nil || f.Type == "array" && !unexplained
@@ -101,30 +121,64 @@ func (g *guesses) candidates(c *crossing) (all []*traits) {
 	return all
 }
 
+// worthComparing returns a function that picks, for a field of the left, those of the right that are worth a look.
+func worthComparing(left, right []*traits) func(*traits) []*traits {
+	if len(left)*len(right) <= allPairs {
+		return func(*traits) []*traits { return right }
+	}
+	marked := map[string][]int{}
+	for i, b := range right {
+		for _, mark := range b.marks() {
+			marked[mark] = append(marked[mark], i)
+		}
+	}
+	return func(a *traits) (picked []*traits) {
+		numbers := sets.New[int]()
+		for _, mark := range a.marks() {
+			if len(marked[mark]) <= commonMark {
+				numbers.Insert(marked[mark]...)
+			}
+		}
+		for _, i := range sets.List(numbers) {
+			picked = append(picked, right[i])
+		}
+		return picked
+	}
+}
+
 func (g *guesses) matches() (matches []match) {
 	left, right := g.candidates(g.crossing), g.candidates(g.back)
-	if len(left)*len(right) > maxPairs {
-		return nil
-	}
-	orphans := map[*field]bool{}
+	orphans, scopes := map[*field]bool{}, map[*field]*field{}
 	for _, b := range right {
-		orphans[b.field] = g.back.unexplained(b.parent)
+		orphans[b.field], scopes[b.field] = g.back.unexplained(b.parent), g.back.scope(b.field)
 	}
+	pick := worthComparing(left, right)
 	for _, a := range left {
-		list, parent, orphan := g.partner(a.enclosingElement()), g.partner(a.parent), g.unexplained(a.parent)
-		for _, b := range right {
-			if a.inStatus() != b.inStatus() || list != b.enclosingElement() && list != b.parent {
+		scope, parent, orphan := g.partner(g.scope(a.field)), g.partner(a.parent), g.unexplained(a.parent)
+		home := g.destination(a.parent.path)
+		for _, b := range pick(a) {
+			if a.inStatus() != b.inStatus() || scope != scopes[b.field] {
 				continue
 			}
-			score := likeness(a, b, parent == b.parent)
+			siblings := parent == b.parent
+			score := likeness(a, b, siblings, b.parent.path.HasPrefix(home) || home.HasPrefix(b.parent.path))
 			if orphan && orphans[b.field] {
 				// Unrelated objects often have fields of one name.
 				score *= 0.75
 			}
-			if score < possible && parent != b.parent {
+			// Two leftovers of one object are worth a mention if they have just the same type.
+			if score == 0 || score < possible && (!siblings || a.typeName() != b.typeName() || a.limits().Format != b.limits().Format) {
 				continue
 			}
-			if rule, ok := bridge(a.field, b.field); ok && (fits(a.field, b.field) || nameLikeness(a, b) > 0.6) {
+			if !sameShape(a.field, b.field) {
+				// A new name and a new type together are too much to guess at.
+				if name := nameLikeness(a, b); name <= 0.6 {
+					continue
+				} else if name < sameName {
+					score = min(score, possible)
+				}
+			}
+			if rule, ok := bridge(a.field, b.field); ok {
 				matches = append(matches, match{a.field, b.field, rule, score})
 			}
 		}

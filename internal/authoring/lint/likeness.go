@@ -6,10 +6,15 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // The likeness from which a pair of fields is a rule in a draft, and that from which it is worth a mention.
 const likely, possible = 0.6, 0.3
+
+// sameName is the likeness of names from which they differ only in words that moved to or from a parent's.
+const sameName = 0.85
 
 // traits is what a field is recognised by after a rename or a move.
 type traits struct {
@@ -24,7 +29,22 @@ var (
 	acronymEnd = regexp.MustCompile(`([A-Z])([A-Z][a-z]{2,})`)
 	positive   = strings.NewReplacer("disable", "enable", "Disable", "Enable")
 	fillers    = sets.New(words("a an and are as be by can for from if in is it not of on or set that the this to used which will with")...)
+	// idleWords can be added to a name without changing what it means.
+	idleWords = sets.New(words("name ref reference id list count number config configuration spec setting option value policy mode")...)
+	// commonNames are used by so many objects that two of them are no sign of kinship.
+	commonNames = sets.New(words("name namespace id key value type kind enable enabled disable disabled mode state status message reason version")...)
+	// Two names that have different words of one of these sets are never one field, however alike the rest.
+	contrasts = wordSets("min max", "minimum maximum", "read write", "ingress egress", "source target destination", "include exclude", "included excluded",
+		"allow deny", "allowed denied", "client server", "start stop end", "input output", "request response", "request limit", "pre post", "before after",
+		"up down", "lower upper", "first last", "liveness readiness startup", "success failure", "internal external", "public private", "cpu memory")
 )
+
+func wordSets(texts ...string) (all [][]string) {
+	for _, text := range texts {
+		all = append(all, words(text))
+	}
+	return all
+}
 
 // words splits names and prose into singular words in lower case.
 func words(text string) []string {
@@ -49,7 +69,7 @@ func traitsOf(f *field) *traits {
 	// Later sentences are often boilerplate that many fields share.
 	const descriptionWords = 40
 	stem, _ := cutUnit(f.name())
-	stem = positive.Replace(stem)
+	stem = positive.Replace(formatInName.ReplaceAllString(stem, "$1"))
 	t := &traits{field: f, nameWords: words(stem), pathWords: words(f.parent.String()), parts: sets.New[string](), set: sets.New[string]()}
 	prose := words(f.Description)
 	t.description = sets.New(prose[:min(len(prose), descriptionWords)]...).Difference(fillers).Delete(words(f.name())...)
@@ -58,7 +78,8 @@ func traitsOf(f *field) *traits {
 			stem, _ := cutUnit(part.name())
 			t.parts.Insert(strings.ToLower(stem))
 		}
-		return len(part.path) < len(f.path)+3
+		inner := part.path[len(f.path):]
+		return len(inner)-inner.Count(objectpath.EachItem) < 3
 	})
 	for _, value := range f.enum() {
 		t.set.Insert(plain(value))
@@ -72,11 +93,13 @@ var punctuation = regexp.MustCompile(`[^a-z0-9]`)
 func plain(text string) string { return punctuation.ReplaceAllString(strings.ToLower(text), "") }
 
 // likeness is from 0 to 1. Each sign of kinship removes a share of the doubt that the others leave.
-func likeness(a, b *traits, siblings bool) float64 {
+// The two are siblings if one's parent is the other's, and in line if one's parent holds the other's.
+func likeness(a, b *traits, siblings, inLine bool) float64 {
+	if contrast(a, b) {
+		return 0
+	}
 	doubt := 1.0
 	sign := func(weight, strength float64) { doubt *= 1 - weight*strength }
-	name := nameLikeness(a, b)
-	sign(0.75, name)
 	if description := overlap(a.description, b.description); min(len(a.description), len(b.description)) >= 3 {
 		sign(0.8, description*description)
 		sign(0.3, description)
@@ -88,6 +111,13 @@ func likeness(a, b *traits, siblings bool) float64 {
 	if a.XIntOrString && b.XIntOrString || left.Pattern != "" && left.Pattern == right.Pattern || a.Type == "string" && left.Format != "" && left.Format == right.Format {
 		sign(0.3, 1)
 	}
+	name := nameLikeness(a, b)
+	// With no other sign, the name must leave little room for another meaning.
+	const faint = 0.9
+	if doubt > faint && !nameSuffices(a, b, name, siblings, inLine) {
+		name = min(name, 0.55)
+	}
+	sign(0.75, name)
 	if siblings {
 		sign(0.25, 1)
 	}
@@ -98,9 +128,49 @@ func likeness(a, b *traits, siblings bool) float64 {
 	return 1 - doubt
 }
 
+// nameSuffices accepts cohortName for cohort but not cohortSize, and a single word only near its old place.
+func nameSuffices(a, b *traits, name float64, siblings, inLine bool) bool {
+	if len(a.nameWords) == 1 && len(b.nameWords) == 1 && !siblings {
+		return inLine && !commonNames.Has(a.nameWords[0])
+	}
+	return name >= sameName || idleWords.HasAll(slices.Concat(ownWords(a, b), ownWords(b, a))...)
+}
+
+// ownWords returns the words of a name that another lacks.
+func ownWords(t, other *traits) []string {
+	return slices.DeleteFunc(slices.Clone(t.nameWords), func(word string) bool {
+		return slices.ContainsFunc(other.nameWords, func(candidate string) bool { return sameStem(word, candidate) })
+	})
+}
+
+// contrast reports whether two names are opposites, as minSize and maxSize, or differ in a number, as ipv4 and ipv6.
+func contrast(a, b *traits) bool {
+	left, right := ownWords(a, b), ownWords(b, a)
+	both := func(is func(string) bool) bool {
+		return slices.ContainsFunc(left, is) && slices.ContainsFunc(right, is)
+	}
+	return both(func(word string) bool { return word[0] <= '9' }) || slices.ContainsFunc(contrasts, func(set []string) bool {
+		return both(func(word string) bool { return slices.Contains(set, word) })
+	})
+}
+
+// marks returns what two fields that are much alike share at least one of.
+func (t *traits) marks() []string {
+	marks := []string{"name " + strings.Join(t.nameWords, ""), "letters " + strings.ToLower(t.name())}
+	for _, word := range t.nameWords {
+		marks = append(marks, "word "+word[:min(4, len(word))])
+	}
+	for kind, set := range map[string]sets.Set[string]{"description": t.description, "parts": t.parts, "enum": t.set} {
+		if len(set) > 0 {
+			marks = append(marks, kind+" "+strings.Join(sets.List(set), " "))
+		}
+	}
+	return marks
+}
+
 // nameLikeness also counts the words that moved between a name and its parents', as in keySize and privateKey.size.
 func nameLikeness(a, b *traits) float64 {
-	if strings.Join(a.nameWords, "") == strings.Join(b.nameWords, "") {
+	if strings.Join(a.nameWords, "") == strings.Join(b.nameWords, "") || strings.EqualFold(a.name(), b.name()) {
 		return 1
 	}
 	found := func(t, other *traits) (n float64) {

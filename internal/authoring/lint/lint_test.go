@@ -128,75 +128,6 @@ func TestFindings(t *testing.T) {
 	}
 }
 
-func TestDraft(t *testing.T) {
-	described := func(description string) string { return "{type: string, description: " + description + "}" }
-	for name, c := range map[string]struct {
-		v1, v2 string
-		// want has each rule of the draft, without the quotes that YAML needs.
-		want []string
-	}{
-		"nothing":       {"a: " + text, "a: " + text, nil},
-		"another case":  {"clouddns: " + text, "cloudDNS: " + text, []string{"{from: .spec.clouddns, to: .spec.cloudDNS}"}},
-		"a description": {"csr: " + described("The encoded signing request in bytes"), "body: " + described("The encoded signing request in bytes"), []string{"{from: .spec.csr, to: .spec.body}"}},
-		"into a parent, with values": {"keyKind: {type: string, enum: [rsa, 'on']}", "key: " + object("kind: {type: string, enum: [RSA, 'On']}"),
-			[]string{`{from: .spec.keyKind, to: .spec.key.kind, values: {rsa: RSA, on: On}}`}},
-		"a moved list, and a unit in it": {
-			"probes: " + list("path: "+text+", timeout: "+text), "health: " + object("probes: "+list("path: "+text+", timeoutSeconds: "+integer)),
-			[]string{"{from: .spec.probes, to: .spec.health.probes}", "{from: .spec.probes[*].timeout, to: .spec.health.probes[*].timeoutSeconds, convert: DurationToSeconds}"}},
-		"another unit": {"waitMinutes: " + integer, "waitSeconds: " + integer, []string{"{from: .spec.waitMinutes, to: .spec.waitSeconds, forward: self * 60, backward: self / 60}"}},
-		"a negation":   {"cacheEnabled: {type: boolean}", "cacheDisabled: {type: boolean}", []string{"{from: .spec.cacheEnabled, to: .spec.cacheDisabled, forward: !self, backward: !self}"}},
-		"a number":     {"port: " + text, "port: " + integer, []string{"{from: .spec.port, to: .spec.port, convert: StringToInteger}"}},
-		"one to many":  {"path: " + text, "paths: {type: array, items: {type: string}}", []string{"{from: .spec.path, to: .spec.paths[0]}"}},
-		"a map": {"env: {type: object, additionalProperties: {type: string}}", "env: " + list("name: "+text+", value: "+text),
-			[]string{"{from: .spec.env, to: .spec.env, convert: MapToList, key: name, value: value}"}},
-		"a map whose entries gained a field": {"env: {type: object, additionalProperties: {type: string}}", "env: " + list("name: "+text+", secret: "+text+", value: "+text),
-			[]string{"{from: .spec.env, to: .spec.env, convert: MapToList, key: name, value: value}"}},
-		"a map is not one item": {"env: {type: object, additionalProperties: {type: string}}", "env: " + list("a: "+text+", b: "+text),
-			[]string{"{from: .spec.env} # map of string here and list of object at v2: join them with forward and backward",
-				"{to: .spec.env} # list of object here and map of string at v1: join them with forward and backward"}},
-		"an old name of a value": {"a: {type: string, enum: [Stop, Halt], description: Halt is the old name for Stop.}", "a: {type: string, enum: [Stop, Go]}",
-			[]string{"{from: .spec.a, to: .spec.a, values: {Halt: Stop}}"}},
-		"staged for the next version": {"a: " + text + ", v2: " + object("a: "+text), "a: " + text + ", deprecated: " + object("v1: "+object("a: "+text)),
-			[]string{"{from: .spec.a, to: .spec.deprecated.v1.a}", "{from: .spec.v2.a, to: .spec.a}"}},
-		"keys": {"steps: " + list("name: "+text+", tty: {type: boolean}"), "steps: " + list("name: "+text),
-			[]string{"{from: .spec.steps, to: .spec.steps, keys: [name]}", "{from: .spec.steps[*].tty}"}},
-		"in a map": {"m: {type: object, additionalProperties: " + object("a: "+text) + "}", "m: {type: object, additionalProperties: " + object("b: "+text) + "}",
-			[]string{"{from: .spec.m, to: .spec.m} # for .spec.m[*].a: a rename in a maps values needs forward and backward"}},
-		"unrelated": {"minSize: " + integer, "maxSize: " + integer, []string{"{from: .spec.minSize} # perhaps .spec.maxSize", "{to: .spec.maxSize} # perhaps .spec.minSize"}},
-		"no known way": {"when: " + text, "when: " + object("hour: "+integer), []string{
-			"{from: .spec.when} # string here and object at v2: join them with forward and backward",
-			"{to: .spec.when} # object here and string at v1: join them with forward and backward"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			files := crd(c.v1, c.v2)
-			draft, err := Draft(definitions(t, files))
-			if err != nil {
-				t.Fatal(err)
-			}
-			var got []string
-			for line := range strings.Lines(strings.NewReplacer("'", "", `"`, "").Replace(string(draft))) {
-				if rule, ok := strings.CutPrefix(line, "    - "); ok {
-					got = append(got, strings.TrimSpace(rule))
-				}
-			}
-			if strings.Join(got, "\n") != strings.Join(c.want, "\n") {
-				t.Errorf("got\n%s\nwant\n%s", draft, strings.Join(c.want, "\n"))
-			}
-			wantFindings(t, run(t, files+"---\n"+string(draft), nil))
-		})
-	}
-}
-
-func TestDraftKeepsTheRulesThatThereAre(t *testing.T) {
-	files := crd("a: "+text, "b: "+text+", c: "+integer, "bName: "+text+", c: "+integer)
-	draft, err := Draft(definitions(t, files+rules("{from: .spec.a, to: .spec.b, values: {'1': x}}, {to: .spec.c, default: 0}")))
-	for _, want := range []string{`{from: .spec.a, to: .spec.b, values: {"1": x}}`, "{to: .spec.c, default: 0}", "{from: .spec.b, to: .spec.bName}"} {
-		if err != nil || !strings.Contains(string(draft), want) {
-			t.Errorf("want %s, got %v\n%s", want, err, draft)
-		}
-	}
-}
-
 func TestAgainstAFieldThatWasFree(t *testing.T) {
 	const free = "a: {type: object, x-kubernetes-preserve-unknown-fields: true%s}"
 	released := definitions(t, crd(fmt.Sprintf(free, "")))
@@ -248,8 +179,8 @@ func TestAFieldThatPassesThroughAVersion(t *testing.T) {
 	t.Run("is not parted by a draft", func(t *testing.T) {
 		moved := crd("options: "+object(both+", c: "+text+", d: "+text), "option: "+object(one+", c: "+text+", d: "+text), "option: "+object(both+", c: "+text+", d: "+text))
 		for _, files := range []string{files, moved} {
-			if draft, err := Draft(definitions(t, files)); err != nil || strings.Contains(string(draft), ".a}") {
-				t.Errorf("got %v\n%s", err, draft)
+			if draft := draftOf(t, files, nil); strings.Contains(draft, ".a}") {
+				t.Errorf("got\n%s", draft)
 			}
 		}
 	})

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // route is the crossings that lead from one version to another.
@@ -65,7 +65,7 @@ func (c *crossing) passesThrough(f *field) bool {
 type fate struct {
 	// arrives is nil if the field is hidden at the end.
 	arrives *field
-	// computed describes each conversion on the way, keys the list's, and fallback the rule's default.
+	// computed describes each conversion on the way. keys are the list's and fallback is the rule's default, as the route's start has them.
 	computed       []string
 	keys, fallback string
 	// values maps a value, as JSON, and mapped lists those that a rule mentions.
@@ -77,12 +77,16 @@ type fate struct {
 func (r route) fateOf(f *field) (result fate) {
 	// typed is the last field to which a rule gave the value, and whose type it therefore has.
 	path, typed := f.path, f
-	for _, c := range r {
+	var stages []routeRule
+	for i, c := range r {
 		here, _ := c.source.root.find(path)
 		if here != nil && c.ownRule(here) != nil {
-			there := c.partner(here)
-			if result.follow(c.ownRule(here), there); there != nil && fits(typed, here) {
+			rule, there := routeRule{c.ownRule(here), i}, c.partner(here)
+			if result.follow(r, rule, there); there != nil && fits(typed, here) {
 				typed = there
+			}
+			if rule.computes() {
+				stages = append(stages, rule)
 			}
 		}
 		if path = c.destination(path); path == nil {
@@ -92,27 +96,48 @@ func (r route) fateOf(f *field) (result fate) {
 	if last, _ := r[len(r)-1].target.root.find(path); last != nil && fits(typed, last) {
 		result.arrives = last
 	}
+	result.computed = describeStages(withoutReversals(stages))
+	if r.takesFirstItem(f.path, path) {
+		result.computed = append(result.computed, "[0]")
+	}
 	return result
 }
 
-func (f *fate) follow(rule *directedRule, target *field) {
-	builtin, there, back := rule.Convert, rule.Forward, rule.Backward
-	if rule.backward {
-		builtin, there, back = convert.Inverse(builtin), back, there
+// describeStages spells expressions in a row as the one that does the same, so that joining their steps changes nothing.
+func describeStages(stages []routeRule) (described []string) {
+	for len(stages) > 0 {
+		n := 1
+		if first := stages[0]; first.Convert != "" {
+			described = append(described, oneLine(first.builtin()+" "+first.Key+" "+first.Value))
+		} else {
+			for n < len(stages) && stages[n].Convert == "" {
+				n++
+			}
+			there, back := composeExpressions(stages[:n])
+			described = append(described, fmt.Sprintf("%s (and back by %s)", oneLine(there), oneLine(back)))
+		}
+		stages = stages[n:]
 	}
-	switch {
-	case builtin != "":
-		f.computed = append(f.computed, oneLine(builtin+" "+rule.Key+" "+rule.Value))
-	case there != "":
-		f.computed = append(f.computed, fmt.Sprintf("%s (and back by %s)", oneLine(there), oneLine(back)))
-	case rule.firstOnly:
-		f.computed = append(f.computed, "[0]")
-	}
+	return described
+}
+
+// takesFirstItem reports whether a field crosses only for the first item of a list at either end.
+func (r route) takesFirstItem(from, to objectpath.Path) bool {
+	return r.travel(from).end.Count(objectpath.FirstItem)+r.reversed().travel(to).end.Count(objectpath.FirstItem) > 0
+}
+
+func (f *fate) follow(way route, rule routeRule, target *field) {
 	if rule.Keys != nil {
-		f.keys = strings.Join(slices.Sorted(slices.Values(rule.Keys)), " and ")
+		keys := way.keysAtStart(rule)
+		if keys == nil {
+			keys = rule.Keys
+		}
+		f.keys = strings.Join(slices.Sorted(slices.Values(keys)), " and ")
 	}
 	if rule.Default != nil {
-		f.fallback = toJSON(rule.Default)
+		back := way[:rule.crossing].reversed()
+		fallback, _ := back.carry(rule.Default, back.travel(rule.written))
+		f.fallback = toJSON(fallback)
 	}
 	if target != nil {
 		f.values = append(f.values, func(value string) string { return rule.mapValue(value, target) })

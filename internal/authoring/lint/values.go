@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/strata/strata/internal/convert"
@@ -49,12 +50,18 @@ func bridge(a, b *field) (rule convert.Rule, ok bool) {
 		return rule, from.isTime == to.isTime
 	case a.Type == "boolean" && b.Type == "boolean" && isNegative(a) != isNegative(b):
 		rule.Forward, rule.Backward = "!self", "!self"
-	case fits(a, b):
+	case sameShape(a, b):
 		rule.Values = respellings(a, b)
 	case a.Type == "string" && b.Type == "integer":
 		rule.Convert, rule.Forward, rule.Backward = fromText(b, "DurationToSeconds", "StringToInteger")
+		return rule, rule.Convert != "StringToInteger" || mayBeDigits(a)
 	case a.Type == "integer" && b.Type == "string":
 		rule.Convert, rule.Backward, rule.Forward = fromText(a, "SecondsToDuration", "IntegerToString")
+		return rule, rule.Convert != "IntegerToString" || mayBeDigits(b)
+	case textFormat(a, b) != "":
+		rule.Convert = textFormat(a, b) + "ToObject"
+	case textFormat(b, a) != "":
+		rule.Convert = "ObjectTo" + textFormat(b, a)
 	case entryFields(a, b, &rule):
 		rule.Convert = "MapToList"
 	case entryFields(b, a, &rule):
@@ -106,6 +113,48 @@ func fromText(integer *field, forSeconds, forPlain string) (builtin, parse, form
 	return forPlain, "", ""
 }
 
+// measures are the last words of names whose text has a unit, as in 10s or 1Gi.
+var measures = words("timeout interval duration period delay ttl age deadline memory")
+
+// mayBeDigits reports whether nothing speaks against a string's being a decimal integer.
+func mayBeDigits(text *field) bool {
+	samples := slices.Clone(text.limits().Enum)
+	if text.Default.Object != nil {
+		samples = append(samples, text.Default)
+	}
+	for _, sample := range samples {
+		if _, err := strconv.ParseInt(fmt.Sprint(sample.Object), 10, 64); err != nil {
+			return false
+		}
+	}
+	name := words(text.name())
+	isMeasure := len(name) > 0 && slices.Contains(measures, name[len(name)-1])
+	return text.limits().Format == "" && (len(samples) > 0 || !isMeasure) || strings.Contains(text.limits().Format, "int")
+}
+
+var (
+	formatInName = regexp.MustCompile(`^(.+?)(YAML|Yaml|JSON|Json)$`)
+	mentionsYAML = regexp.MustCompile(`(?i)\bya?ml\b`)
+	mentionsJSON = regexp.MustCompile(`(?i)\bjson\b`)
+)
+
+// textFormat returns YAML or JSON if a string seems to hold an object in that format. An object
+// with only known fields may as well have been text of any other form, such as host:port.
+func textFormat(text, object *field) string {
+	if text.Type != "string" || object.Type != "object" || len(text.limits().Enum) > 0 || text.limits().Format != "" {
+		return ""
+	}
+	switch said := strings.Join(words(text.name()), " ") + " " + text.Description; {
+	case mentionsYAML.MatchString(said):
+		return "YAML"
+	case mentionsJSON.MatchString(said):
+		return "JSON"
+	case object.XPreserveUnknownFields:
+		return "YAML"
+	}
+	return ""
+}
+
 // entryFields sets a rule's key and value if the items of a list can stand for the entries of a map.
 func entryFields(m, list *field, rule *convert.Rule) bool {
 	if m.Type != "object" || m.element() == nil || list.Type != "array" {
@@ -136,7 +185,7 @@ func isOneOf(one, many *field) bool {
 	}
 	// A map is not one of a list of objects, although both are objects.
 	item := many.element()
-	return (one.element() == nil) == (item.element() == nil) && fits(one, item)
+	return (one.element() == nil) == (item.element() == nil) && fits(one, item) && sharesFields(one, item)
 }
 
 // respellings pairs the values that only a allows with those that stand for them in b.
