@@ -35,11 +35,19 @@ func Draft(definitions, released []crdfiles.Definition) (*Drafted, error) {
 	drafted := &Drafted{}
 	var documents []string
 	for _, d := range wanted {
-		r, steps, err := draftSteps(d, find(released, d.CRD.Name))
+		var was *resource
+		// Nothing is known of a release that had no rules.
+		if old := find(released, d.CRD.Name); old != nil && old.Conversion != nil {
+			var err error
+			if was, err = newResource(*old); err != nil {
+				return nil, fmt.Errorf("--against: %w", err)
+			}
+		}
+		r, steps, err := draftSteps(d, was)
 		if err != nil {
 			return nil, err
 		}
-		notes := r.draftNotes(steps)
+		notes := r.draftNotes(steps, was)
 		for _, note := range notes {
 			drafted.Notes = append(drafted.Notes, d.CRD.Name+": "+note)
 		}
@@ -75,15 +83,10 @@ func plainRules(drafted []draftedRule) (rules []convert.Rule) {
 	return rules
 }
 
-// draftSteps takes the released definition too, which may be nil.
-func draftSteps(d crdfiles.Definition, released *crdfiles.Definition) (*resource, []*draftedStep, error) {
-	var was *resource
+// draftSteps takes the resource as it was released too, which may be nil.
+func draftSteps(d crdfiles.Definition, was *resource) (*resource, []*draftedStep, error) {
 	var oldRoutes map[[2]string]route
-	if released != nil && released.Conversion != nil {
-		var err error
-		if was, err = newResource(*released); err != nil {
-			return nil, nil, fmt.Errorf("--against: %w", err)
-		}
+	if was != nil {
 		oldRoutes, d.Conversion = was.routes(), was.stepsThatStay(d)
 	}
 	r, err := newResource(d)
@@ -125,7 +128,8 @@ func (r *resource) addKeys(s *draftedStep, step convert.Step) {
 }
 
 // draftNotes counts what each version would hide under the drafted rules, and the rules that are only offered.
-func (r *resource) draftNotes(steps []*draftedStep) (notes []string) {
+// It names each field for which they do not do what the released ones did.
+func (r *resource) draftNotes(steps []*draftedStep, was *resource) (notes []string) {
 	drafted, offered := *r, 0
 	drafted.steps = nil
 	for _, s := range steps {
@@ -134,6 +138,13 @@ func (r *resource) draftNotes(steps []*draftedStep) (notes []string) {
 	}
 	for _, hidden := range drafted.hiddenFields() {
 		notes = append(notes, hidden.describe("would hide")+".")
+	}
+	if was != nil {
+		changes := &Report{}
+		comparison{old: was, new: &drafted, report: changes}.compareRules()
+		for _, f := range changes.Findings {
+			notes = append(notes, printable.String(fmt.Sprintf("Not as released: %s: %s: %s.", f.Version, f.Path, f.Message)))
+		}
 	}
 	if offered > 0 {
 		notes = append(notes, fmt.Sprintf("Rules left in comments, for you to decide: %d. Until then, lint warns of their fields.", offered))

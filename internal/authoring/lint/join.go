@@ -176,6 +176,12 @@ func (j *joiner) addMove(from objectpath.Path, trip journey) {
 	}
 	source, _ := j.from.root.find(anyItem(from))
 	rule.remark = j.way.compose(&rule.Rule, source, stages)
+	// No rule may name a value that only the version in between had.
+	if target, _ := j.to.root.find(anyItem(trip.end)); target != nil {
+		if rule.Values = slices.DeleteFunc(rule.Values, func(pair convert.ValuePair) bool { return !target.allows(toJSON(pair.New)) }); len(rule.Values) == 0 {
+			rule.Values = nil
+		}
+	}
 	j.rules = append(j.rules, rule)
 }
 

@@ -74,6 +74,15 @@ func TestDraftJoinsValuesThatHaveNoEnum(t *testing.T) {
 	wantFindings(t, run(t, withoutV2(a, a)+"---\n"+draft, released), "v2: …the version is gone", `"X" was "Ex", and is now "X"`)
 }
 
+func TestDraftSaysWhatNoJoinedStepCanKeep(t *testing.T) {
+	// v3 lacks the field, so once v2 is gone no step is left that could rename it for v4.
+	released := definitions(t, crd("a: "+text, "b: "+text, "", "b: "+text)+rules("{from: .spec.a, to: .spec.b}"))
+	files := strings.NewReplacer("name: v2", "name: v3", "name: v3", "name: v4").Replace(crd("a: "+text, "", "b: "+text))
+	if draft := draftOf(t, files, released); !strings.Contains(draft, "# Not as released: v1: .spec.a: the meaning of its rule changed: at v4 it was .spec.b, and is now hidden") {
+		t.Errorf("got\n%s", draft)
+	}
+}
+
 func TestDraftTakesReleasedStepsAndGuessesNewOnes(t *testing.T) {
 	released := definitions(t, crd("a: "+text, "room: "+text)+rules("{from: .spec.a, to: .spec.room}"))
 	files := crd("a: "+text, "room: "+text, "roomName: "+text)
