@@ -126,8 +126,7 @@ func (d *decision) spareWhatIsHeld() error {
 	}
 	for _, holder := range d.holders {
 		held := holder.ValuesOrAround(d.undecided(fieldtree.WithRole(d.fields, fieldtree.RoleValue)))
-		// To own a default is not to hold the value behind it.
-		masked, err := d.live.MaskedAt(holder.Version, d.version, held)
+		masked, err := d.maskedInAtomicValues(holder, held)
 		if err != nil {
 			return err
 		}
@@ -142,6 +141,25 @@ func (d *decision) spareWhatIsHeld() error {
 		}
 	}
 	return d.spareRequiredFields()
+}
+
+// maskedInAtomicValues returns the held values for which the holder's version shows only a
+// default, inside an atomic value. Unlike the owner of that very field, the holder may never have stated it.
+func (d *decision) maskedInAtomicValues(holder *fieldtree.Holder, held []*fieldtree.Field) (found []*fieldtree.Field, _ error) {
+	masked, err := d.live.MaskedAt(holder.Version, d.version, held)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range masked {
+		same, err := d.live.SameAt(holder.Version, d.version, f)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(same, (*fieldtree.Field).IsComposite) {
+			found = append(found, f)
+		}
+	}
+	return found, nil
 }
 
 // spareClaimedParents keeps the parents in which the applier now states something

@@ -266,3 +266,13 @@ func TestAValueBehindAnotherVersionsDefaultIsPruned(t *testing.T) {
 		})
 	}
 }
+
+func TestAValueBehindADefaultStaysForTheOwnerOfThatField(t *testing.T) {
+	k := kindOf(t, "", "mode: {type: string, enum: [Fast], default: Fast}", "mode: {type: string, enum: [Fast, Slow]}")
+	runScenarios(t, k, map[string]scenario{
+		"that applies what it read": {
+			steps: []step{apply("a", v2, "spec: {mode: Slow}"), apply("a", v1, "spec: {mode: Fast}")},
+			want:  map[string]string{v2: "spec: {mode: Slow}"},
+		},
+	})
+}
