@@ -72,7 +72,7 @@ func (c *claims) grewInto(next *claims, taken map[string]bool) bool {
 	if next == nil || c.ends != next.ends || !equal(c.arrival, next.arrival) || (c.move == nil) != (next.move == nil) {
 		return false
 	}
-	if c.move != nil && (c.move.signature != next.move.signature || !slices.Equal(c.move.from, next.move.from) || !slices.Equal(c.move.to, next.move.to)) {
+	if c.move != nil && (c.move.signature != next.move.signature || c.move.layout != next.move.layout || !slices.Equal(c.move.from, next.move.from) || !slices.Equal(c.move.to, next.move.to)) {
 		return false
 	}
 	for _, segment := range slices.AppendSeq(slices.Collect(maps.Keys(c.children)), maps.Keys(next.children)) {

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,13 +27,20 @@ type expression struct {
 	// self is nil for a value with no type, and object if the expression does not read it.
 	self, object     *structuralschema.Structural
 	apiVersion, kind string
-	target           *structuralschema.Structural
+	// hasNamespace is set if object.metadata has one. It does only for an expression
+	// that may read it, so that one which takes the whole metadata gives what it always gave.
+	hasNamespace bool
+	target       *structuralschema.Structural
 }
 
 func (c *compiler) compileExpression(e *edge, rule *Rule, key, text string, m *move) {
 	x := &expression{
 		self: schemaAt(e.from.schema, m.from), target: schemaAt(e.to.schema, m.to),
 		apiVersion: c.kind.WithVersion(e.from.name).GroupVersion().String(), kind: c.kind.Kind,
+		hasNamespace: strings.Contains(text, "namespace"),
+	}
+	if m.origins != nil && m.origins.named {
+		x.self = m.origins.schemaIn(e.from)
 	}
 	checked, err := x.compile(text, e.from.schema)
 	if err != nil {
@@ -40,10 +48,17 @@ func (c *compiler) compileExpression(e *edge, rule *Rule, key, text string, m *m
 		return
 	}
 	result := checked.NativeRep().Expr().AsCall().Args()[0]
-	if problem := misfit(checked.NativeRep(), result, checked.OutputType(), e.to.shape.at(m.to), m.to); problem != "" {
+	var problem string
+	if m.transform = x.evaluate; m.parts != nil {
+		problem = m.parts.misfit(checked.NativeRep(), result, checked.OutputType())
+		x.target, m.transform = m.parts.schemaIn(e.to), m.parts.checking(x.evaluate)
+	} else {
+		problem = misfit(checked.NativeRep(), result, checked.OutputType(), e.to.shape.at(m.to), m.to)
+	}
+	if problem != "" {
 		c.fail(rule.lineOf(key), e.to, m.to, "the types do not fit: at %s, %s %s", e.to.name, key, problem)
 	}
-	m.transform, m.expression, m.readsObject = x.evaluate, true, x.object != nil
+	m.expression, m.readsObject = true, x.object != nil
 	c.canFail, c.readsMeta = true, c.readsMeta || x.object != nil
 }
 
@@ -70,7 +85,7 @@ func (x *expression) compile(text string, root *structuralschema.Structural) (*c
 	}
 	x.self = declare("self", x.self, x.self != nil && x.self.XEmbeddedResource)
 	if root != nil && mentions(parsed, "object") {
-		x.object = declare("object", model.WithTypeAndObjectMeta(root), true)
+		x.object = declare("object", x.withMetadata(root), true)
 	}
 	extended, err := base.Extend(options)
 	if err != nil {
@@ -80,10 +95,22 @@ func (x *expression) compile(text string, root *structuralschema.Structural) (*c
 	putInOrder(parsed.NativeRep())
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
-		return nil, errors.New(explainIssue(issues.Errors()[0].Message, root))
+		return nil, errors.New(explainIssue(issues.Errors()[0].Message, root, x.self))
 	}
 	x.program, err = env.Program(checked, cel.CostLimit(celconfig.PerCallLimit), cel.CostTracking(&library.CostEstimator{}))
 	return checked, err
+}
+
+// withMetadata returns the schema of object.
+func (x *expression) withMetadata(root *structuralschema.Structural) *structuralschema.Structural {
+	object := *model.WithTypeAndObjectMeta(root)
+	if x.hasNamespace {
+		metadata := object.Properties["metadata"]
+		object.Properties, metadata.Properties = maps.Clone(object.Properties), maps.Clone(metadata.Properties)
+		metadata.Properties["namespace"] = structuralschema.Structural{Generic: structuralschema.Generic{Type: "string"}}
+		object.Properties["metadata"] = metadata
+	}
+	return &object
 }
 
 func mentions(parsed *cel.Ast, name string) (found bool) {
@@ -94,7 +121,7 @@ func mentions(parsed *cel.Ast, name string) (found bool) {
 }
 
 // explainIssue adds the nearest valid spelling to what the checker says of a name.
-func explainIssue(message string, root *structuralschema.Structural) string {
+func explainIssue(message string, root, self *structuralschema.Structural) string {
 	message = strings.TrimSuffix(message, " (in container '')")
 	quoted := strings.Split(message, "'")
 	switch {
@@ -106,8 +133,15 @@ func explainIssue(message string, root *structuralschema.Structural) string {
 			}
 			return false
 		}}).Visit(root)
+		if self != nil {
+			for name := range self.Properties {
+				names[name] = name != quoted[1]
+			}
+		}
 		maps.DeleteFunc(names, func(_ string, other bool) bool { return !other })
-		return message + didYouMean(quoted[1], slices.Collect(maps.Keys(names)))
+		if meant := likelyMeant(quoted[1], slices.Collect(maps.Keys(names))); meant != "" {
+			return message + "; did you mean " + meant + "?"
+		}
 	case strings.HasPrefix(message, "undeclared reference") && len(quoted) > 1:
 		names := []string{"self", "object"}
 		for name := range environment.MustBaseEnvSet(environment.DefaultCompatibilityVersion()).StoredExpressionsEnv().Functions() {
@@ -115,7 +149,7 @@ func explainIssue(message string, root *structuralschema.Structural) string {
 				names = append(names, name)
 			}
 		}
-		return message + didYouMean(quoted[1], names)
+		return message + cmp.Or(didYouMean(quoted[1], names), "; an expression has self, object, and the functions of a CRD's validation rules")
 	}
 	return message
 }
@@ -174,7 +208,10 @@ func (x *expression) evaluate(m *mover, value any) (any, error) {
 	if x.object != nil {
 		object := maps.Clone(m.view)
 		object["apiVersion"], object["kind"] = x.apiVersion, x.kind
-		object["metadata"] = map[string]any{"name": m.meta.Name, "generateName": m.meta.GenerateName}
+		metadata := map[string]any{"name": m.meta.Name, "generateName": m.meta.GenerateName}
+		if object["metadata"] = metadata; x.hasNamespace {
+			metadata["namespace"] = m.meta.Namespace
+		}
 		variables["object"] = schemacel.UnstructuredToVal(object, x.object)
 	}
 	result, details, err := x.program.Eval(variables)

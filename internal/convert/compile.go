@@ -89,6 +89,7 @@ func Compile(kind schema.GroupKind, versions []Version, conversion *Conversion, 
 	c.findReversals()
 	for _, v := range c.versions {
 		for _, e := range v.edges {
+			e.scopeStandIns()
 			e.makePlan()
 		}
 	}

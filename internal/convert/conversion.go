@@ -41,7 +41,9 @@ type Step struct {
 // field that exists on one side alone.
 type Rule struct {
 	From, To Path
-	Line     int
+	// FromPaths and ToPaths are set for a side that has several paths, or named ones. From or To is then the first.
+	FromPaths, ToPaths []NamedPath
+	Line               int
 	// Default is nil if the rule has none.
 	Default any
 	Values  []ValuePair
@@ -52,6 +54,32 @@ type Rule struct {
 
 	// lines holds the line of each key of the rule.
 	lines map[string]int
+}
+
+// NamedPath is one of the paths on a side of a rule. Name is empty in a list of paths, of which the first that is set counts.
+type NamedPath struct {
+	Name string
+	Path Path
+}
+
+// Paths returns every path of each side.
+func (r *Rule) Paths() (from, to []Path) {
+	return pathsOf(r.From, r.FromPaths), pathsOf(r.To, r.ToPaths)
+}
+
+// HasNamedPaths reports whether either side has them.
+func (r *Rule) HasNamedPaths() bool { return areNamed(r.FromPaths) || areNamed(r.ToPaths) }
+
+func areNamed(side []NamedPath) bool { return len(side) > 0 && side[0].Name != "" }
+
+func pathsOf(first Path, side []NamedPath) (paths []Path) {
+	if first != nil && side == nil {
+		return []Path{first}
+	}
+	for _, named := range side {
+		paths = append(paths, named.Path)
+	}
+	return paths
 }
 
 // ValuePair is one entry of a rule's values.

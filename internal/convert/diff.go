@@ -53,6 +53,7 @@ func (s *shape) guard(draft any) string {
 }
 
 func (s *shape) diffFields(drafts, view map[string]any) (p *carrier.Patch) {
+	drafts, marks := s.markCounted(drafts, view)
 	derived, _, _ := s.cutFields(drafts)
 	for name, value := range view {
 		p = withField(p, name, s.field(name).diff(get(drafts, name), get(derived, name), value))
@@ -61,6 +62,9 @@ func (s *shape) diffFields(drafts, view map[string]any) (p *carrier.Patch) {
 		if _, ok := view[name]; !ok {
 			p = withField(p, name, s.field(name).diff(get(drafts, name), value, absent))
 		}
+	}
+	for _, mark := range marks {
+		p = mark.addTo(p)
 	}
 	return p
 }

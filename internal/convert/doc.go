@@ -15,5 +15,8 @@
 //   - A change of the files keeps each view, and adds to it where the drafts of
 //     the new definitions have more than those of the old (transition.go).
 //
+// A rule with several paths on a side is in groups.go and named.go, a rule's
+// default in standin.go, and text that holds an object in text.go.
+//
 // docs/rules.md is the reference. Inputs and results are immutable and share structure.
 package convert

@@ -20,6 +20,9 @@ type node struct {
 	// was is the path at the version before, or "" for a new field. how is the rest
 	// of its rule, and suffix what the rule adds to the new path.
 	was, how, suffix string
+	// partner names a sibling that the field's rule names too, and isPartner marks that sibling.
+	partner   string
+	isPartner bool
 }
 
 type drawer struct {
@@ -38,7 +41,7 @@ func (d *drawer) token(prefix string) string {
 }
 
 func (d *drawer) node(depth int) *node {
-	n := &node{sort: pick(d, "string", "string", "integer", "enum", "duration", "map", "enums", "object", "object", "list", "list")}
+	n := &node{sort: pick(d, "string", "string", "integer", "enum", "duration", "map", "enums", "yaml", "object", "object", "list", "list")}
 	if depth == 0 && (n.sort == "object" || n.sort == "list") {
 		n.sort = "string"
 	}
@@ -92,7 +95,9 @@ func (n *node) sketch() any {
 		sketch["$map"] = "string"
 	case "pairs":
 		sketch["$is"] = []any{map[string]any{"id": "string", "value": "string", "note": "string"}}
-	case "integer":
+	case "parsed":
+		sketch["shown"] = "string"
+	case "integer", "length":
 		sketch["$is"] = "integer"
 	default:
 		sketch["$is"] = "string"
@@ -180,6 +185,13 @@ func (d *drawer) change(n *node) {
 		}
 	case "integer":
 		n.preset = pick[any](d, nil, int64(1), int64(2))
+		if d.chance(30) {
+			n.how = "default: 7"
+		}
+	case "yaml":
+		n.sort, n.how = "parsed", "convert: YAMLToObject"
+	case "parsed":
+		n.sort, n.how = "yaml", "convert: ObjectToYAML"
 	case "duration":
 		n.sort, n.how = "integer", "convert: DurationToSeconds"
 	case "map":
@@ -201,11 +213,35 @@ func (d *drawer) change(n *node) {
 	}
 }
 
+// spareMark ends a token at a later path of a list. A value at the first path may hide it, even from its writer.
+const spareMark = "s"
+
+// addPartners gives some strings a second path: one that counts if theirs is not set, or a named one for their length.
+func (d *drawer) addPartners(n *node) {
+	if n.items != nil {
+		d.addPartners(n.items)
+	}
+	for _, name := range n.names() {
+		field := n.fields[name]
+		if d.addPartners(field); field.sort != "string" || field.was == "" || !d.chance(25) {
+			continue
+		}
+		field.partner = d.token("f")
+		if n.fields[field.partner] = (&node{sort: pick(d, "spare", "length"), isPartner: true}); n.fields[field.partner].sort == "length" {
+			field.how = `forward: "{'text': self, 'length': size(self)}", backward: "self.?text"`
+		}
+	}
+}
+
 // rules returns the rules that lead to n at path. byName is where its value would come from without one.
 func (d *drawer) rules(n *node, path, byName string, old map[string]bool) (rules []string) {
-	if n.was != "" && (n.was != byName || n.how != "" || n.suffix != "") {
+	if partner := path[:strings.LastIndex(path, ".")+1] + n.partner; n.partner != "" && n.how == "" {
+		rules = append(rules, fmt.Sprintf("from: '%s', to: ['%s', '%s']", n.was, path, partner))
+	} else if n.partner != "" {
+		rules = append(rules, fmt.Sprintf("from: '%s', to: {text: '%s', length: '%s'}, %s", n.was, path, partner, n.how))
+	} else if n.was != "" && (n.was != byName || n.how != "" || n.suffix != "") {
 		rules = append(rules, strings.TrimSuffix(fmt.Sprintf("from: '%s', to: '%s%s', %s", n.was, path, n.suffix, n.how), ", "))
-	} else if n.was == "" && n.fields == nil && (old[byName] || d.chance(20)) {
+	} else if n.was == "" && !n.isPartner && n.fields == nil && (old[byName] || d.chance(20)) {
 		if rules = append(rules, fmt.Sprintf("to: '%s'", path)); n.sort == "integer" && d.chance(50) {
 			rules[0] += ", default: 7"
 		}
@@ -239,6 +275,7 @@ func (d *drawer) api() (roots []*node, versions []Version, conversion string) {
 		next := roots[i].successor("")
 		d.evolve(next.fields["spec"])
 		d.evolve(next.fields["status"])
+		d.addPartners(next)
 		conversion += fmt.Sprintf("  - from: v%d\n    to: v%d\n    rules:\n", i+1, i+2)
 		for _, rule := range d.rules(next, "", "", roots[i].paths("", map[string]bool{})) {
 			conversion += "    - {" + rule + "}\n"
@@ -264,12 +301,18 @@ func (d *drawer) value(n *node) any {
 		return fields
 	case "map":
 		return map[string]any{d.token("id"): d.token("t"), d.token("id"): d.token("t")}
-	case "integer":
+	case "spare":
+		return d.token("t") + spareMark
+	case "integer", "length":
 		return int64(d.IntN(4))
 	case "enum":
 		return pick(d, n.enum...)
 	case "duration":
 		return pick(d, "10m", "1500ms", "2s", "1h0m0s", "soon")
+	case "yaml":
+		return fmt.Sprintf(pick(d, "{shown: %s, hidden: %s} # why", "hidden: %s\nshown: %s\n"), d.token("t"), d.token("t"))
+	case "parsed":
+		return map[string]any{"shown": d.token("t")}
 	case "id":
 		return d.token("id")
 	case "shout":
@@ -304,6 +347,9 @@ func (d *drawer) edit(n *node, v any, mayRemove bool) any {
 		fields := maps.Clone(v)
 		if n.sort == "map" && d.chance(30) {
 			fields[d.token("id")] = d.token("t")
+		}
+		if n.sort == "parsed" && d.chance(30) {
+			fields["shown"] = d.token("t")
 		}
 		for _, name := range n.names() {
 			old, has := v[name]

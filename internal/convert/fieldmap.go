@@ -51,7 +51,8 @@ func (e *edge) follow(path Path) Path {
 
 // Mapping returns what the rule says of paths.
 func (r *Rule) Mapping() fieldmap.Rule {
-	mapping := fieldmap.Rule{From: r.From, To: r.To, Key: r.Key, Value: r.Value}
+	mapping := fieldmap.Rule{From: r.From, To: r.To, Key: r.Key, Value: r.Value, Named: r.HasNamedPaths()}
+	mapping.AllFrom, mapping.AllTo = pathsOf(nil, r.FromPaths), pathsOf(nil, r.ToPaths)
 	switch {
 	case r.Convert == mapToList:
 		mapping.Change = fieldmap.MapToList
@@ -79,10 +80,4 @@ func (e *edge) mapFields(rules []Rule) {
 }
 
 // moveFrom returns the move of the rule that names a path.
-func (e *edge) moveFrom(path Path) *move {
-	claim := e.sources
-	for _, segment := range path {
-		claim = claim.child(segment)
-	}
-	return claim.move
-}
+func (e *edge) moveFrom(path Path) *move { return e.sources.at(path).move }

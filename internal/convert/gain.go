@@ -47,6 +47,10 @@ func (g *gainer) gainChild(segment Segment, o offer, view, before any) any {
 // gain returns view with what an offer adds. before is the view as the old definitions showed it.
 func (g *gainer) gain(o offer, view, before any) any {
 	s := o.shape
+	o.base, o.next = o.old.reroute(withoutStandIn(o.base), view), s.reroute(withoutStandIn(o.next), view)
+	if o.chosen = s.reroute(o.chosen, view); isStandIn(o.chosen) {
+		o.chosen = absent
+	}
 	base, next := o.old.conform(o.base), s.conform(o.next)
 	if next == absent || equal(base, next) && !s.ruled {
 		return view

@@ -33,8 +33,17 @@ func TestThePublishedSchemaAgreesWithTheParser(t *testing.T) {
 	}
 
 	validator := validate.NewSchemaValidator(&document, nil, "", strfmt.Default)
+	var rules [][]string
 	for _, convert := range []string{durationToSeconds, mapToList} {
-		parts := []string{"from: .a", "to: .b", "default: 1", "values: {a: 1}", "convert: " + convert, "key: k", "value: v", "forward: self", "backward: self", "keys: [k]"}
+		rules = append(rules, []string{"from: .a", "to: .b", "default: 1", "values: {a: 1}", "convert: " + convert, "key: k", "value: v", "forward: self", "backward: self", "keys: [k]"})
+	}
+	sides := []string{".a", "[.a, .b]", "{a: .a, b: .b}", "[]", "{a-b: .a}"}
+	for _, from := range sides {
+		for _, to := range sides {
+			rules = append(rules, []string{"from: " + from, "to: " + to, "values: {a: 1}", "forward: self, backward: self", "keys: [k]"})
+		}
+	}
+	for _, parts := range rules {
 		for chosen := range 1 << len(parts) {
 			var keys []string
 			for i, part := range parts {

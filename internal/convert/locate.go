@@ -76,7 +76,7 @@ func (s *shape) locateByKeys(derived, view []any, positions []int, taken []bool)
 // covers reports whether view could be the true form of derived: it may have more.
 // Unless exact, it may also differ in spellings and from defaults.
 func (s *shape) covers(view, derived any, exact bool) bool {
-	if fields, ok := derived.(map[string]any); ok {
+	if fields, ok := s.rerouted(derived, view).(map[string]any); ok {
 		inView, ok := view.(map[string]any)
 		for name, child := range fields {
 			if ok = ok && s.field(name).covers(get(inView, name), child, exact); !ok {
@@ -98,7 +98,7 @@ func (s *shape) holdsHidden(view, derived any) bool {
 		return false
 	}
 	if fields, ok := view.(map[string]any); ok {
-		known, ok := derived.(map[string]any)
+		known, ok := s.rerouted(derived, view).(map[string]any)
 		for name, child := range fields {
 			if s.field(name).holdsHidden(child, get(known, name)) {
 				return true

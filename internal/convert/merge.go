@@ -78,6 +78,7 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 	if s == nil || equal(base, next) {
 		return view
 	}
+	wasStandIn := view == absent && holdsStandIn(base)
 	base, next = s.alight(base), s.alight(next)
 	if isVacant(base) && !isVacant(next) {
 		base = absent
@@ -96,7 +97,7 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 	if !s.fits(next) || base == absent && equal(view, s.fallback()) {
 		return s.conform(next)
 	}
-	if view == absent && equal(s.conform(base), s.conform(next)) {
+	if view == absent && !wasStandIn && equal(s.conform(base), s.conform(next)) {
 		return absent
 	}
 	if _, wasObject := fieldsOf(base); wasObject && isImplicit(base) && view == absent && !s.converted && s.conform(base) != absent {
@@ -143,6 +144,9 @@ func movedIn(view, base, fromNeighbour any) any {
 }
 
 func (m *merger) mergeObject(base, next any, view map[string]any, s *shape) any {
+	for _, group := range s.groups {
+		base, next = group.beforeMerge(base, next, view)
+	}
 	baseFields, _ := fieldsOf(base)
 	nextFields, _ := fieldsOf(next)
 	merged := make(map[string]any, len(view))

@@ -38,11 +38,25 @@ func Nearest(word string, candidates []string) string {
 	return best
 }
 
-func didYouMean(word string, candidates []string) string {
-	if nearest := Nearest(word, candidates); nearest != "" {
-		return "; did you mean " + nearest + "?"
+// likelyMeant returns the nearest candidate if a slip of the hand could have made word of it, or else "".
+func likelyMeant(word string, candidates []string) string {
+	nearest := Nearest(word, candidates)
+	if len(word) > 2*len(nearest) || editDistance(strings.ToLower(word), strings.ToLower(nearest)) > max(1, len(word)/4) {
+		return ""
 	}
-	return ""
+	return nearest
+}
+
+// didYouMean suggests a likely candidate. If there is none, it lists them, unless they are many.
+func didYouMean(word string, candidates []string) string {
+	const mostListed = 12
+	if meant := likelyMeant(word, candidates); meant != "" {
+		return "; did you mean " + meant + "?"
+	}
+	if len(candidates) == 0 || len(candidates) > mostListed {
+		return ""
+	}
+	return "; use one of " + strings.Join(slices.Sorted(slices.Values(candidates)), ", ")
 }
 
 // editDistance counts insertions, deletions, replacements and swaps of neighbours.

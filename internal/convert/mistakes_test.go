@@ -33,7 +33,7 @@ func TestMistakesInRules(t *testing.T) {
 		"<<: 1, from: .spec.size":                                "<< takes a mapping",
 		"from: spec.size":                                        "did you mean .spec.size?",
 		"from: '.spec.ports[1]'":                                 "[*] or [0]",
-		"from: [.spec.size]":                                     "must be a string",
+		"from: [[.spec.size]], to: .spec.replicas":               "each path of from must be a string",
 		"from: .spec.sise, to: .spec.replicas":                   "v1 has no field .spec.sise; did you mean .spec.size?",
 		"from: .spec.size, to: .sepc.replica":                    "v2 has no field .sepc.replica; did you mean .spec.replicas?",
 		"from: .spec.replicas, to: .spec.size":                   "did you mean {from: .spec.size, to: .spec.replicas}?",
@@ -46,7 +46,7 @@ func TestMistakesInRules(t *testing.T) {
 		"from: .spec.name, to: .spec.replicas":                   "is a string at v1, and .spec.replicas is an integer at v2; add convert: DurationToSeconds or StringToInteger",
 		"from: .spec.words, to: .spec.numbers":                   "a list of strings",
 		"from: .spec.size, to: .spec.numbers":                    "add [0]",
-		text + "default: x":                                      "default is for a field on one side alone",
+		"from: .spec.size, to: .spec.replicas, default: 0":       "greater than or equal to 1",
 		"to: .spec.replicas, default: many":                      `the default "many" does not fit`,
 		"to: .spec.replicas, default: 0":                         "greater than or equal to 1",
 		"to: .spec.address, default: {hots: h}":                  "does not fit",
@@ -77,6 +77,56 @@ func TestMistakesInRules(t *testing.T) {
 	} {
 		mistakes := mistakesIn(stepOf(rule))
 		if len(mistakes) != 1 || !strings.HasPrefix(mistakes[0].Error(), "rules.yaml:9: ") || !strings.Contains(mistakes[0].Message, want) {
+			t.Errorf("{%s}\n got %v\nwant %s", rule, mistakes, want)
+		}
+	}
+}
+
+func TestMistakesInGroupsOfPaths(t *testing.T) {
+	const split = "from: .spec.name, to: {host: .spec.title, port: .spec.replicas}, "
+	const both = split + `forward: "{'host': self}", backward: self.host, `
+	for rules, want := range map[string]string{
+		"from: [.spec.size, .spec.name]":                                                     "several paths need both from and to",
+		"from: [], to: .spec.title":                                                          "from is empty",
+		"from: [.spec.name, ''], to: .spec.title":                                            "from has an empty path",
+		"from: [.spec.name, .spec.nmae], to: .spec.title":                                    "did you mean .spec.name?",
+		"from: [.spec.name, .spec.name], to: .spec.title":                                    "names .spec.name twice",
+		"from: [.spec.name, .spec.size], to: .spec.title":                                    ".spec.size is an integer at v1",
+		"from: [.spec.size, .status.ready], to: .spec.replicas":                              "into or out of status",
+		"from: [.spec.name, '.spec.words[0]'], to: .spec.title":                              "use named paths",
+		"from: [.spec.name, .spec.mode], to: [.spec.title, .spec.mode]":                      "needs a single path on the other side",
+		"from: [.spec.name, .spec.mode], to: .spec.title, forward: nope, backward: self":     "undeclared reference",
+		"from: .spec.name, to: [.spec.address.host, .spec.address]":                          ".spec.address.host lies in .spec.address",
+		"from: '.spec.ports[*].port', to: ['.spec.ports[*].number', '.spec.pairs[*].count']": "the same item",
+		"from: [.spec.tags], to: .spec.address\nfrom: .spec.name, to: .spec.address.host":    "the rule on line 10 names .spec.address.host",
+		"from: .spec.name, to: {host: .spec.title}":                                          "named paths need forward and backward",
+		"from: .spec.name, to: {a.b: .spec.title}":                                           "cannot name a path",
+		"from: .spec.name, to: {a: .spec.title, a: .spec.mode}":                              "the name a twice",
+		split + "forward: self, backward: self.host":                                         "forward gives string for named paths, and must give an object with any of host, port",
+		split + `forward: "self == '' ? {'hots': self} : {}", backward: self.host`:           "did you mean host?",
+		split + `forward: "{'port': self}", backward: self.host`:                             "gives string for .spec.replicas, which is an integer",
+		split + `forward: "{'host': self}", backward: self.prot`:                             "did you mean port?",
+		both + "default: 1":         "must be a mapping",
+		both + "default: {hots: h}": "did you mean host?",
+		both + "default: {port: 0}": "greater than or equal to 1",
+		"from: '.spec.words[*]', to: '.spec.numbers[*]', convert: StringToInteger, default: 1": "an item is always set",
+	} {
+		mistakes := mistakesIn(stepOf(strings.Split(rules, "\n")...))
+		if len(mistakes) != 1 || !strings.HasPrefix(mistakes[0].Error(), "rules.yaml:9: ") || !strings.Contains(mistakes[0].Message, want) {
+			t.Errorf("{%s}\n got %v\nwant %s", rules, mistakes, want)
+		}
+	}
+}
+
+func TestNoSuggestionIsFarFetched(t *testing.T) {
+	const text = "from: .spec.name, to: .spec.title, "
+	for rule, want := range map[string]string{
+		text + "forward: fromYaml(self), backward: self":     "undeclared reference to 'fromYaml'; an expression has self, object, and the functions of a CRD's validation rules",
+		text + "forward: object.spec.colour, backward: self": "undefined field 'colour'",
+		text + "convert: Base64":                             `there is no conversion "Base64"; use one of DurationToSeconds, IntegerToString,`,
+		"from: .spec.colour":                                 "v1 has no field .spec.colour",
+	} {
+		if mistakes := mistakesIn(stepOf(rule)); len(mistakes) != 1 || !strings.Contains(mistakes[0].Message, want) || strings.Contains(mistakes[0].Message, "did you mean") {
 			t.Errorf("{%s}\n got %v\nwant %s", rule, mistakes, want)
 		}
 	}

@@ -38,6 +38,17 @@ type move struct {
 	itemKey                 string
 	// text is set for an object that becomes text.
 	text *objectText
+	// origins is set if the rule has several paths on the side that the move leaves. In a list of them, from is number rank.
+	origins *pathGroup
+	rank    int
+	// parts is set if the move leads to named paths. to is then the longest.
+	parts *pathGroup
+	// standby marks the way back to a later path of a list, which only a merge takes.
+	standby bool
+	// standIn is the default of a rule with both sides, or nil.
+	standIn *standIn
+	// layout is the same for rules that have the same groups of paths and the same default.
+	layout string
 	// signature is the same for moves that compute the same. undoneBy is the
 	// signature of the way back, if another step has such a move.
 	signature, undoneBy string
@@ -53,6 +64,8 @@ type claims struct {
 	// leaves means that a move takes something here out of its parent. arrives
 	// means that a move puts something beneath.
 	leaves, arrives bool
+	// groups are those of which this is the parent.
+	groups []*pathGroup
 }
 
 func (c *claims) child(segment Segment) *claims {
@@ -103,7 +116,9 @@ func (e *edge) run(view Content, source any, meta *metav1.ObjectMeta, format2 bo
 	m := &mover{edge: e, view: view, meta: meta, format2: format2}
 	m.draft = m.remainder(source, e.sources, e.targets)
 	for _, move := range e.moves {
-		m.apply(move, source, move.from, nil)
+		if !move.standby {
+			m.apply(move, source, move.from, nil)
+		}
 	}
 	return m.draft, m.failures
 }
@@ -172,13 +187,7 @@ func (m *mover) withoutInItems(v any, items []any, c *claims) (rest any, changed
 func (m *mover) apply(move *move, source any, path Path, positions []int) {
 	each := slices.Index(path, Segment{Items: EachItem})
 	if each < 0 {
-		if value := valueAt(source, path); value != absent {
-			if isVacant(value) && move.computes() {
-				return
-			}
-			value = m.convert(move, value, positions)
-			m.draft = m.put(m.draft, move.to, positions, func(any) any { return value })
-		}
+		m.applyInItem(move, source, path, positions)
 		return
 	}
 	sourceList := valueAt(source, path[:each])
@@ -201,6 +210,31 @@ func (m *mover) apply(move *move, source any, path Path, positions []int) {
 	for i, item := range items {
 		m.apply(move, item, path[each+1:], append(positions, i))
 	}
+}
+
+// applyInItem moves one value. item is the innermost list item around it, or else the whole source.
+func (m *mover) applyInItem(move *move, item any, path Path, positions []int) {
+	value := valueAt(item, path)
+	switch group := move.origins; {
+	case group == nil:
+	case group.named:
+		value = m.gather(move, item)
+	case group.counted(valueAt(item, inItem(group.parent))) != move.rank:
+		return
+	}
+	switch {
+	case (value == absent || isVacant(value)) && move.standIn.appliesIn(item):
+		value = move.standIn.draft()
+	case value == absent || isVacant(value) && move.computes():
+		return
+	default:
+		value = m.convert(move, value, positions)
+	}
+	if move.parts != nil {
+		m.scatter(move.parts, value, positions)
+		return
+	}
+	m.draft = m.put(m.draft, move.to, positions, func(any) any { return value })
 }
 
 func (move *move) computes() bool { return move.values != nil || move.transform != nil }

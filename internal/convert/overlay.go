@@ -80,6 +80,7 @@ func (s *shape) passOn(draft any) any {
 }
 
 func (s *shape) overlayFields(draft any, view map[string]any, shown bool) any {
+	draft = s.reroute(draft, view)
 	drafts, arrived := fieldsOf(draft)
 	edited := edit{fields: view}
 	overlayField := func(name string) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -95,11 +96,12 @@ func (p *parser) rule(node *yaml.Node) Rule {
 	keys := p.mapping(node, "a rule", ruleKeys)
 	rule := Rule{
 		Line: node.Line, lines: map[string]int{},
-		From: p.path(keys["from"], "from"), To: p.path(keys["to"], "to"),
 		Default: p.value(keys["default"]), Values: p.values(keys["values"]),
 		Convert: p.text(keys["convert"], "convert"), Key: p.text(keys["key"], "key"), Value: p.text(keys["value"], "value"),
 		Forward: p.text(keys["forward"], "forward"), Backward: p.text(keys["backward"], "backward"),
 	}
+	rule.From, rule.FromPaths = p.side(keys["from"], "from")
+	rule.To, rule.ToPaths = p.side(keys["to"], "to")
 	for _, key := range p.sequence(keys["keys"], "keys") {
 		rule.Keys = append(rule.Keys, p.text(key, "each of keys"))
 	}
@@ -138,8 +140,14 @@ func (p *parser) checkCombination(node *yaml.Node, rule *Rule) {
 		p.fail(node, "a rule takes only one of values, convert, and forward with backward")
 	case !bothSides && (ways > 0 || rule.Keys != nil):
 		p.fail(node, "values, convert, forward, backward and keys need both from and to, even if the two are the same")
-	case bothSides && rule.Default != nil:
-		p.fail(node, "default is for a field on one side alone; remove from or to, or put the default in the schema")
+	case !bothSides && (rule.FromPaths != nil || rule.ToPaths != nil):
+		p.fail(node, "several paths need both from and to; for fields that exist on one side alone, write a rule for each")
+	case rule.FromPaths != nil && rule.ToPaths != nil && (!areNamed(rule.FromPaths) || !areNamed(rule.ToPaths)):
+		p.fail(node, "a list of paths needs a single path on the other side; name the paths of both sides, and add forward and backward")
+	case rule.HasNamedPaths() && rule.Forward == "":
+		p.fail(node, "named paths need forward and backward; to move fields as they are, write a rule for each")
+	case rule.HasNamedPaths() && rule.Keys != nil:
+		p.fail(node, "keys is for a list, and named paths are an object; remove keys")
 	case needsItemFields && (rule.Key == "" || rule.Value == "" || rule.Key == rule.Value):
 		p.fail(node, "%s needs key and value, the names of an item's two fields", rule.Convert)
 	case !needsItemFields && (rule.Key != "" || rule.Value != ""):
@@ -240,6 +248,43 @@ func (p *parser) required(parent *yaml.Node, keys map[string]*yaml.Node, key, wh
 		p.fail(parent, "%s needs %s", what, key)
 	}
 	return text
+}
+
+// pathName is what an expression can spell as a field of self.
+var pathName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*$`)
+
+// side reads from or to: one path, a list of paths, or a mapping of names to paths.
+func (p *parser) side(node *yaml.Node, key string) (first Path, all []NamedPath) {
+	if node = resolved(node); node == nil || node.Kind == yaml.ScalarNode {
+		return p.path(node, key), nil
+	}
+	add := func(name string, at *yaml.Node) {
+		before := len(p.mistakes)
+		path := p.path(at, "each path of "+key)
+		if path == nil && len(p.mistakes) == before {
+			p.fail(at, "%s has an empty path; give it one such as .spec.size, or remove it", key)
+		}
+		all = append(all, NamedPath{Name: name, Path: path})
+	}
+	if node.Kind == yaml.SequenceNode {
+		for _, item := range node.Content {
+			add("", item)
+		}
+	} else {
+		for _, entry := range p.entries(node) {
+			name := entry.key.Value
+			if !pathName.MatchString(name) {
+				p.fail(entry.key, "%q cannot name a path, as an expression could not spell it; use letters and digits, as in {host: .spec.host}", name)
+			} else if slices.ContainsFunc(all, func(earlier NamedPath) bool { return earlier.Name == name }) {
+				p.fail(entry.key, "%s has the name %s twice; give each path its own", key, name)
+			}
+			add(name, entry.value)
+		}
+	}
+	if len(all) == 0 {
+		return nil, nil
+	}
+	return all[0].Path, all
 }
 
 func (p *parser) path(node *yaml.Node, key string) Path {

@@ -33,7 +33,13 @@ func newPlan(target, source *shape, sources, targets *claims, inherited hints) *
 	plan.made = targets != nil && targets.arrives
 	plan.alone = source == nil && !plan.converted && !plan.made
 	plan.madeForFirst = targets.child(Segment{Items: FirstItem}) != nil && plan.made
-	plan.source = source
+	if targets != nil {
+		plan.groups = targets.groups
+	}
+	// A later path of a list holds a value of its own beside the one that arrives.
+	if targets == nil || targets.move == nil || !targets.move.standby {
+		plan.source = source
+	}
 	plan.ruled = sources != nil && sources.children != nil || targets != nil && targets.children != nil
 	if !plan.ruled {
 		plan.same = target == anything || source != nil && source.hash == target.hash
@@ -97,6 +103,7 @@ func (c *claims) join(other *claims) *claims {
 		return c
 	}
 	joined := *c
+	joined.groups = slices.Concat(c.groups, other.groups)
 	joined.children = map[Segment]*claims{}
 	for _, children := range []map[Segment]*claims{c.children, other.children} {
 		for segment := range children {

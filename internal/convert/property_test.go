@@ -18,7 +18,7 @@ import (
 
 var seeds = flag.Int("seeds", 80, "how many APIs the property tests draw")
 
-var tokenPattern = regexp.MustCompile(`^t\d+`)
+var tokenPattern = regexp.MustCompile(`\bt\d+` + spareMark + "?")
 
 // tokensIn returns each token in a view, with the ids of the items around it.
 func tokensIn(v any, around string, found map[string]string) map[string]string {
@@ -35,7 +35,7 @@ func tokensIn(v any, around string, found map[string]string) map[string]string {
 			tokensIn(item, around, found)
 		}
 	case string:
-		if token := tokenPattern.FindString(v); token != "" {
+		for _, token := range tokenPattern.FindAllString(v, -1) {
 			found[token] = around
 		}
 	}
@@ -128,7 +128,7 @@ func (tr *trial) write(w *Whole) *Whole {
 			}
 		}
 		for token := range tokensAt(fresh, v.Name) {
-			if _, old := shownBefore[token]; !old && !hasKey(is, token) {
+			if _, old := shownBefore[token]; !old && !hasKey(is, token) && !strings.HasSuffix(token, spareMark) {
 				fail("%s was written, and %s does not show it", token, v.Name)
 			}
 		}
@@ -186,7 +186,7 @@ func TestCarriersOutliveDrawnDefinitions(t *testing.T) {
 			after := must(throughStorage(before, storage, change[1]))
 			all := describe(after)
 			for token := range tokensAt(before, tr.versions[i].Name) {
-				if !strings.Contains(all, `"`+token+`"`) && !strings.Contains(all, `"`+token+`!`) {
+				if !regexp.MustCompile(`\b` + token + `\b`).MatchString(all) {
 					tr.t.Fatalf("a change of rules lost %s, stored at %s, from\n%sto\n%s", token, storage, describe(before), all)
 				}
 			}

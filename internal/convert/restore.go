@@ -134,6 +134,7 @@ func (r *restorer) holds(draft any, p *carrier.Patch, s *shape) bool {
 }
 
 func (r *restorer) restoreFields(draft any, p *carrier.Patch, s *shape) (view any, rest *carrier.Patch) {
+	draft = s.followMarks(draft, p)
 	drafts, ok := fieldsOf(draft)
 	if !ok && (draft != absent || !s.made && !r.together) {
 		return s.show(draft), ifHidden(p)

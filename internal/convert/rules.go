@@ -20,8 +20,9 @@ func (c *compiler) compileRules(e *edge, rules []Rule) {
 				e.from.name, rule.From, rule.To, rule.From, e.from.name, e.to.name)
 			continue
 		}
-		c.checkPath(rule.lineOf("from"), e.from, rule.From, namedFrom)
-		c.checkPath(rule.lineOf("to"), e.to, rule.To, namedTo)
+		from, to := rule.Paths()
+		c.checkSide(rule.lineOf("from"), e.from, from, namedFrom)
+		c.checkSide(rule.lineOf("to"), e.to, to, namedTo)
 		if len(c.mistakes) == before {
 			sound = append(sound, rule)
 		}
@@ -33,7 +34,7 @@ func (c *compiler) compileRules(e *edge, rules []Rule) {
 		case rule.From == nil:
 			c.addOneSided(e, rule, rule.To)
 		default:
-			c.addMove(e, rule, rules)
+			c.addTwoSided(e, rule, rules)
 		}
 	}
 }
@@ -41,15 +42,12 @@ func (c *compiler) compileRules(e *edge, rules []Rule) {
 // isReversed reports whether each of a rule's paths is found only at the other's version.
 func isReversed(e *edge, rule *Rule) bool {
 	from, to := e.from.shape, e.to.shape
-	return rule.From != nil && rule.To != nil &&
+	return rule.From != nil && rule.To != nil && rule.FromPaths == nil && rule.ToPaths == nil &&
 		from.at(rule.From) == nil && to.at(rule.To) == nil && from.at(rule.To) != nil && to.at(rule.From) != nil
 }
 
-// checkPath checks one side of a rule. named holds the line of each path so far on that side.
+// checkPath checks one path of a rule. named holds the line of each path so far on that side.
 func (c *compiler) checkPath(line int, v *version, path Path, named map[string]int) {
-	if path == nil {
-		return
-	}
 	if slices.Contains(envelopeFields, path[0].Name) {
 		c.fail(line, v, path, "%s: no rule may touch %s, which is the same at every version", path, path[0].Name)
 		return
@@ -63,7 +61,7 @@ func (c *compiler) checkPath(line int, v *version, path Path, named map[string]i
 		return
 	}
 	if first, ok := named[path.String()]; ok {
-		c.fail(line, v, path, "two rules name %s at %s, here and on line %d; make them one", path, v.name, first)
+		c.fail(line, v, path, "two rules name %s at %s, here and on line %d; make them one, with a list of paths or with named paths on its other side", path, v.name, first)
 		return
 	}
 	named[path.String()] = line
@@ -79,7 +77,9 @@ func (s *shape) nearestPath(path Path) (nearest Path) {
 			if segment.Items != NoItems || len(s.fields) == 0 {
 				continue
 			}
-			segment.Name = Nearest(segment.Name, slices.Collect(maps.Keys(s.fields)))
+			if segment.Name = likelyMeant(segment.Name, slices.Collect(maps.Keys(s.fields))); segment.Name == "" {
+				return nil
+			}
 		}
 		if nearest, s = append(nearest, segment), s.child(segment); s == nil {
 			break
@@ -96,29 +96,69 @@ func (c *compiler) addOneSided(e *edge, rule *Rule, path Path) {
 	}
 	e.back.sources.add(path)
 	claim := e.targets.add(path)[len(path)-1]
-	if rule.Default == nil {
-		return
-	}
-	s := e.to.shape.at(path)
-	value := s.spelledAsType(rule.Default)
-	if claim.arrival, _ = s.admit(value); !equal(s.conform(value), claim.arrival) || !s.covers(claim.arrival, value, true) {
-		c.fail(rule.lineOf("default"), e.to, path, "the default %s does not fit %s at %s, which is %s%s", spell(value), path, e.to.name, s.describe(), s.suggestValue(value))
-	} else if problem := validateDefault(claim.arrival, schemaAt(e.to.schema, path)); problem != "" {
-		c.fail(rule.lineOf("default"), e.to, path, "the default %s is not valid for %s at %s: %s", spell(value), path, e.to.name, problem)
+	if rule.Default != nil {
+		claim.arrival = c.checkDefault(e, rule, path, rule.Default)
 	}
 }
 
-func (c *compiler) addMove(e *edge, rule *Rule, all []Rule) {
-	from, to := rule.From, rule.To
+// checkDefault returns a rule's default as the edge's target shows it at a path.
+func (c *compiler) checkDefault(e *edge, rule *Rule, path Path, given any) (shown any) {
+	s := e.to.shape.at(path)
+	value := s.spelledAsType(given)
+	if shown, _ = s.admit(value); !equal(s.conform(value), shown) || !s.covers(shown, value, true) {
+		c.fail(rule.lineOf("default"), e.to, path, "the default %s does not fit %s at %s, which is %s%s", spell(value), path, e.to.name, s.describe(), s.suggestValue(value))
+	} else if problem := validateDefault(shown, schemaAt(e.to.schema, path)); problem != "" {
+		c.fail(rule.lineOf("default"), e.to, path, "the default %s is not valid for %s at %s: %s", spell(value), path, e.to.name, problem)
+	}
+	return shown
+}
+
+// addTwoSided adds a rule that has both from and to.
+func (c *compiler) addTwoSided(e *edge, rule *Rule, all []Rule) {
+	froms, tos := rule.Paths()
+	for _, from := range froms {
+		for _, to := range tos {
+			if !c.checkPair(e, rule, from, to) {
+				return
+			}
+		}
+	}
+	var forward *move
+	switch {
+	case rule.FromPaths == nil && rule.ToPaths == nil:
+		forward, _ = c.addMove(e, rule, all)
+	case !c.checkNothingMovesInside(e, rule, all):
+	case rule.HasNamedPaths():
+		forward = c.addNamedPaths(e, rule)
+	default:
+		forward = c.addPathList(e, rule, all)
+	}
+	if forward == nil {
+		return
+	}
+	forward.layout = fmt.Sprint(rule.FromPaths, rule.ToPaths)
+	if rule.Default != nil {
+		c.addStandIn(e, rule, forward)
+	}
+}
+
+// checkPair reports whether a value can go from one path to the other.
+func (c *compiler) checkPair(e *edge, rule *Rule, from, to Path) bool {
 	if from.InStatus() != to.InStatus() || from.InStatus() && (len(from) == 1) != (len(to) == 1) {
 		c.fail(rule.Line, e.from, from, "%s cannot become %s: no rule may cross into or out of status", from, to)
-		return
+		return false
 	}
 	if from.Count(EachItem) != to.Count(EachItem) {
 		c.fail(rule.Line, e.from, from, "%s and %s must have as many [*] as each other, since items are paired in order; [0] names the first item alone", from, to)
-		return
+		return false
 	}
-	forward, backward := e.addMove(from, to), e.back.addMove(to, from)
+	return true
+}
+
+// addMove adds both directions of a rule between its From and its To.
+func (c *compiler) addMove(e *edge, rule *Rule, all []Rule) (forward, backward *move) {
+	from, to := rule.From, rule.To
+	forward, backward = e.addMove(from, to), e.back.addMove(to, from)
 	switch {
 	case rule.Values != nil:
 		c.compileValues(e, rule, forward, backward)
@@ -135,12 +175,21 @@ func (c *compiler) addMove(e *edge, rule *Rule, all []Rule) {
 	if rule.Keys != nil {
 		c.addKeys(e, rule, forward.source)
 	}
+	return forward, backward
 }
 
 func (e *edge) addMove(from, to Path) *move {
+	m := &move{from: from, to: to, source: e.from.shape.at(from)}
+	m.sources, m.targets = e.claim(m, from, to)
+	e.moves = append(e.moves, m)
+	return m
+}
+
+// claim notes that a move leads from one path to another, and returns the claims at the two.
+func (e *edge) claim(m *move, from, to Path) (source, target *claims) {
 	sources, targets := e.sources.add(from), e.targets.add(to)
-	m := &move{from: from, to: to, source: e.from.shape.at(from), sources: sources[len(from)-1], targets: targets[len(to)-1]}
-	m.sources.move, m.targets.move = m, m
+	source, target = sources[len(from)-1], targets[len(to)-1]
+	source.move, target.move = m, m
 	// Parents that the two paths share are neither emptied nor made, and nor are items.
 	for i := 1; i < len(from); i++ {
 		if !to.HasPrefix(from[:i]) && from[i-1].Items == NoItems {
@@ -152,8 +201,7 @@ func (e *edge) addMove(from, to Path) *move {
 			targets[i-1].arrives = true
 		}
 	}
-	e.moves = append(e.moves, m)
-	return m
+	return source, target
 }
 
 // typesFit reports whether a value can move from one shape to the other as it is.
@@ -235,6 +283,10 @@ func (c *compiler) sign(rule *Rule, forward, backward *move) {
 		forward.signature, backward.signature = fmt.Sprintf("%s %q %q", rule.Convert, rule.Key, rule.Value), fmt.Sprintf("%s %q %q", inverse, rule.Key, rule.Value)
 	case rule.Forward != "":
 		forward.signature, backward.signature = "CEL "+rule.Forward, "CEL "+rule.Backward
+		if rule.HasNamedPaths() {
+			from, to := forward.origins.names(), backward.origins.names()
+			forward.signature, backward.signature = fmt.Sprint(from, to, forward.signature), fmt.Sprint(to, from, backward.signature)
+		}
 	default:
 		return
 	}

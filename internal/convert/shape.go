@@ -61,6 +61,8 @@ type hints struct {
 	converted, inner bool
 	// joint means that an expression computes the object's fields together.
 	joint bool
+	// groups are the rules' sides with several paths, of which this object is the parent.
+	groups []*pathGroup
 	// text is set for a string that holds an object.
 	text *objectText
 	// arrival is a rule's default, and sourcePreset what the source's default becomes.

@@ -31,6 +31,8 @@ type Match struct {
 	Spell func(any) any
 	// RulesBeneath is set if rules name parts of the field, which may take them elsewhere.
 	RulesBeneath bool
+	// Outranks is set if the field is the one that counts of a list of paths. Its removal takes the hidden others along.
+	Outranks bool
 }
 
 // Match calls visit for each field and item of from, parents first, and goes into
@@ -108,7 +110,7 @@ func (m *matcher) locate(around objectpath.Path) Match {
 		return Match{From: m.path, Outcome: Unknown}
 	}
 	t := m.route.trace(trail{hops: m.hops})
-	match := Match{From: m.path, To: around, Outcome: Hidden, Converted: t.converted, RulesBeneath: t.rulesBeneath}
+	match := Match{From: m.path, To: around, Outcome: Hidden, Converted: t.converted, RulesBeneath: t.rulesBeneath, Outranks: t.outranks}
 	if spellings := t.spellings; len(spellings) > 0 {
 		match.Spell = (&trail{spellings: spellings}).respell
 	}

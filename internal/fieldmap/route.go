@@ -58,8 +58,10 @@ func (r Route) Scatter(path objectpath.Path, exists func(objectpath.Path) bool) 
 				next = append(next, moved)
 			}
 			for _, rule := range step.rules {
-				if rule.To != nil && len(rule.From) > len(path) && rule.From.HasPrefix(path) {
-					next = append(next, rule.To)
+				if slices.ContainsFunc(everyPath(rule.From, rule.AllFrom), func(from objectpath.Path) bool {
+					return from.HasPrefix(path) && (len(from) > len(path) || rule.AllTo != nil)
+				}) {
+					next = append(next, everyPath(rule.To, rule.AllTo)...)
 				}
 			}
 		}
@@ -120,7 +122,9 @@ type trail struct {
 	converted, unknown bool
 	// rulesBeneath means that rules name parts of the field.
 	rulesBeneath bool
-	spellings    []func(any) any
+	// outranks means that the field has gone to a list of paths.
+	outranks  bool
+	spellings []func(any) any
 }
 
 func (r Route) trace(t trail) trail {
@@ -153,7 +157,9 @@ func (s *Step) take(t *trail) {
 		if t.dropped = rule.To == nil; t.dropped {
 			return
 		}
-		t.move(rule, found.depth)
+		if t.move(rule, found.depth); rule.hasGroup() {
+			return
+		}
 	}
 	// A field loses its place to any other rule that leads there. An object's
 	// first item does not, as it stays in its list although a rule names it.
@@ -167,8 +173,11 @@ func (s *Step) take(t *trail) {
 func (t *trail) move(rule *Rule, depth int) {
 	head, rest := t.hops[:depth], t.hops[depth:]
 	moved := make([]hop, 0, len(rule.To)+len(rest)+1)
-	next := 0
-	for _, segment := range rule.To {
+	next, target := 0, rule.To
+	if rule.AllTo != nil && !t.inSchema {
+		target = objectpath.CommonParent(rule.AllTo)
+	}
+	for _, segment := range target {
 		h := hop{Segment: segment, origin: madeByRule}
 		// The two paths have as many [*] as each other, and the nth of one is the nth of the other.
 		if segment.Items == objectpath.EachItem {
@@ -179,6 +188,8 @@ func (t *trail) move(rule *Rule, depth int) {
 		moved = append(moved, h)
 	}
 	switch {
+	case rule.hasGroup() && !t.inSchema:
+		t.converted, t.unknown, t.outranks = true, true, t.outranks || rule.AllTo != nil && !rule.Named
 	case rule.Change == Kept:
 		if moved = append(moved, rest...); rule.Forward != nil && len(rest) == 0 {
 			t.spellings = append(slices.Clip(t.spellings), rule.Forward)

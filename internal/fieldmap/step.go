@@ -30,15 +30,30 @@ const (
 // Rule says where a step puts one field. From or To is nil for a field that only one side has.
 type Rule struct {
 	From, To objectpath.Path
-	Change   Change
+	// AllFrom and AllTo are set for a side that has several paths, or named ones. From or To is then
+	// the first. Which of them hold the value depends on the object, so Match cannot tell.
+	AllFrom, AllTo []objectpath.Path
+	// Named tells named paths from a list of them.
+	Named  bool
+	Change Change
 	// Key and Value name an item's two fields, for MapToList and ListToMap.
 	Key, Value string
 	// Forward and Backward give a value's spelling on the other side. They are nil if it has only one.
 	Forward, Backward func(any) any
 }
 
+func (r Rule) hasGroup() bool { return r.AllFrom != nil || r.AllTo != nil }
+
+func everyPath(first objectpath.Path, all []objectpath.Path) []objectpath.Path {
+	if first != nil && all == nil {
+		return []objectpath.Path{first}
+	}
+	return all
+}
+
 func (r Rule) reversed() Rule {
 	r.From, r.To, r.Forward, r.Backward = r.To, r.From, r.Backward, r.Forward
+	r.AllFrom, r.AllTo = r.AllTo, r.AllFrom
 	switch r.Change {
 	case MapToList:
 		r.Change = ListToMap
@@ -82,8 +97,8 @@ func (s *Step) Add(rule Rule) {
 }
 
 func (s *Step) add(rule Rule) {
-	if rule.From != nil {
-		s.named.add(rule.From, len(s.rules))
+	for _, path := range everyPath(rule.From, rule.AllFrom) {
+		s.named.add(path, len(s.rules))
 	}
 	s.rules = append(s.rules, rule)
 }

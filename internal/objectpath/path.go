@@ -144,6 +144,15 @@ func (p Path) HasPrefix(prefix Path) bool {
 	return len(p) >= len(prefix) && slices.Equal(p[:len(prefix)], prefix)
 }
 
+// CommonParent returns the longest path beneath which all the given ones lie.
+func CommonParent(paths []Path) Path {
+	parent := paths[0]
+	for slices.ContainsFunc(paths, func(p Path) bool { return len(p) == len(parent) || !p.HasPrefix(parent) }) {
+		parent = parent[:len(parent)-1]
+	}
+	return slices.Clip(parent)
+}
+
 // Count returns how many of the path's segments stand for the given items.
 func (p Path) Count(items Items) int {
 	n := 0

@@ -45,6 +45,7 @@ func (c *crossing) add(rule convert.Rule) {
 	directed.From, directed.To = anyItem(rule.From), anyItem(rule.To)
 	c.rules = append(c.rules, directed)
 	directed.From, directed.To, directed.backward, directed.written = directed.To, directed.From, true, rule.To
+	directed.FromPaths, directed.ToPaths = rule.ToPaths, rule.FromPaths
 	c.back.rules = append(c.back.rules, directed)
 }
 
@@ -61,7 +62,7 @@ func anyItem(path objectpath.Path) objectpath.Path {
 // ruleFor returns the rule that governs a path, or nil.
 func (c *crossing) ruleFor(path objectpath.Path) *directedRule {
 	if number, found := c.fields.RuleFor(path); found {
-		return &c.rules[number]
+		return c.rules[number].naming(path)
 	}
 	return nil
 }

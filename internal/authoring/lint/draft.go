@@ -360,7 +360,7 @@ func ruleNode(rule convert.Rule) *yaml.Node {
 	if rule.Default != nil {
 		defaultValue = valueNode(rule.Default)
 	}
-	node := mapping("from", rule.From.String(), "to", rule.To.String(), "default", defaultValue, "values", values, "convert", rule.Convert,
+	node := mapping("from", sideNode(rule.From, rule.FromPaths), "to", sideNode(rule.To, rule.ToPaths), "default", defaultValue, "values", values, "convert", rule.Convert,
 		"key", rule.Key, "value", rule.Value, "forward", rule.Forward, "backward", rule.Backward, "keys", keys)
 	if !strings.Contains(rule.Forward+rule.Backward, "\n") && len(rule.Forward+rule.Backward) < 60 {
 		node.Style = yaml.FlowStyle

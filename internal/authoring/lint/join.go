@@ -131,11 +131,18 @@ func (r route) join(from, to *version) []draftedRule {
 			if rule.From == nil || rule.To == nil {
 				continue
 			}
+			if rule.staysWhole() {
+				j.addWhole(routeRule{&rule, i})
+				continue
+			}
 			origin := r[:i].reversed().travel(rule.written)
 			if origin.end == nil {
 				continue
 			}
 			trip := r.travel(origin.end)
+			if slices.ContainsFunc(slices.Concat(origin.rules, trip.rules), routeRule.staysWhole) {
+				continue
+			}
 			if origin.inside || trip.inside {
 				j.edited.Insert(trip.end.String())
 			}
@@ -205,7 +212,8 @@ func (r route) keysAtStart(rule routeRule) (keys []string) {
 func (j *joiner) dropIdle() {
 	all := slices.Clone(j.rules)
 	j.rules = slices.DeleteFunc(j.rules, func(rule draftedRule) bool {
-		if !slices.Equal(rule.From, rule.To) || rule.remark+rule.Convert+rule.Forward != "" || rule.Values != nil || rule.Keys != nil {
+		if !slices.Equal(rule.From, rule.To) || rule.remark+rule.Convert+rule.Forward != "" || rule.Values != nil || rule.Keys != nil ||
+			rule.FromPaths != nil || rule.ToPaths != nil || rule.Default != nil {
 			return false
 		}
 		// A rule that names a map in its place says that its values may differ.

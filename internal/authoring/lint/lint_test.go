@@ -109,7 +109,7 @@ func TestFindings(t *testing.T) {
 			rules("{from: .spec.a, to: .spec.a, values: {x: z}}"), nil},
 		"another field in a result": {crd("addr: "+text, "host: "+text+", port: "+integer) + rules(`{to: .spec.port},
 			{from: .spec.addr, to: .spec.host, forward: "self.split(':')[0]", backward: "self + ':' + string(object.spec.port)"}`),
-			[]string{"error: v1: .spec.addr: …backward puts another field of the object into this value…a parent of both fields"}},
+			[]string{"error: v1: .spec.addr: …backward puts another field of the object into this value…both fields as named paths"}},
 		"another field as a unit": {crd("count: {type: integer, minimum: 1, maximum: 99}, unit: {type: integer, minimum: 1, maximum: 9}", "total: {type: integer, minimum: 1, maximum: 999}, unit: {type: integer, minimum: 1, maximum: 9}") +
 			rules("{from: .spec.count, to: .spec.total, forward: self * object.spec.unit, backward: self / object.spec.unit}"), nil},
 		"a computed default":         {times + rules(fmt.Sprintf(minutes, "/")), nil},

@@ -27,7 +27,7 @@ const maxMixingTrials = 24
 type expression struct {
 	key, text      string
 	source, target string
-	from, to       objectpath.Path
+	from, to       []objectpath.Path
 }
 
 // refuseMixing reports an expression whose results mostly cannot be written back. hubs were drawn at its source.
@@ -45,29 +45,26 @@ func (r *resource) refuseMixing(report *Report, line int, x expression, hubs []k
 		}
 	}
 	if ignored*2 > tried {
-		report.add(Error, r.CRD.Name, x.target, x.to.String(), fmt.Sprintf(
+		report.add(Error, r.CRD.Name, x.target, x.to[0].String(), fmt.Sprintf(
 			"%s:%d: %s puts another field of the object into this value, and the way back does not set that field. What a client writes in its place "+
-				"would be lost at the next edit of %s at %s: give the rule a parent of both fields, and convert them together",
-			r.ConversionFile, line, x.key, x.from, x.source))
+				"would be lost at the next edit of %s at %s: give the rule both fields as named paths, as in {host: .spec.host, port: .spec.port}",
+			r.ConversionFile, line, x.key, x.from[0], x.source))
 	}
 }
 
 // writeResultOfOther asks what the expression gives for hub's value among the fields of
 // another object, and writes that to hub at the target. It returns nil if that would be no change.
 func (r *resource) writeResultOfOther(x expression, hub, other kind.Object) kind.Object {
-	from, to := namesBeforeItems(x.from), namesBeforeItems(x.to)
 	mixed, view := r.content(other, x.source), r.content(hub, x.target)
-	self, found, _ := unstructured.NestedFieldNoCopy(r.content(hub, x.source), from...)
-	if !found || mixed == nil || unstructured.SetNestedField(mixed, self, from...) != nil {
+	if !copyFields(mixed, r.content(hub, x.source), x.from) {
 		return nil
 	}
 	mixedHub, err := r.hub(mixed, x.source)
 	if err != nil {
 		return nil
 	}
-	own, hasOwn, _ := unstructured.NestedFieldNoCopy(view, to...)
-	result, found, _ := unstructured.NestedFieldNoCopy(r.content(mixedHub, x.target), to...)
-	if !hasOwn || !found || reflect.DeepEqual(own, result) || unstructured.SetNestedField(view, result, to...) != nil {
+	own := r.content(hub, x.target)
+	if !copyFields(view, own, x.to) || !copyFields(view, r.content(mixedHub, x.target), x.to) || reflect.DeepEqual(view, own) {
 		return nil
 	}
 	edited, _, err := r.kind.Decode([]byte(toJSON(view)), x.target)
@@ -79,6 +76,19 @@ func (r *resource) writeResultOfOther(x expression, hub, other kind.Object) kind
 		return nil
 	}
 	return written
+}
+
+// copyFields gives dst what src has at some paths, and reports whether it has anything there. Either may be nil.
+func copyFields(dst, src map[string]any, paths []objectpath.Path) (copied bool) {
+	for _, path := range paths {
+		names := namesBeforeItems(path)
+		if value, found, _ := unstructured.NestedFieldNoCopy(src, names...); !found {
+			unstructured.RemoveNestedField(dst, names...)
+		} else if dst != nil && unstructured.SetNestedField(dst, value, names...) == nil {
+			copied = true
+		}
+	}
+	return copied
 }
 
 // content returns what a version shows of an object, without its carriers, or nil.

@@ -52,11 +52,12 @@ func (r *resource) tryObjects(report *Report) {
 			if rule.Forward == "" {
 				continue
 			}
-			r.refuseMixing(report, rule.Line, expression{"forward", rule.Forward, step.From, step.To, rule.From, rule.To}, hubs[step.From])
-			r.refuseMixing(report, rule.Line, expression{"backward", rule.Backward, step.To, step.From, rule.To, rule.From}, hubs[step.To])
+			from, to := rule.Paths()
+			r.refuseMixing(report, rule.Line, expression{"forward", rule.Forward, step.From, step.To, from, to}, hubs[step.From])
+			r.refuseMixing(report, rule.Line, expression{"backward", rule.Backward, step.To, step.From, to, from}, hubs[step.To])
 			// Bad values for one direction are no fault: they may have no form at the other version.
-			there := r.roundTrips(hubs[step.From], step.From, rule.From, step.To, rule.To)
-			back := r.roundTrips(hubs[step.To], step.To, rule.To, step.From, rule.From)
+			there := r.roundTrips(hubs[step.From], step.From, from, step.To, to)
+			back := r.roundTrips(hubs[step.To], step.To, to, step.From, from)
 			if there.tried+back.tried >= 4 && there.seldom() && back.seldom() {
 				report.add(Warning, r.CRD.Name, step.From, rule.From.String(), fmt.Sprintf(
 					"%s:%d: forward and backward seldom undo each other, so most values would need a carrier: check both", r.ConversionFile, rule.Line))
@@ -102,15 +103,21 @@ type trips struct{ tried, returned int }
 func (t trips) seldom() bool { return t.tried == 0 || t.returned*2 < t.tried }
 
 // roundTrips sends a field's values there and back, with no carrier.
-func (r *resource) roundTrips(hubs []kind.Object, from string, path objectpath.Path, to string, target objectpath.Path) (t trips) {
+func (r *resource) roundTrips(hubs []kind.Object, from string, paths []objectpath.Path, to string, targets []objectpath.Path) (t trips) {
+	valuesAt := func(hub kind.Object, version string, paths []objectpath.Path) (values []any) {
+		for _, path := range paths {
+			values = append(values, r.valuesAt(hub, version, path)...)
+		}
+		return values
+	}
 	for _, hub := range hubs {
-		sent := r.valuesAt(hub, from, path)
+		sent := valuesAt(hub, from, paths)
 		view, err := r.kind.Visible(hub, to)
-		if err != nil || len(sent) == 0 || len(r.valuesAt(hub, to, target)) == 0 {
+		if err != nil || len(sent) == 0 || len(valuesAt(hub, to, targets)) == 0 {
 			continue
 		}
 		t.tried++
-		if back, err := r.kind.Hub(view); err == nil && isPartOf(r.valuesAt(back, from, path), sent) {
+		if back, err := r.kind.Hub(view); err == nil && isPartOf(valuesAt(back, from, paths), sent) {
 			t.returned++
 		}
 	}

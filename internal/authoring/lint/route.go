@@ -78,12 +78,16 @@ func (r route) fateOf(f *field) (result fate) {
 	// typed is the last field to which a rule gave the value, and whose type it therefore has.
 	path, typed := f.path, f
 	var stages []routeRule
+	var groups []string
 	for i, c := range r {
 		here, _ := c.source.root.find(path)
 		if here != nil && c.ownRule(here) != nil {
 			rule, there := routeRule{c.ownRule(here), i}, c.partner(here)
 			if result.follow(r, rule, there); there != nil && fits(typed, here) {
 				typed = there
+			}
+			if rule.hasGroup() {
+				groups = append(groups, r.describeGroup(rule))
 			}
 			if rule.computes() {
 				stages = append(stages, rule)
@@ -96,7 +100,7 @@ func (r route) fateOf(f *field) (result fate) {
 	if last, _ := r[len(r)-1].target.root.find(path); last != nil && fits(typed, last) {
 		result.arrives = last
 	}
-	result.computed = describeStages(withoutReversals(stages))
+	result.computed = append(groups, describeStages(withoutReversals(stages))...)
 	if r.takesFirstItem(f.path, path) {
 		result.computed = append(result.computed, "[0]")
 	}
@@ -134,7 +138,7 @@ func (f *fate) follow(way route, rule routeRule, target *field) {
 		}
 		f.keys = strings.Join(slices.Sorted(slices.Values(keys)), " and ")
 	}
-	if rule.Default != nil {
+	if rule.Default != nil && (rule.To == nil || rule.backward) {
 		back := way[:rule.crossing].reversed()
 		fallback, _ := back.carry(rule.Default, back.travel(rule.written))
 		f.fallback = toJSON(fallback)

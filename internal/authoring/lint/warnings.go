@@ -33,7 +33,10 @@ func (r *resource) warnOfFields(report *Report, c, guessed *crossing, perhaps ma
 			problem = fmt.Sprintf("its type is %s here and %s at %s, and no rule converts it", f.typeName(), other.typeName(), c.target.Name)
 		}
 		advice := "if it exists here alone, say so in a rule with only this path"
+		taken, wayOut := c.takenBy(f)
 		switch moved := movedParts(guessed, f); {
+		case taken != "":
+			problem, advice = taken, wayOut
 		case f.enclosingMap() != nil:
 			advice = fmt.Sprintf("name the map %s in a rule, with forward and backward if the field was renamed", f.enclosingMap())
 		case guessed.ownRule(f) != nil:
@@ -70,6 +73,10 @@ func movedParts(guessed *crossing, f *field) (moved []string) {
 
 func (r *resource) warnOfValues(report *Report, c *crossing, a, b *field) {
 	rule := c.ownRule(a)
+	if rule != nil && rule.HasNamedPaths() {
+		// No one field stands for another.
+		return
+	}
 	computes := rule != nil && rule.computes()
 	isMapped := func(pair convert.ValuePair) bool { return b.allows(rule.mapValue(toJSON(pair.Old), b)) }
 	if pairs := slices.DeleteFunc(respellings(a, b), isMapped); len(pairs) > 0 && !computes {

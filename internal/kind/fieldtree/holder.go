@@ -84,9 +84,15 @@ func (h *Holder) Values(values []*Field) []*Field {
 		h.valuesByProbe)
 }
 
-// ValuesOrAround is Values, and adds the atomic lists and maps in which the rules put a held field that their version hides.
+// ValuesOrAround is Values, and adds the atomic lists and maps in which the rules put a held field that their version hides,
+// and the values that hide a held one at a later path of a rule's list.
 func (h *Holder) ValuesOrAround(values []*Field) []*Field {
 	held := h.Values(values)
+	if h.holdsUnknown {
+		for _, column := range byColumn(Only(Except(values, held), h.relation.outranking.has)) {
+			held = append(held, h.forth.disturbing(column, changesTo(h.held.has))...)
+		}
+	}
 	return append(held, Only(Except(values, held), func(f *Field) bool {
 		return f.IsComposite() && !h.relation.unknown[f] && h.aroundHeld()[f]
 	})...)

@@ -18,6 +18,8 @@ type relation struct {
 	unknown map[*Field]bool
 	// incomplete has the lists of which the other version shows an item that their own does not.
 	incomplete fieldSet
+	// outranking has the fields whose removal takes along the hidden paths of a rule's list.
+	outranking fieldSet
 	// differing has the values that the rules move as they are or respell, and whose partner is yet another value.
 	differing fieldSet
 	// probes has one for each direction, under the version that it edits.
@@ -38,7 +40,7 @@ func (o *Object) relation(a, b string) (*relation, error) {
 		return nil, err
 	}
 	r := &relation{
-		same: map[*Field][]*Field{}, around: map[*Field]*Field{}, unknown: map[*Field]bool{}, incomplete: fieldSet{}, differing: fieldSet{},
+		same: map[*Field][]*Field{}, around: map[*Field]*Field{}, unknown: map[*Field]bool{}, incomplete: fieldSet{}, outranking: fieldSet{}, differing: fieldSet{},
 		probes: map[string]*probe{a: newProbe(o, a, b, here, there), b: newProbe(o, b, a, there, here)},
 	}
 	if route := o.Kind.Route(a, b); route.InGo() {
@@ -64,6 +66,9 @@ func (r *relation) addRules(route fieldmap.Route, p *probe) {
 		f, other := from.At(m.From), to.At(m.To)
 		if f.inEnvelope() {
 			return false
+		}
+		if m.Outranks {
+			r.outranking[f] = true
 		}
 		isWhole := len(f.Path) == len(m.From)
 		if m.Outcome != fieldmap.Same {
