@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -154,7 +155,7 @@ func (f *fixture) adoptWithSlowWrites() {
 		name: slow.example.com, admissionReviewVersions: [v1], sideEffects: None, timeoutSeconds: 30, objectSelector: {matchLabels: {slow: write}},
 		rules: [{apiGroups: [` + group + `], apiVersions: [v1], resources: [widgets], operations: [UPDATE]}], clientConfig: ` + f.webhook.clientConfig("/hold") + `}]}`)
 	written := make(chan error, 2)
-	var releases []chan struct{}
+	var writes []func(dryRun ...string) error
 	for i, name := range []string{"child", "doomed"} {
 		write := func(dryRun ...string) error {
 			_, err := widgetsAt(f.apiServers[i], "v1").Patch(f.Context(), name, types.MergePatchType, []byte(`{"metadata": {"labels": {"slow": "write"}}}`), metav1.PatchOptions{DryRun: dryRun})
@@ -166,20 +167,30 @@ func (f *fixture) adoptWithSlowWrites() {
 			}
 			return nil
 		})
+		writes = append(writes, write)
+	}
+
+	// The cluster holds no write for more than 30 s, so they begin once the command's first checks are over.
+	command := f.startUntil(moment{line: "Comparing bins"}, "--settle-time=2s")
+	f.check(command.Signal(syscall.SIGSTOP))
+	var releases []chan struct{}
+	for _, write := range writes {
 		go func() { written <- write() }()
 		releases = append(releases, <-f.webhook.held)
 	}
-
-	// The cluster holds no write for more than 30 s.
-	command := f.startUntil(moment{line: "Ending the watches"}, "--settle-time=2s")
+	f.check(command.Signal(syscall.SIGCONT))
+	awaitLine := func(line string) {
+		f.check(command.WaitFor(f.Context(), func(context.Context) error {
+			if !strings.Contains(command.Log(), line) {
+				return fmt.Errorf("the command does not say %q", line)
+			}
+			return nil
+		}))
+	}
+	awaitLine("Ending the watches")
 	close(releases[0])
 	f.check(<-written)
-	f.check(command.WaitFor(f.Context(), func(context.Context) error {
-		if !strings.Contains(command.Log(), "that an admission webhook still holds") {
-			return errors.New("the command does not wait for the webhook")
-		}
-		return nil
-	}))
+	awaitLine("that an admission webhook still holds")
 	close(releases[1])
 	f.check(<-written)
 	<-command.Exited()
