@@ -73,12 +73,13 @@ func TestLintExitCodesAndJSON(t *testing.T) {
 		}
 	}
 	_, stdout, _ := runLine(t, "lint --api . -o json")
-	var got map[string][]map[string]string
+	var got map[string][]map[string]any
 	if err := json.Unmarshal([]byte(stdout), &got); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(map[string][]map[string]string{"findings": {{
+	if diff := cmp.Diff(map[string][]map[string]any{"findings": {{
 		"severity": "warning", "resource": "ovens.example.com", "version": "v2", "path": ".spec.heat",
+		"check": "default-differs", "file": "crd.yaml", "line": 13.0,
 		"message": "the default is 200 here and 180 at v1, so leaving the field out means another thing at each",
 	}}}, got); diff != "" {
 		t.Error(diff)

@@ -68,11 +68,11 @@ spec:
     - {from: .spec.podLabels, to: .spec.template.labels}
 `
 
-// definition returns the CRD. Without a webhook's address it has v1beta1 alone.
-func (p *peer) definition(webhook string) (string, error) {
+// poolDefinition returns the CRD. Without a webhook's address it has v1beta1 alone.
+func poolDefinition(webhook string, caPEM []byte) (string, error) {
 	manifest, versions := crdManifest, []string{"v1beta1"}
 	if webhook != "" {
-		manifest += fmt.Sprintf(crdWebhook, webhook, base64.StdEncoding.EncodeToString(p.host.CA.PEM))
+		manifest += fmt.Sprintf(crdWebhook, webhook, base64.StdEncoding.EncodeToString(caPEM))
 		versions = []string{"v1", "v1beta1"}
 	}
 	manifest += "  versions:"
@@ -90,7 +90,7 @@ func (p *peer) definition(webhook string) (string, error) {
 
 // writeAPI writes the CRD and its rules for --api.
 func (p *peer) writeAPI() (path string, err error) {
-	manifest, err := p.definition("never-called.invalid")
+	manifest, err := poolDefinition("never-called.invalid", p.host.CA.PEM)
 	if err != nil {
 		return "", err
 	}
@@ -106,7 +106,7 @@ func (p *peer) installCRD(ctx context.Context, s settings) (err error) {
 		}
 	}
 	p.stop, p.start = func() { p.host.APIServer.Kill() }, p.host.StartAPIServer
-	manifest, err := p.definition(webhook)
+	manifest, err := poolDefinition(webhook, p.host.CA.PEM)
 	if s.sample != nil {
 		manifest, err = s.sample.definition(webhook, p.host.CA.PEM)
 	}

@@ -88,7 +88,11 @@ func serveWebhook(address, files string, api []string) error {
 	if err != nil {
 		return err
 	}
-	return http.ListenAndServeTLS(address, files+".crt", files+".key", http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	return http.ListenAndServeTLS(address, files+".crt", files+".key", webhookHandler(convert))
+}
+
+func webhookHandler(convert converter) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		var review conversionReview
 		if err := json.NewDecoder(req.Body).Decode(&review); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
@@ -106,5 +110,5 @@ func serveWebhook(address, files string, api []string) error {
 		}
 		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 		_ = json.NewEncoder(w).Encode(conversionReview{TypeMeta: review.TypeMeta, Response: response}) // The caller may have gone.
-	}))
+	})
 }

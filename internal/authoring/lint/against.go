@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/objectpath"
 )
@@ -17,61 +17,68 @@ type comparison struct {
 }
 
 // note reports a change at one place.
-type note func(severity Severity, format string, args ...any)
+type note func(check Check, format string, args ...any)
 
 func (c comparison) at(version, path string) note {
-	return func(severity Severity, format string, args ...any) {
-		c.report.add(severity, c.new.CRD.Name, version, path, fmt.Sprintf(format, args...))
+	return func(check Check, format string, args ...any) {
+		c.report.add(check, c.new.CRD.Name, version, path, fmt.Sprintf(format, args...))
 	}
 }
 
-func (c comparison) run() {
+func (c comparison) compareSchemas() {
 	was, is, say := c.old.CRD.Spec, c.new.CRD.Spec, c.at("", "")
 	if was.Scope != is.Scope {
-		say(Error, "the scope changed from %s to %s, so stored objects cannot be found: keep it, or make another kind", was.Scope, is.Scope)
+		say(scopeChanged, "the scope changed from %s to %s, so no client finds the stored objects: keep it, or make another kind", was.Scope, is.Scope)
 	}
 	if was.Names.Kind != is.Names.Kind || was.Names.ListKind != is.Names.ListKind {
-		say(Error, "the kind changed from %s (%s) to %s (%s), which stored objects and manifests name", was.Names.Kind, was.Names.ListKind, is.Names.Kind, is.Names.ListKind)
+		say(kindChanged, "the kind changed from %s (%s) to %s (%s), which stored objects and manifests name: keep it, or make another CRD",
+			was.Names.Kind, was.Names.ListKind, is.Names.Kind, is.Names.ListKind)
 	}
 	for _, name := range gone(append([]string{was.Names.Singular}, was.Names.ShortNames...), append([]string{is.Names.Singular}, is.Names.ShortNames...)) {
-		say(Warning, "the name %q is gone, which scripts may give to kubectl", name)
+		say(nameRemoved, "the name %q is gone, so scripts that give it to kubectl fail", name)
 	}
+	const onceRetired = "release this only once no object is stored at it, which 'storage status' or the CRD's status.storedVersions tells"
 	for _, old := range c.old.versions {
-		if v := c.new.version(old.Name); v == nil {
-			c.at(old.Name, "")(Error, "the version is gone: release this only once 'storage status' says that it can be retired")
-		} else {
+		switch v, say := c.new.version(old.Name), c.at(old.Name, ""); {
+		case v != nil:
 			c.compareVersions(old, v)
 			c.compareFields(old.Name, old.root, v.root)
+		case old.Served:
+			say(versionRemoved, "the version is gone, so its clients and manifests get 404: give it served: false for one release first")
+		case old.Storage:
+			say(versionRemoved, "the version is gone, and the release stored every object at it: store at another version for one release first")
+		default:
+			say(unservedVersionRemoved, "the version, which was not served, is gone: %s", onceRetired)
 		}
-	}
-	// Nothing is known of what a webhook did.
-	if !c.old.Webhook || c.old.Conversion != nil {
-		c.compareRules()
 	}
 }
 
+// gone returns the members of old that current lacks.
 func gone(old, current []string) []string {
-	return slices.DeleteFunc(slices.Clone(old), func(member string) bool { return slices.Contains(current, member) })
+	if slices.Equal(old, current) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(old), sets.New(current...).Has)
 }
 
 func (c comparison) compareVersions(old, v *version) {
 	say := c.at(old.Name, "")
 	if old.Served && !v.Served {
-		say(Error, "the version is no longer served: release this only once it has no clients")
+		say(versionUnserved, "the version is no longer served, so its clients and manifests get 404: release this only once it has none")
 	}
 	if old.hasStatus() && !v.hasStatus() {
-		say(Error, "/status is gone")
+		say(subresourceRemoved, "/status is gone, so controllers that write the status get 404")
 	} else if !old.hasStatus() && v.hasStatus() {
-		say(Warning, "/status is new, so ordinary writes no longer change the status")
+		say(statusAdded, "/status is new, so controllers that write the status with the object no longer change it")
 	}
 	if was, is := old.scale(), v.scale(); was != nil && is == nil {
-		say(Error, "/scale is gone")
+		say(subresourceRemoved, "/scale is gone, so autoscalers and 'kubectl scale' get 404")
 	} else if was != nil && was.SpecReplicasPath != is.SpecReplicasPath {
-		say(Error, "/scale set %s, and now sets %s", was.SpecReplicasPath, is.SpecReplicasPath)
+		say(scalePathChanged, "/scale set %s, and now sets %s, so autoscalers change another field", was.SpecReplicasPath, is.SpecReplicasPath)
 	}
 	for _, selectable := range old.SelectableFields {
 		if !slices.Contains(v.SelectableFields, selectable) {
-			c.at(old.Name, selectable.JSONPath)(Error, "the field selector is gone")
+			c.at(old.Name, selectable.JSONPath)(selectorRemoved, "the field selector is gone, so lists and watches that use it get 400")
 		}
 	}
 }
@@ -80,43 +87,67 @@ func (c comparison) compareFields(version string, old, f *field) {
 	say := c.at(version, old.String())
 	// Lists are compared by their items, further down.
 	if old.Type != f.Type || old.XIntOrString != f.XIntOrString {
-		say(Error, "the type changed from %s to %s: change it in a new version, with a rule", old.typeName(), f.typeName())
+		say(typeChanged, "the type changed from %s to %s, which breaks clients that read or write it: change it in a new version", old.typeName(), f.typeName())
 		return
 	}
-	if old.listType() != f.listType() || !slices.Equal(slices.Sorted(slices.Values(old.XListMapKeys)), slices.Sorted(slices.Values(f.XListMapKeys))) {
-		say(Error, "the list changed from %s to %s, which changes how items are told apart, merged and owned", listIdentity(old), listIdentity(f))
-	}
-	if isAtomic(old) != isAtomic(f) {
-		say(Warning, "x-kubernetes-map-type changed, which changes how the field is merged and owned")
-	}
-	if old.XPreserveUnknownFields && !f.XPreserveUnknownFields {
-		say(Error, "unknown fields are no longer preserved, so those that are stored are gone")
-	}
-	if values := gone(old.enum(), f.enum()); len(f.enum()) > 0 && len(values) > 0 {
-		say(Error, "the enum no longer has %s: drop values in a new version", strings.Join(values, ", "))
-	}
-	if was, is := defaultOf(old), defaultOf(f); was != is {
-		say(Warning, "the default changed from %s to %s, for stored objects that lack the field too", was, is)
-	}
-	for _, change := range tightened(old, f) {
-		say(Warning, "%s, so writes that were valid may be refused", change)
-	}
+	compareShapes(say, old, f)
+	compareValues(say, old, f)
 	for _, name := range gone(f.limits().Required, old.limits().Required) {
 		if child := f.Properties[name]; child.Default.Object == nil {
-			c.at(version, append(f.path, objectpath.Segment{Name: name}).String())(Error, "the field is newly required: give it a default, or require it in a new version")
+			c.at(version, append(f.path, objectpath.Segment{Name: name}).String())(fieldRequired,
+				"the field is newly required, so manifests that leave it out are refused: give it a default, or require it in a new version")
 		}
 	}
 	for _, is := range f.children {
 		if was, open := old.find(is.path[len(f.path):]); was == nil && open && old.element() == nil && is.typeName() != "any value" {
-			c.at(version, is.String())(Warning, "any value was kept here, and it now has the type %s, so writes that were valid may be refused", is.typeName())
+			c.at(version, is.String())(validationTightened, "any value was kept here, and it now has the type %s, so writes that were valid may be refused", is.typeName())
 		}
 	}
 	for _, was := range old.children {
 		if is, open := f.find(was.path[len(old.path):]); is != nil {
 			c.compareFields(version, was, is)
 		} else if !open {
-			c.at(version, was.String())(Error, "the field is gone: keep it at this version, and drop it in a new one")
+			c.at(version, was.String())(fieldRemoved,
+				"the field is gone, so clients no longer read its stored values, and manifests that set it are refused or lose it: keep it at this version, and drop it in a new one")
 		}
+	}
+}
+
+// compareShapes finds the changes to how a field is merged and pruned.
+func compareShapes(say note, old, f *field) {
+	if old.listType() != f.listType() || !slices.Equal(slices.Sorted(slices.Values(old.XListMapKeys)), slices.Sorted(slices.Values(f.XListMapKeys))) {
+		say(listTypeChanged, "the list changed from %s to %s, so clients that apply it keep, replace or own other items than before", listIdentity(old), listIdentity(f))
+	}
+	if isAtomic(old) != isAtomic(f) {
+		say(mapTypeChanged, "x-kubernetes-map-type changed, so clients that apply a part of the field keep, replace or own other parts than before")
+	}
+	if old.XPreserveUnknownFields && !f.XPreserveUnknownFields {
+		say(unknownFieldsPruned, "unknown fields are no longer preserved, so clients lose those that are stored")
+	}
+}
+
+// compareValues finds what writers may no longer send, and what readers have never met.
+func compareValues(say note, old, f *field) {
+	was, is := old.enum(), f.enum()
+	if values := gone(was, is); len(is) > 0 && len(values) > 0 {
+		say(enumValueRemoved, "the enum no longer has %s, so manifests that use it are refused: drop values in a new version", strings.Join(values, ", "))
+	}
+	if values := gone(is, was); len(was) > 0 && len(values) > 0 {
+		say(enumValueAdded, "the enum gains %s, which clients that handle each released value do not know", strings.Join(values, ", "))
+	} else if len(was) > 0 && len(is) == 0 {
+		say(enumValueAdded, "the enum is gone, so clients that handle each released value may read others")
+	}
+	if !old.Nullable && f.Nullable {
+		say(fieldNullable, "it is now nullable, so clients may read a null, and a null that they write is stored where it was dropped or defaulted")
+	}
+	if pattern := old.limits().Pattern; pattern != "" && f.limits().Pattern == "" && len(is) == 0 {
+		say(patternRemoved, "the pattern %s is gone, so clients that rely on it may read any text", pattern)
+	}
+	if was, is := defaultOf(old), defaultOf(f); was != is {
+		say(defaultChanged, "the default changed from %s to %s, so manifests that leave the field out mean another thing", was, is)
+	}
+	for _, change := range tightened(old, f) {
+		say(validationTightened, "%s, so writes that were valid may be refused", change)
 	}
 }
 
@@ -128,54 +159,5 @@ func listIdentity(f *field) string {
 }
 
 func isAtomic(f *field) bool { return f.XMapType != nil && *f.XMapType == "atomic" }
-
-// tightened describes each constraint that refuses more than it did, or may.
-func tightened(old, f *field) (changes []string) {
-	was, is := old.limits(), f.limits()
-	add := func(tighter bool, format string, args ...any) {
-		if tighter {
-			changes = append(changes, fmt.Sprintf(format, args...))
-		}
-	}
-	changes = slices.Concat(
-		bound("minimum", was.Minimum, is.Minimum, 1), bound("maximum", was.Maximum, is.Maximum, -1),
-		bound("minLength", was.MinLength, is.MinLength, 1), bound("maxLength", was.MaxLength, is.MaxLength, -1),
-		bound("minItems", was.MinItems, is.MinItems, 1), bound("maxItems", was.MaxItems, is.MaxItems, -1),
-		bound("minProperties", was.MinProperties, is.MinProperties, 1), bound("maxProperties", was.MaxProperties, is.MaxProperties, -1),
-	)
-	add(is.ExclusiveMinimum && !was.ExclusiveMinimum && toJSON(was.Minimum) == toJSON(is.Minimum), "the minimum is now exclusive")
-	add(is.ExclusiveMaximum && !was.ExclusiveMaximum && toJSON(was.Maximum) == toJSON(is.Maximum), "the maximum is now exclusive")
-	add(is.MultipleOf != nil && toJSON(was.MultipleOf) != toJSON(is.MultipleOf), "multipleOf is now %s", toJSON(is.MultipleOf))
-	add(is.Pattern != "" && is.Pattern != was.Pattern, "the pattern is now %s", is.Pattern)
-	add(is.Format != "" && is.Format != was.Format && is.Format != "int64" && is.Format != "double", "the format is now %s", is.Format)
-	add(len(is.Enum) > 0 && len(was.Enum) == 0, "it now has an enum")
-	add(old.Nullable && !f.Nullable, "it is no longer nullable")
-	logic := func(f *field) string {
-		return toJSON([]any{f.limits().AllOf, f.limits().AnyOf, f.limits().OneOf, f.limits().Not})
-	}
-	add(!f.XIntOrString && (len(is.AllOf)+len(is.AnyOf)+len(is.OneOf) > 0 || is.Not != nil) && logic(old) != logic(f), "its allOf, anyOf, oneOf or not changed")
-	for _, rule := range gone(ruleTexts(f.XValidations), ruleTexts(old.XValidations)) {
-		add(true, "it has the new validation rule %s", rule)
-	}
-	return changes
-}
-
-// bound describes a bound that moved inward, which is the sign of that direction.
-func bound[T int64 | float64](name string, was, is *T, inward T) []string {
-	switch {
-	case is == nil, was == nil && *is == 0 && name != "minimum" && inward > 0, was != nil && *is*inward <= *was*inward:
-		return nil
-	case was == nil:
-		return []string{fmt.Sprintf("it has the new %s %v", name, *is)}
-	}
-	return []string{fmt.Sprintf("%s went from %v to %v", name, *was, *is)}
-}
-
-func ruleTexts(rules apiextensionsv1.ValidationRules) (texts []string) {
-	for _, rule := range rules {
-		texts = append(texts, oneLine(rule.Rule))
-	}
-	return texts
-}
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -34,8 +35,12 @@ func newField(s *schema.Structural, parent *field, path objectpath.Path) *field 
 	f := &field{Structural: s, parent: parent, path: slices.Clip(path)}
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 		child := newField(new(s.Properties[name]), f, append(f.path, objectpath.Segment{Name: name}))
-		child.required = slices.Contains(f.limits().Required, name)
 		f.children = append(f.children, child)
+	}
+	for _, name := range f.limits().Required {
+		if child := f.child(objectpath.Segment{Name: name}); child != nil {
+			child.required = true
+		}
 	}
 	if s.Items != nil {
 		f.children = []*field{newField(s.Items, f, append(f.path, eachElement))}
@@ -65,11 +70,11 @@ func (f *field) element() *field {
 	return nil
 }
 
+// child relies on the children being in order of name.
 func (f *field) child(segment objectpath.Segment) *field {
-	for _, child := range f.children {
-		if child.path[len(f.path)] == segment {
-			return child
-		}
+	i, found := slices.BinarySearchFunc(f.children, segment.Name, func(child *field, name string) int { return cmp.Compare(child.name(), name) })
+	if found && f.children[i].path[len(f.path)] == segment {
+		return f.children[i]
 	}
 	return nil
 }
@@ -124,8 +129,10 @@ func (f *field) limits() *schema.ValueValidation {
 }
 
 // enum returns the allowed values as JSON.
-func (f *field) enum() (values []string) {
-	for _, value := range f.limits().Enum {
+func (f *field) enum() []string { return enumOf(f.limits()) }
+
+func enumOf(limits *schema.ValueValidation) (values []string) {
+	for _, value := range limits.Enum {
 		values = append(values, toJSON(value.Object))
 	}
 	return values

@@ -5,7 +5,6 @@ package lint
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"slices"
 
@@ -20,42 +19,113 @@ import (
 	"github.com/strata/strata/internal/kind/crdfiles"
 )
 
-// Run takes the results of crdfiles.Read, and the released definitions, if any.
-// Its error is not a finding, but a reason why the report would not be whole.
-func Run(ctx context.Context, definitions []crdfiles.Definition, mistakes error, released []crdfiles.Definition) (*Report, error) {
-	report := &Report{Findings: []Finding{}}
-	report.addMistakes(mistakes)
-	reports, errs := make([]Report, len(definitions)), make([]error, len(definitions))
-	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(definitions), func(i int) {
-		errs[i] = check(&reports[i], definitions[i], released)
-	})
-	for _, part := range reports {
-		report.Findings = append(report.Findings, part.Findings...)
-	}
-	for _, old := range released {
-		name := old.CRD.Name
-		// A file that could not be read may hold it.
-		unread := slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Resource == name || f.Resource == "" })
-		if !unread && find(definitions, name) == nil {
-			report.add(Error, name, "", "", "the CRD is gone, and with it every way to its stored objects")
+// Options says what to check.
+type Options struct {
+	// Files and Mistakes are the results of crdfiles.Read.
+	Files    *crdfiles.Set
+	Mistakes error
+	// Released is nil if there is no release to compare with.
+	Released         *crdfiles.Set
+	ReleasedMistakes error
+	// Webhook may be nil.
+	Webhook    *Webhook
+	AllowFiles []string
+}
+
+// linter is one run.
+type linter struct {
+	Options
+	released map[string]*crdfiles.Definition
+	// converted has the CRDs to send to the webhook, which is not asked again once webhookCtx ends.
+	converted   map[string]bool
+	webhookCtx  context.Context
+	stopWebhook context.CancelCauseFunc
+}
+
+// Run returns an error that is not a finding, but a reason why the report would not be whole.
+func Run(ctx context.Context, options Options) (*Report, error) {
+	l := &linter{Options: options, released: map[string]*crdfiles.Definition{}}
+	l.webhookCtx, l.stopWebhook = context.WithCancelCause(ctx)
+	defer l.stopWebhook(nil)
+	report, definitions := &Report{Findings: []Finding{}}, l.Files.Definitions
+	report.addMistakes(definitionInvalid, l.Files, l.Mistakes)
+	if l.Released != nil {
+		l.findRemovedCRDs(report)
+		report.addMistakes(againstUnreadable, l.Released, l.ReleasedMistakes)
+		for i, old := range l.Released.Definitions {
+			l.released[old.CRD.Name] = &l.Released.Definitions[i]
 		}
 	}
+	if l.Webhook != nil {
+		defer l.Webhook.client.CloseIdleConnections()
+		if l.converted = convertedByWebhook(definitions); len(l.converted) == 0 && l.Mistakes == nil {
+			l.stopWebhook(errors.New("no CRD has several versions, so the webhook was sent nothing: give --api the CRDs that it converts"))
+		}
+	}
+	reports, errs := make([]Report, len(definitions)), make([]error, len(definitions))
+	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(definitions), func(i int) {
+		errs[i] = l.check(&reports[i], definitions[i])
+		reports[i].seen = nil
+		reports[i].locate(l.Files, definitions[i])
+	})
 	if ctx.Err() != nil {
 		return nil, errors.New("interrupted")
 	}
+	for i := range reports {
+		report.merge(&reports[i])
+	}
+	if err := context.Cause(l.webhookCtx); err != nil {
+		report.add(webhookFailed, "", "", "", err.Error())
+	}
+	report.allow(l.AllowFiles)
 	return report, errors.Join(errs...)
 }
 
-func find(definitions []crdfiles.Definition, name string) *crdfiles.Definition {
-	if i := slices.IndexFunc(definitions, func(d crdfiles.Definition) bool { return d.CRD.Name == name }); i >= 0 {
-		return &definitions[i]
+// findRemovedCRDs takes a report that has only the mistakes of the files.
+func (l *linter) findRemovedCRDs(report *Report) {
+	present := map[string]bool{}
+	for _, f := range report.Findings {
+		present[f.Resource] = true
 	}
-	return nil
+	// A file that could not be read may hold any CRD.
+	if present[""] {
+		return
+	}
+	for _, d := range l.Files.Definitions {
+		present[d.CRD.Name] = true
+	}
+	for _, old := range l.Released.Definitions {
+		if name := old.CRD.Name; !present[name] {
+			report.put(Finding{Check: crdRemoved, Resource: name, File: old.File, Line: l.Released.Lines(old.File, name).OfKey("metadata.name"),
+				Message: "the CRD is gone, and with it every client's way to its stored objects: keep it until they are deleted"})
+		}
+	}
 }
 
-func check(report *Report, d crdfiles.Definition, released []crdfiles.Definition) error {
+// convertedByWebhook picks the CRDs of several versions that have a webhook or rules. If none
+// has either, as where a kustomize patch adds the webhook, it picks all of several versions.
+func convertedByWebhook(definitions []crdfiles.Definition) map[string]bool {
+	marked, all := map[string]bool{}, map[string]bool{}
+	for _, d := range definitions {
+		if len(d.CRD.Spec.Versions) > 1 {
+			if all[d.CRD.Name] = true; d.Webhook || d.Conversion != nil {
+				marked[d.CRD.Name] = true
+			}
+		}
+	}
+	if len(marked) == 0 {
+		return all
+	}
+	return marked
+}
+
+func (l *linter) check(report *Report, d crdfiles.Definition) error {
+	old := l.released[d.CRD.Name]
+	// A team that has only CRDs converts them in its own way.
+	schemasOnly := l.Released != nil && !l.converted[d.CRD.Name] && d.Conversion == nil && (old == nil || old.Conversion == nil)
+	d.Webhook = d.Webhook && !schemasOnly
 	k, err := d.Kind()
-	if report.addMistakes(err); err != nil {
+	if report.addMistakes(definitionInvalid, l.Files, err); err != nil {
 		return nil
 	}
 	r, err := newResource(d)
@@ -63,24 +133,39 @@ func check(report *Report, d crdfiles.Definition, released []crdfiles.Definition
 		return err
 	}
 	r.kind = k
-	if old := find(released, d.CRD.Name); old != nil {
+	switch {
+	case old == nil:
+		r.advise(report, nil)
+	case old.Digest() != d.Digest():
 		was, err := newResource(*old)
-		if err != nil {
-			return fmt.Errorf("--against: %w", err)
+		if report.addMistakes(againstUnreadable, l.Released, err); err == nil {
+			c := comparison{old: was, new: r, report: report}
+			// Nothing is known of what a webhook did.
+			if c.compareSchemas(); !schemasOnly && (!was.Webhook || was.Conversion != nil) {
+				c.compareRules()
+			}
+			r.advise(report, was)
 		}
-		comparison{old: was, new: r, report: report}.run()
+	}
+	if schemasOnly {
+		return nil
 	}
 	r.warnOfSteps(report)
 	r.warnOfSubresources(report)
 	r.tryObjects(report)
+	if l.converted[d.CRD.Name] && l.webhookCtx.Err() == nil {
+		if err := r.compareWithWebhook(l.webhookCtx, report, l.Webhook); err != nil {
+			l.stopWebhook(err)
+		}
+	}
 	return nil
 }
 
-func (r *Report) addMistakes(err error) {
-	mistakes, _ := errors.AsType[crdfiles.Mistakes](crdfiles.Join(err))
-	for _, m := range mistakes {
-		r.add(Error, m.CRD, m.Version, m.Field, crdfiles.Mistake{File: m.File, Line: m.Line, Message: m.Message}.String())
+func find(definitions []crdfiles.Definition, name string) *crdfiles.Definition {
+	if i := slices.IndexFunc(definitions, func(d crdfiles.Definition) bool { return d.CRD.Name == name }); i >= 0 {
+		return &definitions[i]
 	}
+	return nil
 }
 
 // resource is a definition whose rules compile.

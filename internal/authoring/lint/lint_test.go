@@ -59,7 +59,16 @@ func definitions(t *testing.T, files string) []crdfiles.Definition {
 func run(t *testing.T, files string, released []crdfiles.Definition) *Report {
 	t.Helper()
 	set, mistakes := read(files)
-	report, err := Run(t.Context(), set.Definitions, mistakes, released)
+	options := Options{Files: set, Mistakes: mistakes}
+	if released != nil {
+		options.Released = &crdfiles.Set{Definitions: released}
+	}
+	return runWith(t, options)
+}
+
+func runWith(t *testing.T, options Options) *Report {
+	t.Helper()
+	report, err := Run(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +78,10 @@ func run(t *testing.T, files string, released []crdfiles.Definition) *Report {
 // wantFindings takes a text for each finding, in which … stands for anything.
 func wantFindings(t *testing.T, report *Report, want ...string) {
 	t.Helper()
-	lines := strings.Split(strings.ReplaceAll(report.String(), " lamps.example.com:", ""), "\n")
+	var lines []string
+	for _, finding := range report.Findings {
+		lines = append(lines, strings.ReplaceAll(finding.String(), " lamps.example.com:", ""))
+	}
 	if len(report.Findings) != len(want) {
 		t.Fatalf("want %d findings, got\n%s", len(want), report)
 	}
@@ -114,15 +126,15 @@ func TestFindings(t *testing.T) {
 			rules("{from: .spec.count, to: .spec.total, forward: self * object.spec.unit, backward: self / object.spec.unit}"), nil},
 		"a computed default":         {times + rules(fmt.Sprintf(minutes, "/")), nil},
 		"a changed computed default": {strings.Replace(times, "120", "180", 1) + rules(fmt.Sprintf(minutes, "/")), []string{"the default is 180 here and 2 at v1"}},
-		"no inverse":                 {times + rules(fmt.Sprintf(minutes, "*")), []string{"warning: v1: .spec.minutes: api.yaml:17: forward and backward seldom undo"}},
+		"no inverse":                 {times + rules(fmt.Sprintf(minutes, "*")), []string{"warning: v1: .spec.minutes: forward and backward seldom undo…[rule-not-inverse at api.yaml:17]"}},
 		"values with no form at the other version": {crd("at: "+text, "at: "+object("host: "+text+", port: "+integer+", tls: {type: boolean}")) +
 			rules(`{from: .spec.at, to: .spec.at, forward: "{'host': self.split('|')[0], 'port': int(self.split('|')[1])}", backward: "self.host + '|' + string(self.port)"}`), nil},
-		"a path without quotes": {crd("", "") + rules("{from: .spec.a[*].b}"), []string{`error: api.yaml: not valid YAML…needs quotes, as on line 17: ".spec.a[*].b"`}},
-		"a misspelled CRD":      {crd("", "") + strings.Replace(rules(""), "lamps", "lamp", 1), []string{"error: …api.yaml:14: …did you mean lamps.example.com?"}},
+		"a path without quotes": {crd("", "") + rules("{from: .spec.a[*].b}"), []string{`error: not valid YAML…needs quotes, as on line 17: ".spec.a[*].b"`}},
+		"a misspelled CRD":      {crd("", "") + strings.Replace(rules(""), "lamps", "lamp", 1), []string{"error: …did you mean lamps.example.com?…api.yaml:14"}},
 		"status at one version": {strings.Replace(crd("", ""), "served:", "subresources: {status: {}}, served:", 1), []string{"warning: v2: /status is served at v1 but not here"}},
-		"a misspelled path":     {crd("room: "+text, "b: "+text) + rules("{from: .spec.rom, to: .spec.b}"), []string{"error: v1: .spec.rom: api.yaml:17: …room"}},
-		"a bad CRD":             {crd("a: {type: text}"), []string{"error: v1: …api.yaml: Unsupported value"}},
-		"not YAML":              {"a: b\n c: d", []string{"error: api.yaml: not valid YAML"}},
+		"a misspelled path":     {crd("room: "+text, "b: "+text) + rules("{from: .spec.rom, to: .spec.b}"), []string{"error: v1: .spec.rom: …room…api.yaml:17"}},
+		"a bad CRD":             {crd("a: {type: text}"), []string{"error: v1: …Unsupported value…[definition-invalid at api.yaml:9]"}},
+		"not YAML":              {"a: b\n c: d", []string{"error: not valid YAML…api.yaml:2"}},
 	} {
 		t.Run(name, func(t *testing.T) { wantFindings(t, run(t, c.files, nil), c.want...) })
 	}
@@ -149,7 +161,7 @@ func TestAgainst(t *testing.T) {
 	}{
 		"the same":             {files, nil},
 		"looser":               {edit("maxLength: 9", "maxLength: 10", "wait: {", "d: {type: string}, wait: {"), nil},
-		"a new value":          {edit("[x, z]", "[w, x, z]", "[X, Z]", "[W, X, Z]", "{x: X", "{w: W, x: X"), nil},
+		"a new value":          {edit("[x, z]", "[w, x, z]", "[X, Z]", "[W, X, Z]", "{x: X", "{w: W, x: X"), []string{`warning: v1: .spec.a: the enum gains "w"`, `v2: .spec.a: the enum gains "W"`}},
 		"a new version":        {crd(v1, v2, v2) + rules(step), nil},
 		"a step turned around": {edit("from: v1, to: v2", "from: v2, to: v1", "x: X, z: Z", "X: x, Z: z", "b, to: .spec.c", "c, to: .spec.b", "DurationToSeconds", "SecondsToDuration"), nil},
 		"a CRD gone":           {edit("lamps", "fans", "Lamp", "Fan"), []string{"error: the CRD is gone"}},

@@ -1,6 +1,9 @@
 package lint
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // compareRules judges rules by their effect between the versions that both
 // sides have, so that they may be reworded, or split over a new version.
@@ -33,9 +36,9 @@ func (c comparison) compareRoutes(was, is route, fromOlder bool) {
 		if slices.ContainsFunc(nearer, func(r route) bool { return r.fateOf(old).arrives != nil }) {
 			return true
 		}
-		before, after, say := was.fateOf(old), is.fateOf(f), c.at(from.Name, old.String())
+		before, after, say := was.fateOf(old), is.fateOf(f), c.atRule(is[0], old)
 		if before.fallback != after.fallback && before.fallback != "" && len(nearer) == 0 {
-			say(Error, "the rule's default was %s, so objects written at %s now read otherwise here: keep it", before.fallback, to.Name)
+			say("the rule's default was %s, so objects written at %s now read otherwise here: keep it", before.fallback, to.Name)
 		}
 		if !fromOlder {
 			return true
@@ -45,19 +48,33 @@ func (c comparison) compareRoutes(was, is route, fromOlder bool) {
 			return true
 		}
 		if before.String() != after.String() {
-			say(Error, "the meaning of its rule changed: at %s it was %s, and is now %s, so stored objects read otherwise", to.Name, &before, &after)
+			say("the meaning of its rule changed: at %s it was %s, and is now %s, so stored objects read otherwise", to.Name, &before, &after)
 			return false
 		}
 		if before.keys != "" && before.keys != after.keys {
-			say(Error, "the list's keys were %s, by which stored hidden fields follow their items: keep them", before.keys)
+			say("the list's keys were %s, by which stored hidden fields follow their items: keep them", before.keys)
 		}
 		for _, value := range slices.Concat(old.enum(), before.mapped, after.mapped) {
 			if a, b := before.mapValue(value), after.mapValue(value); a != b && old.allows(value) && f.allows(value) && (before.arrives.allows(a) || before.arrives.allows(b)) {
-				say(Error, "the meaning of its rule changed: at %s, %s was %s, and is now %s, so stored objects read otherwise", to.Name, value, a, b)
+				say("the meaning of its rule changed: at %s, %s was %s, and is now %s, so stored objects read otherwise", to.Name, value, a, b)
 			}
 		}
 		return true
 	})
+}
+
+// atRule reports a changed meaning at the field's rule. If it has none, that is at the Conversion, or else at the field.
+func (c comparison) atRule(way *crossing, f *field) func(format string, args ...any) {
+	return func(format string, args ...any) {
+		finding := Finding{Check: ruleChanged, Resource: c.new.CRD.Name, Version: way.source.Name, Path: f.String(), Message: fmt.Sprintf(format, args...)}
+		if conversion := c.new.Conversion; conversion != nil {
+			finding.File, finding.Line = c.new.ConversionFile, conversion.Line
+			if rule := way.ruleFor(f.path); rule != nil {
+				finding.Line = rule.Line
+			}
+		}
+		c.report.put(finding)
+	}
 }
 
 func has(v *version, f *field) bool {

@@ -45,10 +45,10 @@ func (r *resource) refuseMixing(report *Report, line int, x expression, hubs []k
 		}
 	}
 	if ignored*2 > tried {
-		report.add(Error, r.CRD.Name, x.target, x.to[0].String(), fmt.Sprintf(
-			"%s:%d: %s puts another field of the object into this value, and the way back does not set that field. What a client writes in its place "+
+		report.put(Finding{Check: ruleMixesFields, Resource: r.CRD.Name, Version: x.target, Path: x.to[0].String(), File: r.ConversionFile, Line: line, Message: fmt.Sprintf(
+			"%s puts another field of the object into this value, and the way back does not set that field. What a client writes in its place "+
 				"would be lost at the next edit of %s at %s: give the rule both fields as named paths, as in {host: .spec.host, port: .spec.port}",
-			r.ConversionFile, line, x.key, x.from[0], x.source))
+			x.key, x.from[0], x.source)})
 	}
 }
 

@@ -32,7 +32,7 @@ func (r *resource) tryObjects(report *Report) {
 			content, err := generator.Object(random)
 			if err != nil {
 				if len(hubs[v.Name]) == 0 {
-					report.add(Warning, r.CRD.Name, v.Name, "", "no object of this version was tried, as "+err.Error())
+					report.add(noObjectTried, r.CRD.Name, v.Name, "", "no object of this version was tried, as "+err.Error())
 				}
 				break
 			}
@@ -42,7 +42,7 @@ func (r *resource) tryObjects(report *Report) {
 				err = r.tryObject(hub)
 			}
 			if err != nil {
-				report.add(Error, r.CRD.Name, v.Name, "", fmt.Sprintf("a random object %v. It is %.2000s", err, toJSON(content)))
+				report.add(roundTripFailed, r.CRD.Name, v.Name, "", fmt.Sprintf("a random object %v. It is %.2000s", err, toJSON(content)))
 				break
 			}
 		}
@@ -59,8 +59,8 @@ func (r *resource) tryObjects(report *Report) {
 			there := r.roundTrips(hubs[step.From], step.From, from, step.To, to)
 			back := r.roundTrips(hubs[step.To], step.To, to, step.From, from)
 			if there.tried+back.tried >= 4 && there.seldom() && back.seldom() {
-				report.add(Warning, r.CRD.Name, step.From, rule.From.String(), fmt.Sprintf(
-					"%s:%d: forward and backward seldom undo each other, so most values would need a carrier: check both", r.ConversionFile, rule.Line))
+				report.put(Finding{Check: ruleNotInverse, Resource: r.CRD.Name, Version: step.From, Path: rule.From.String(), File: r.ConversionFile, Line: rule.Line,
+					Message: "forward and backward seldom undo each other, so most values would need a carrier: check both"})
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,36 +9,54 @@ import (
 	"github.com/strata/strata/internal/support/printable"
 )
 
-// Severity says whether a finding fails the run.
-type Severity string
-
-// An Error fails every run, and a Warning a strict one.
-const (
-	Error   Severity = "error"
-	Warning Severity = "warning"
-)
-
-// Finding is one thing to look at. Resource, Version and Path are empty where none is to blame.
+// Finding is one thing to look at. Resource, Version, Path and File are empty, and Line is 0, where none is to blame.
 type Finding struct {
 	Severity Severity `json:"severity"`
+	Check    Check    `json:"check"`
 	Resource string   `json:"resource"`
 	Version  string   `json:"version"`
 	Path     string   `json:"path"`
+	File     string   `json:"file"`
+	Line     int      `json:"line"`
 	Message  string   `json:"message"`
 }
 
 // Report is the output of lint.
 type Report struct {
+	// Findings has the errors and the warnings.
 	Findings []Finding `json:"findings"`
+	Advice   []Finding `json:"advice,omitempty"`
+	Allowed  []Allowed `json:"allowed,omitempty"`
+
+	seen map[Finding]bool
 }
 
-func (r *Report) add(severity Severity, resource, version, path, message string) {
-	if finding := (Finding{severity, resource, version, path, message}); !slices.Contains(r.Findings, finding) {
-		r.Findings = append(r.Findings, finding)
+// add notes a finding that lies in the CRD's file, where locate finds its line.
+func (r *Report) add(check Check, resource, version, path, message string) {
+	r.put(Finding{Check: check, Resource: resource, Version: version, Path: path, Message: message})
+}
+
+// put gives a finding the severity of its check, and keeps it unless it is there already.
+func (r *Report) put(f Finding) {
+	if f.Severity = severities[f.Check]; r.seen[f] {
+		return
+	}
+	if r.seen == nil {
+		r.seen = map[Finding]bool{}
+	}
+	if r.seen[f] = true; f.Severity == Advice {
+		r.Advice = append(r.Advice, f)
+	} else {
+		r.Findings = append(r.Findings, f)
 	}
 }
 
-// Count returns the number of findings of one severity.
+// merge adds the report on one CRD.
+func (r *Report) merge(part *Report) {
+	r.Findings, r.Advice = append(r.Findings, part.Findings...), append(r.Advice, part.Advice...)
+}
+
+// Count returns the number of errors or of warnings.
 func (r *Report) Count(severity Severity) (n int) {
 	for _, finding := range r.Findings {
 		if finding.Severity == severity {
@@ -47,23 +66,88 @@ func (r *Report) Count(severity Severity) (n int) {
 	return n
 }
 
-// String has a line for each finding and one that counts them. It is safe to print.
-func (r *Report) String() string {
-	var text strings.Builder
-	for _, f := range r.Findings {
-		text.WriteString(string(f.Severity))
-		for _, part := range []string{f.Resource, f.Version, f.Path, f.Message} {
-			if part != "" {
-				text.WriteString(": " + printable.String(part))
-			}
-		}
-		text.WriteString("\n")
+// groups puts together the findings of one cause, such as a change to a type that many fields have. Errors come first, and advice last.
+func (r *Report) groups() (groups [][]Finding) {
+	type cause struct {
+		check         Check
+		message, name string
 	}
+	numbers := map[cause]int{}
+	for _, f := range slices.Concat(r.Findings, r.Advice) {
+		key := cause{check: f.Check, message: f.Message}
+		// Each of these needs a decision of its own, unless the field has the same name.
+		if f.Severity == Error || f.Check == fieldUnmatched || f.Check == webhookLoses {
+			key.name = f.Path[strings.LastIndex(f.Path, ".")+1:]
+		}
+		if _, known := numbers[key]; !known {
+			numbers[key], groups = len(groups), append(groups, nil)
+		}
+		groups[numbers[key]] = append(groups[numbers[key]], f)
+	}
+	order := []Severity{Error, Warning, Advice}
+	slices.SortStableFunc(groups, func(a, b []Finding) int {
+		return cmp.Compare(slices.Index(order, a[0].Severity), slices.Index(order, b[0].Severity))
+	})
+	return groups
+}
+
+// maxOtherPlaces is how many places the plain report shows beneath the first of a group.
+const maxOtherPlaces = 4
+
+// String has a line for each cause, its other places beneath it, and a line that counts. It is safe to print.
+func (r *Report) String() string {
+	var lines []string
+	for _, group := range r.groups() {
+		lines = append(lines, group[0].String())
+		others := group[1:]
+		for _, f := range others[:min(len(others), maxOtherPlaces)] {
+			lines = append(lines, "  also "+joinParts(f.Resource, f.Version, f.Path)+" ["+f.position()+"]")
+		}
+		if more := len(others) - maxOtherPlaces; more > 0 {
+			lines = append(lines, fmt.Sprintf("  and %d more, which -o json lists", more))
+		}
+	}
+	return strings.Join(append(lines, r.summary()), "\n") + "\n"
+}
+
+func (r *Report) summary() string {
 	count := func(severity Severity) string {
 		if n := r.Count(severity); n != 1 {
 			return fmt.Sprintf("%d %ss", n, severity)
 		}
 		return "1 " + string(severity)
 	}
-	return text.String() + count(Error) + ", " + count(Warning) + "\n"
+	text := count(Error) + ", " + count(Warning)
+	if len(r.Allowed) > 0 {
+		text += fmt.Sprintf(", %d allowed", len(r.Allowed))
+	}
+	return text
+}
+
+// String is one line, which is safe to print.
+func (f Finding) String() string {
+	source := string(f.Check)
+	if f.File != "" {
+		source += " at " + f.position()
+	}
+	return fmt.Sprintf("%s: %s [%s]", f.Severity, f.text(), source)
+}
+
+func (f Finding) text() string { return joinParts(f.Resource, f.Version, f.Path, f.Message) }
+
+func (f Finding) position() string {
+	if f.Line == 0 {
+		return printable.String(f.File)
+	}
+	return fmt.Sprint(printable.String(f.File), ":", f.Line)
+}
+
+func joinParts(parts ...string) string {
+	var shown []string
+	for _, part := range parts {
+		if part != "" {
+			shown = append(shown, printable.String(part))
+		}
+	}
+	return strings.Join(shown, ": ")
 }

@@ -48,7 +48,7 @@ func (r *resource) warnOfFields(report *Report, c, guessed *crossing, perhaps ma
 		case perhaps[f] != nil:
 			advice = fmt.Sprintf("it is perhaps %s at %s; %s", perhaps[f], c.target.Name, advice)
 		}
-		report.add(Warning, r.CRD.Name, c.source.Name, f.String(), problem+": "+advice)
+		report.add(fieldUnmatched, r.CRD.Name, c.source.Name, f.String(), problem+": "+advice)
 	}
 }
 
@@ -84,7 +84,7 @@ func (r *resource) warnOfValues(report *Report, c *crossing, a, b *field) {
 		for _, pair := range pairs {
 			likely = append(likely, fmt.Sprintf("%v: %v", pair.Old, pair.New))
 		}
-		report.add(Warning, r.CRD.Name, c.source.Name, a.String(),
+		report.add(valueRespelled, r.CRD.Name, c.source.Name, a.String(),
 			fmt.Sprintf("%s hides some of its values, which are likely respelled: give its rule values: {%s}", c.target.Name, strings.Join(likely, ", ")))
 	}
 	was, is := defaultOf(a), defaultOf(b)
@@ -93,7 +93,7 @@ func (r *resource) warnOfValues(report *Report, c *crossing, a, b *field) {
 		same = r.sameDefault(c, a, b)
 	}
 	if !same {
-		report.add(Warning, r.CRD.Name, c.target.Name, b.String(),
+		report.add(defaultDiffers, r.CRD.Name, c.target.Name, b.String(),
 			fmt.Sprintf("the default is %s here and %s at %s, so leaving the field out means another thing at each", is, was, c.source.Name))
 	}
 }
@@ -121,7 +121,7 @@ func (r *resource) warnOfSubresources(report *Report) {
 		}
 		for _, v := range r.versions {
 			if len(with) > 0 && !subresource.has(v) {
-				report.add(Warning, r.CRD.Name, v.Name, "", fmt.Sprintf("%s is served at %s but not here, so at this version %s: add it to subresources",
+				report.add(subresourceDiffers, r.CRD.Name, v.Name, "", fmt.Sprintf("%s is served at %s but not here, so at this version %s: add it to subresources",
 					subresource.name, strings.Join(with, " and "), subresource.effect))
 			}
 		}

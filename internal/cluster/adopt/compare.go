@@ -2,21 +2,18 @@ package adopt
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/viewdiff"
 	"github.com/strata/strata/internal/storage/stored"
 	"github.com/strata/strata/internal/support/printable"
-	"github.com/strata/strata/internal/support/treediff"
 	"github.com/strata/strata/internal/write"
 )
 
@@ -103,14 +100,9 @@ func asStored(k *kind.Kind, o object, version string) (kind.Object, error) {
 	return read.Hub, err
 }
 
-// differencesAt compares the cluster's answer at a version with Strata's. A field
-// that only Strata shows is no loss, but an item that only its list has is a change.
+// differencesAt compares the cluster's answer at a version with Strata's. A field that only Strata shows is no loss.
 func differencesAt(k *kind.Kind, hub kind.Object, answer object, version string) ([]Difference, error) {
-	view, err := k.View(hub, version)
-	if err != nil {
-		return nil, err
-	}
-	ours, err := treeOf(view)
+	ours, err := viewdiff.Shown(k, hub, version)
 	if err != nil {
 		return nil, err
 	}
@@ -118,51 +110,13 @@ func differencesAt(k *kind.Kind, hub kind.Object, answer object, version string)
 	if err := utiljson.Unmarshal(answer.json, &theirs); err != nil {
 		return nil, err
 	}
-	metadata, _ := theirs["metadata"].(map[string]any)
-	delete(metadata, "resourceVersion")
-	// An undo leaves carriers behind, which Strata reads and then writes anew.
-	if annotations, ok := metadata["annotations"].(map[string]any); ok {
-		for _, key := range carrier.Keys(k.Group) {
-			delete(annotations, key)
-		}
-		if len(annotations) == 0 {
-			delete(metadata, "annotations")
-		}
-	}
-
+	differences, _ := viewdiff.Compare(k.Group, theirs, ours)
 	var found []Difference
-	for _, d := range (treediff.Options{NullIsAbsent: true}).Compare("", theirs, ours) {
-		if d.Change == treediff.Added && !endsInIndex(d.Path) {
-			continue
-		}
+	for _, d := range differences {
 		found = append(found, Difference{
 			Object: answer.id.String(), Version: version, Path: "." + d.Path,
-			example: "the cluster shows " + brief(d.Before) + ", and the files give " + brief(d.After),
+			example: "the cluster shows " + viewdiff.Brief(d.Before) + ", and the files give " + viewdiff.Brief(d.After),
 		})
 	}
 	return found, nil
-}
-
-func endsInIndex(path string) bool {
-	return strings.HasSuffix(path, "]") && !strings.HasSuffix(path, `"]`)
-}
-
-func treeOf(view kind.Object) (tree map[string]any, err error) {
-	encoded, err := kind.Marshal(view)
-	if err == nil {
-		err = utiljson.Unmarshal(encoded, &tree)
-	}
-	return tree, err
-}
-
-func brief(value any) string {
-	if value == nil {
-		return "nothing"
-	}
-	const longest = 60
-	encoded, _ := json.Marshal(value) // It came from JSON.
-	if text := []rune(string(encoded)); len(text) > longest {
-		encoded = []byte(string(text[:longest]) + "…")
-	}
-	return printable.String(string(encoded))
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/viewdiff"
 	"github.com/strata/strata/internal/support/printable"
 	"github.com/strata/strata/internal/support/treediff"
 )
@@ -109,7 +110,7 @@ func (w *rawWriter) viewOf(hub kind.Object) (*unstructured.Unstructured, error) 
 	if err != nil {
 		return nil, err
 	}
-	tree, err := treeOf(view)
+	tree, err := viewdiff.Tree(view)
 	want := &unstructured.Unstructured{Object: tree}
 	want.SetAPIVersion(w.crd.Spec.Group + "/" + oldcrds.RawVersion)
 	want.SetResourceVersion("")

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	yamlv3 "go.yaml.in/yaml/v3"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/util/workqueue"
 
@@ -22,14 +23,13 @@ import (
 // The limits on what one command reads. docs/crds.md states them.
 const (
 	maxFiles      = 10_000
-	maxTotalBytes = 64 << 20
+	maxTotalBytes = 128 << 20
 	// maxCRDBytes is what kube-apiserver takes in one request.
 	maxCRDBytes = 3 << 20
 	// maxPackedBytes lets a definition fit one value in etcd, and one ConfigMap.
 	maxPackedBytes = 1000 << 10
-	maxCRDs        = 500
-	// maxGroups lets a server replace its predecessor's records in one transaction of etcd.
-	maxGroups = 64
+	maxCRDs        = 2000
+	maxGroups      = 256
 )
 
 // Definition is a CRD and its Conversion.
@@ -55,6 +55,9 @@ type Set struct {
 	Definitions []Definition
 	// Skipped counts the documents of other kinds, by kind.
 	Skipped map[string]int
+
+	// sources parses each CRD's document anew, as all of them parsed would take many times the size of the files.
+	sources map[source]func() (*yamlv3.Node, error)
 }
 
 // Read reads files, and folders with their subfolders. Its error is Mistakes;
@@ -85,6 +88,12 @@ func read(found *finder) (*Set, error) {
 		documents = append(documents, split(f)...)
 	}
 	objects := slices.Concat(inParallel(documents, document.objects)...)
+	set.sources = map[source]func() (*yamlv3.Node, error){}
+	for _, o := range slices.Backward(objects) {
+		if o.crd != nil {
+			set.sources[source{o.file, o.name}] = o.node
+		}
+	}
 
 	a := assembly{set: set, mistakes: found.mistakes}
 	a.checkPaths(found.paths, objects)

@@ -227,8 +227,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"aliases":        {[]string{"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 200) + "]"}, "aliases of this document"},
 		"a large CRD":    {[]string{edit(toJSON(t, lamps), "A lamp.", strings.Repeat("x", 3<<20))}, "the limit is 3 MiB"},
 		"a dense CRD":    {[]string{edit(toJSON(t, lamps), "A lamp.", base64.StdEncoding.EncodeToString(noise))}, "the limit of 1000 KiB"},
-		"too many CRDs":  {slices.Repeat([]string{toJSON(t, lamps)}, 501), "501 CRDs"},
-		"too many bytes": {[]string{strings.Repeat(" ", 64<<20+1)}, "the limit of 64 MiB"},
+		"too many CRDs":  {slices.Repeat([]string{toJSON(t, lamps)}, 2001), "2001 CRDs"},
+		"too many bytes": {[]string{strings.Repeat(" ", 128<<20+1)}, "the limit of 128 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := read(c.files...); err == nil || !strings.Contains(err.Error(), c.want) {

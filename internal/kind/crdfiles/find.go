@@ -15,6 +15,10 @@ import (
 
 var suffixes = []string{".yaml", ".yml", ".json", PackedSuffix}
 
+func hasKnownSuffix(name string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
 // file is the content of a file, and the given path through which it was found.
 type file struct {
 	name, givenPath string
@@ -40,7 +44,7 @@ func (f *finder) addPath(name string) {
 		f.cannotRead(name, err)
 	case info.IsDir():
 		f.addFolder(os.DirFS(name), name)
-	case f.addFile(name, name, func() (fs.File, error) { return os.Open(name) }):
+	case f.addFile(name, name, func() (io.ReadCloser, error) { return os.Open(name) }):
 		f.paths = append(f.paths, name)
 	}
 }
@@ -51,7 +55,7 @@ func (f *finder) addFolder(fsys fs.FS, givenPath string) {
 	var visit func(name string)
 	visit = func(name string) {
 		shown := filepath.Join(givenPath, name)
-		wanted := slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+		wanted := hasKnownSuffix(name)
 		// Stat follows links, of which a mounted ConfigMap is made.
 		switch info, err := fs.Stat(fsys, name); {
 		case f.overLimit:
@@ -59,7 +63,7 @@ func (f *finder) addFolder(fsys fs.FS, givenPath string) {
 			f.cannotRead(shown, err)
 		case err != nil:
 		case info.Mode().IsRegular() && wanted:
-			f.addFile(shown, givenPath, func() (fs.File, error) { return fsys.Open(name) })
+			f.addFile(shown, givenPath, func() (io.ReadCloser, error) { return fsys.Open(name) })
 		case info.IsDir() && !slices.ContainsFunc(entered, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
 			entered = append(entered, info)
 			entries, err := fs.ReadDir(fsys, name)
@@ -80,7 +84,7 @@ func (f *finder) addFolder(fsys fs.FS, givenPath string) {
 	}
 }
 
-func (f *finder) addFile(name, givenPath string, open func() (fs.File, error)) (added bool) {
+func (f *finder) addFile(name, givenPath string, open func() (io.ReadCloser, error)) (added bool) {
 	if f.overLimit {
 		return false
 	}

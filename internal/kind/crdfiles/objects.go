@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 
 	yamlv3 "go.yaml.in/yaml/v3"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -21,8 +22,9 @@ const crdKind = "CustomResourceDefinition"
 type object struct {
 	file, givenPath string
 	kind, name      string
-	// crd is JSON.
+	// crd is JSON, and node parses it with its lines.
 	crd        []byte
+	node       func() (*yamlv3.Node, error)
 	conversion *yamlv3.Node
 	problem    string
 }
@@ -36,13 +38,7 @@ func (d document) objects() []object {
 	if err != nil {
 		return []object{{file: d.name, givenPath: d.givenPath, problem: err.Error()}}
 	}
-	var root *yamlv3.Node
-	return d.classify(data, metav1.TypeMeta{}, func() (_ *yamlv3.Node, err error) {
-		if root == nil {
-			root, err = d.node()
-		}
-		return root, err
-	})
+	return d.classify(data, metav1.TypeMeta{}, d.node)
 }
 
 // classify finds what a JSON value is. The items of a typed list may leave their type to it.
@@ -64,13 +60,14 @@ func (d document) classify(data []byte, implied metav1.TypeMeta, node func() (*y
 	switch {
 	case o.kind == "List" || o.kind == crdKind+"List":
 		var items []object
+		node := sync.OnceValues(node)
 		for i, item := range head.Items {
 			implied := metav1.TypeMeta{APIVersion: apiVersion, Kind: strings.TrimSuffix(o.kind, "List")}
 			items = append(items, d.classify(item, implied, func() (*yamlv3.Node, error) { return itemNode(node, i) })...)
 		}
 		return items
 	case o.kind == crdKind && apiVersion == apiextensionsv1.SchemeGroupVersion.String():
-		o.crd = data
+		o.crd, o.node = data, node
 	case o.kind == crdKind:
 		o.problem = fmt.Sprintf("apiVersion is %q, which Kubernetes does not serve: write the CRD as %s", apiVersion, apiextensionsv1.SchemeGroupVersion)
 	case o.kind == convert.Kind && apiVersion == convert.APIVersion:

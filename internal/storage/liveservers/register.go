@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -134,8 +135,11 @@ func (r *Registry) put(ctx context.Context, server Server, ops []clientv3.Op) (c
 		key := r.prefix.Servers(group) + strconv.FormatInt(int64(lease.ID), 16)
 		ops = append(ops, clientv3.OpPut(key, string(value), clientv3.WithLease(lease.ID)))
 	}
-	if _, err = r.client.Txn(ctx).Then(ops...).Commit(); err != nil {
-		return clientv3.NoLease, err
+	// Servers agree group by group, so the records need not appear at once. Those of a failed attempt expire with its lease.
+	for some := range slices.Chunk(ops, maxOperations) {
+		if _, err = r.client.Txn(ctx).Then(some...).Commit(); err != nil {
+			return clientv3.NoLease, err
+		}
 	}
 	return lease.ID, nil
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -23,6 +24,8 @@ import (
 const (
 	requestTimeout = 10 * time.Second
 	retryInterval  = 500 * time.Millisecond
+	// maxOperations is what etcd takes in one transaction by default.
+	maxOperations = 128
 )
 
 // Registry is the live servers of some API groups. A server has one record for
@@ -50,16 +53,21 @@ func (r *Registry) List(ctx context.Context) ([]Server, int64, error) {
 func (r *Registry) read(ctx context.Context) (map[string]Server, int64, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	var gets []clientv3.Op
-	for _, group := range r.groups {
-		gets = append(gets, clientv3.OpGet(r.prefix.Servers(group), clientv3.WithPrefix()))
-	}
-	response, err := r.client.Txn(ctx).Then(gets...).Commit()
-	if err != nil {
-		return nil, 0, fmt.Errorf("reading the live servers from etcd: %w", err)
+	var groups []*etcdserverpb.ResponseOp
+	var revision int64
+	for some := range slices.Chunk(r.groups, maxOperations) {
+		var gets []clientv3.Op
+		for _, group := range some {
+			gets = append(gets, clientv3.OpGet(r.prefix.Servers(group), clientv3.WithPrefix(), clientv3.WithRev(revision)))
+		}
+		response, err := r.client.Txn(ctx).Then(gets...).Commit()
+		if err != nil {
+			return nil, 0, fmt.Errorf("reading the live servers from etcd: %w", err)
+		}
+		groups, revision = append(groups, response.Responses...), cmp.Or(revision, response.Header.Revision)
 	}
 	byLease := map[string]Server{}
-	for _, group := range response.Responses {
+	for _, group := range groups {
 		for _, kv := range group.GetResponseRange().Kvs {
 			// Decoding into the same value merges a server's groups.
 			lease := path.Base(string(kv.Key))
@@ -70,7 +78,7 @@ func (r *Registry) read(ctx context.Context) (map[string]Server, int64, error) {
 			byLease[lease] = server
 		}
 	}
-	return byLease, response.Header.Revision, nil
+	return byLease, revision, nil
 }
 
 // Full reports whether etcd has no room for a record, so that List may lack

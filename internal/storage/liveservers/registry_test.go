@@ -2,6 +2,7 @@ package liveservers_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -80,6 +81,20 @@ func TestRegistry(t *testing.T) {
 		await(serving("one", "v1", "v2"), serving("two", "v1"))
 		leave()
 		await(serving("one", "v1", "v2"))
+	})
+
+	t.Run("a server of 256 groups replaces its predecessor", func(t *testing.T) {
+		var many []string
+		server := liveservers.Server{ID: "one", Resources: map[string]liveservers.Resource{}}
+		for i := range 256 {
+			many = append(many, fmt.Sprintf("g%d.example", i))
+			server.Resources["apples."+many[i]] = liveservers.Resource{StorageVersion: "v1", WriteKey: encryption.Identity}
+		}
+		r := liveservers.New(client, "many", many)
+		leave := register(t, r, server)
+		register(t, r, server)
+		leave()
+		watch(t, r)(server)
 	})
 
 	run("a lost lease is replaced", func(t *testing.T, r *liveservers.Registry) {

@@ -1,0 +1,133 @@
+package lint
+
+import (
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/strata/strata/internal/kind/viewdiff"
+	"github.com/strata/strata/internal/objectpath"
+	"github.com/strata/strata/internal/support/treediff"
+)
+
+// symptom is what is reported once for each CRD.
+type symptom struct {
+	check Check
+	path  string
+}
+
+// prune drops from a webhook's answer what kube-apiserver would.
+func (v *version) prune(answer tree) {
+	pruning.Prune(answer, v.root.Structural, true)
+	defaulting.PruneNonNullableNullsWithoutDefaults(answer, v.root.Structural)
+}
+
+// symptoms compares the webhook's object with the rules', both of this version.
+func (v *version) symptoms(group string, theirs, ours tree) map[symptom]treediff.Difference {
+	theirs = withLabelsOf(theirs, ours)
+	differences, lacking := viewdiff.Compare(group, theirs, ours)
+	if len(differences)+len(lacking) == 0 {
+		return nil
+	}
+	stillDiffering, stillLacking := viewdiff.Compare(group, v.withDefaults(theirs), v.withDefaults(ours))
+	withDefaults := slices.Concat(stillDiffering, stillLacking)
+	found := map[symptom]treediff.Difference{}
+	for i, d := range slices.Concat(differences, lacking) {
+		at := slices.IndexFunc(withDefaults, func(other treediff.Difference) bool { return other.Within(d.Path) })
+		if at < 0 {
+			continue
+		}
+		f, path := v.schemaPath(d.Path)
+		// A Go type cannot tell a zero from no value, but a default can.
+		isItem := f.isElement() && f.parent.Type == "array"
+		onlyZeros := d.Change != treediff.Changed && withDefaults[at].Change != treediff.Changed && !isItem && isZero(d.Before) && isZero(d.After)
+		s := symptom{webhookDiffers, path}
+		if onlyZeros || meansTheSame(f, d.Before, d.After) {
+			s.check = webhookRespells
+		} else if i >= len(differences) {
+			s.check = webhookLoses
+		}
+		if _, known := found[s]; !known {
+			found[s] = d
+		}
+	}
+	return found
+}
+
+// withLabelsOf gives an answer our metadata, with its own labels: kube-apiserver takes
+// only those and the annotations, in which a webhook keeps what a version cannot show.
+func withLabelsOf(theirs, ours tree) tree {
+	labels, _, _ := unstructured.NestedFieldNoCopy(theirs, "metadata", "labels")
+	metadata, _, _ := unstructured.NestedMap(ours, "metadata")
+	theirs = maps.Clone(theirs)
+	if theirs["metadata"] = metadata; labels != nil {
+		metadata["labels"] = labels
+	}
+	return theirs
+}
+
+var itemIndex = regexp.MustCompile(`\[\d+\]`)
+
+// schemaPath turns the path of a difference into one with [*] for items and map values. It stops where the schema does.
+func (v *version) schemaPath(text string) (*field, string) {
+	if strings.HasPrefix(text, "metadata.labels") {
+		return v.root, ".metadata.labels"
+	}
+	path, _ := objectpath.Parse("." + itemIndex.ReplaceAllString(text, "[*]"))
+	f := v.root
+	for _, segment := range path {
+		inner := f.element()
+		if inner == nil {
+			if inner = f.child(segment); inner == nil {
+				break
+			}
+		}
+		f = inner
+	}
+	return f, f.String()
+}
+
+func isZero(value any) bool {
+	switch value := value.(type) {
+	case tree:
+		return !slices.ContainsFunc(slices.Collect(maps.Values(value)), func(inner any) bool { return !isZero(inner) })
+	case []any:
+		return len(value) == 0
+	}
+	return value == nil || reflect.ValueOf(value).IsZero()
+}
+
+// meansTheSame reports whether two values spell one quantity, duration, time or YAML object.
+func meansTheSame(f *field, a, b any) bool {
+	if f.XIntOrString {
+		x, errX := apiresource.ParseQuantity(strings.Trim(toJSON(a), `"`))
+		y, errY := apiresource.ParseQuantity(strings.Trim(toJSON(b), `"`))
+		return errX == nil && errY == nil && x.Cmp(y) == 0
+	}
+	x, _ := a.(string)
+	y, _ := b.(string)
+	return x != "" && y != "" && reflect.DeepEqual(meaningOf(x), meaningOf(y))
+}
+
+func meaningOf(text string) any {
+	if duration, err := time.ParseDuration(text); err == nil {
+		return duration
+	}
+	if moment, err := time.Parse(time.RFC3339, text); err == nil {
+		return moment.UnixNano()
+	}
+	var object tree
+	if yaml.Unmarshal([]byte(text), &object) == nil && object != nil {
+		return object
+	}
+	return text
+}
