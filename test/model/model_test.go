@@ -13,8 +13,10 @@ import (
 	"github.com/strata/strata/test/model"
 )
 
+const shortRun, kindsOfOperations = 150, 13
+
 var (
-	apis       = flag.Uint64("apis", 150, "how many APIs to run in this process")
+	apis       = flag.Uint64("apis", shortRun, "how many APIs to run in this process")
 	serverAPIs = flag.Uint64("server-apis", 3, "how many APIs to run on a real server")
 	firstSeed  = flag.Uint64("seed", 1, "the seed of the first API; each further one has the next")
 	shrink     = flag.Int("shrink", 1, "how many failures of each kind to shrink and print")
@@ -40,6 +42,10 @@ func TestDrawnAPIs(t *testing.T) {
 		t.Errorf("%d of %d APIs failed with %q, first the seeds %v", len(seeds), *apis, kind, seeds[:min(len(seeds), 12)])
 	}
 	logCounts(t, counts)
+	// An operation that does not apply is skipped, so a fault in the draw could leave a kind of them untested.
+	if *apis >= shortRun && len(counts) < kindsOfOperations {
+		t.Errorf("only %d of %d kinds of operation were carried out", len(counts), kindsOfOperations)
+	}
 }
 
 func TestOnARealServer(t *testing.T) {
