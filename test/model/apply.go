@@ -23,20 +23,6 @@ func (a *api) merged(v int, live, config view) view {
 	return w
 }
 
-// affirm makes a fact of each default that an apply states.
-func (s *step) affirm(config view) {
-	for p, stated := range config.values {
-		switch {
-		case stated == present || s.showsFact(s.writer, p) && s.facts.open[p] == nil:
-		case s.facts.values[p].exists() || s.facts.open[p] != nil:
-			// Open: whether it replaces a value that the version hides behind that default.
-			s.allow(p, stated)
-		default:
-			s.set(p, stated)
-		}
-	}
-}
-
 // holds reports whether a manager owned a place before the step, by itself or as a part of an atomic list.
 func (s *step) holds(m manager, p place) bool {
 	return s.before.views[m.version].has(p) && s.before.owners[m][s.unit(m.version, p)]

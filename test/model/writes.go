@@ -122,7 +122,6 @@ func (r *run) apply(op operation, m manager) *Failure {
 	}
 	change := func(s *step) {
 		s.write(sent)
-		s.affirm(config)
 		s.prune(m, config)
 	}
 	return r.check(v, config, change, func(s *step) *Failure {
