@@ -178,7 +178,7 @@ APIS ?= 5000
 SERVER_APIS ?= 100
 .PHONY: model model-server
 model:
-	GOGC=800 go test -tags model -count=1 -timeout 0 -v ./test/model -run TestDrawnAPIs -apis $(APIS) -seed $(SEED) $(MODEL_FLAGS)
+	GOGC=800 go test -count=1 -timeout 0 -v ./test/model -run TestDrawnAPIs -apis $(APIS) -seed $(SEED) $(MODEL_FLAGS)
 
 model-server:
-	go test -tags model -count=1 -timeout 0 -v ./test/model -run TestOnARealServer -server-apis $(SERVER_APIS) -seed $(SEED)
+	go test -count=1 -timeout 0 -v ./test/model -run TestOnARealServer -server-apis $(SERVER_APIS) -seed $(SEED)

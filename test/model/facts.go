@@ -262,21 +262,21 @@ func (s *step) reaches(v int, p place) bool {
 // showsEmptyWrapper decides on a wrapper in which a version shows no fact.
 // Open: it may be there or not, but that changes only when it or something in it is written.
 func (s *step) showsEmptyWrapper(v int, wrapper place) bool {
-	if s.isStirred(v, wrapper) {
+	if s.isStirred(wrapper) {
 		return s.after.views[v].has(wrapper)
 	}
 	return s.before.views[v].has(wrapper)
 }
 
-// isStirred reports whether the step has touched a wrapper, what holds it, or what any version has in it.
-func (s *step) isStirred(v int, wrapper place) bool {
+// isStirred reports whether the step has touched a wrapper, or what any version has around it or in it.
+func (s *step) isStirred(wrapper place) bool {
 	for p := range s.touched {
-		if p == wrapper || s.isInside(p, wrapper) || s.within(v, wrapper, p) {
+		if p == wrapper || s.isInside(p, wrapper) || s.isInside(wrapper, p) {
 			return true
 		}
 	}
 	for f := wrapper.field() + 1; f < len(s.fields); f++ {
-		if inner := wrapper.scope().child(f); s.isWrapper(f) && s.isInside(inner, wrapper) && s.isStirred(v, inner) {
+		if inner := wrapper.scope().child(f); s.isWrapper(f) && s.isInside(inner, wrapper) && s.isStirred(inner) {
 			return true
 		}
 	}
