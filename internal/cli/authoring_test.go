@@ -81,7 +81,10 @@ func TestLintExitCodesAndJSON(t *testing.T) {
 		"severity": "warning", "resource": "ovens.example.com", "version": "v2", "path": ".spec.heat",
 		"check": "default-differs", "file": "crd.yaml", "line": 13.0,
 		"message": "the default is 200 here and 180 at v1, so leaving the field out means another thing at each",
-	}}}, got); diff != "" {
+	}}, "hidden": {
+		{"resource": "ovens.example.com", "version": "v1", "of": []any{map[string]any{"version": "v2", "hidden": 1.0, "total": 5.0}}},
+		{"resource": "ovens.example.com", "version": "v2", "of": []any{map[string]any{"version": "v1", "hidden": 1.0, "total": 5.0}}},
+	}}, got); diff != "" {
 		t.Error(diff)
 	}
 }

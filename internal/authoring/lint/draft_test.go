@@ -170,6 +170,13 @@ func TestDraftCountsWhatItWouldHide(t *testing.T) {
 	}
 }
 
+func TestTheReportCountsWhatEachVersionHides(t *testing.T) {
+	files := crd("a: "+text+", b: "+list("c: "+text+", d: "+text), "e: "+integer) + rules("{from: .spec.a, to: .spec.e, convert: StringToInteger}, {from: .spec.b}")
+	if got := run(t, files, nil).String(); !strings.HasSuffix(got, "hidden: lamps.example.com: v2 hides 2 of v1's 3 fields\n0 errors, 0 warnings\n") || strings.Contains(got, "v1 hides") {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func TestDraftFindsRenamesAmongManyFields(t *testing.T) {
 	v1, v2 := unrelatedFields(150)
 	if draft := draftOf(t, crd(v1+"room: "+text, v2+"roomName: "+text), nil); strings.Count(draft, "\n    - ") != 1 || !strings.Contains(draft, "\n    - {from: .spec.room, to: .spec.roomName}") {

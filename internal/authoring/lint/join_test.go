@@ -19,6 +19,9 @@ func TestDraftJoinsTheStepsOfAVersionThatLeft(t *testing.T) {
 		"two renames": {"a: " + text, "b: " + text, "c: " + text, "{from: .spec.a, to: .spec.b}", "{from: .spec.b, to: .spec.c}", []string{"{from: .spec.a, to: .spec.c}"}},
 		"there and back": {"a: " + text, "b: " + integer, "a: " + text,
 			"{from: .spec.a, to: .spec.b, convert: DurationToSeconds}", "{from: .spec.b, to: .spec.a, convert: SecondsToDuration}", nil},
+		"a map that was a list in between": {"a: " + labels, "a: " + list("name: "+text+", value: "+text), "b: " + labels,
+			"{from: .spec.a, to: .spec.a, convert: MapToList, key: name, value: value}", "{from: .spec.a, to: .spec.b, convert: ListToMap, key: name, value: value}",
+			[]string{"{from: .spec.a, to: .spec.b}"}},
 		"a move, and then its parent's": {"x: " + text, "p: " + object("x: "+text), "q: " + object("x: "+text),
 			"{from: .spec.x, to: .spec.p.x}", "{from: .spec.p, to: .spec.q}", []string{"{from: .spec.x, to: .spec.q.x}"}},
 		"a parent's move, and then a conversion in it": {"l: " + list("t: "+text), "m: " + list("t: "+text), "m: " + list("s: "+integer),
@@ -79,12 +82,18 @@ func TestDraftJoinsValuesThatHaveNoEnum(t *testing.T) {
 	wantFindings(t, run(t, withoutV2(a, a)+"---\n"+draft, released), "v2: …the version is gone", `"X" was "Ex", and is now "X"`)
 }
 
+// v3 lacks a field or a value that v4 has, so once v2 is gone no step is left that could rename it for v4.
 func TestDraftSaysWhatNoJoinedStepCanKeep(t *testing.T) {
-	// v3 lacks the field, so once v2 is gone no step is left that could rename it for v4.
-	released := definitions(t, crd("a: "+text, "b: "+text, "", "b: "+text)+rules("{from: .spec.a, to: .spec.b}"))
-	files := strings.NewReplacer("name: v2", "name: v3", "name: v3", "name: v4").Replace(crd("a: "+text, "", "b: "+text))
-	if draft := draftOf(t, files, released); !strings.Contains(draft, "# Not as released: v1: .spec.a: the meaning of its rule changed: at v4 it was .spec.b, and is now hidden") {
-		t.Errorf("got\n%s", draft)
+	enum := func(values string) string { return "a: {type: string, enum: [" + values + "]}" }
+	for want, c := range map[string]struct{ v1, v3, v4, rule string }{
+		"it was .spec.b, and is now hidden": {"a: " + text, "", "b: " + text, "{from: .spec.a, to: .spec.b}"},
+		`"x" was "X", and is now "x"`:       {enum("x, z"), enum("Z"), enum("X, Z"), "{from: .spec.a, to: .spec.a, values: {x: X, z: Z}}"},
+	} {
+		released := definitions(t, crd(c.v1, c.v4, c.v3, c.v4)+rules(c.rule))
+		files := strings.NewReplacer("name: v2", "name: v3", "name: v3", "name: v4").Replace(crd(c.v1, c.v3, c.v4))
+		if draft := draftOf(t, files, released); strings.Count(draft, "# Not as released: v1: .spec.a: ") != 1 || !strings.Contains(draft, want) {
+			t.Errorf("want %s, got\n%s", want, draft)
+		}
 	}
 }
 

@@ -151,6 +151,7 @@ func (l *linter) check(report *Report, d crdfiles.Definition) error {
 		return nil
 	}
 	r.warnOfSteps(report)
+	report.Hidden = r.hiddenFields()
 	r.warnOfSubresources(report)
 	r.tryObjects(report)
 	if l.converted[d.CRD.Name] && l.webhookCtx.Err() == nil {

@@ -32,9 +32,12 @@ func (c comparison) compareRoutes(was, is route, fromOlder bool) {
 		if f == nil {
 			return false
 		}
-		// A change to a field that a nearer version shows is reported there.
-		if slices.ContainsFunc(nearer, func(r route) bool { return r.fateOf(old).arrives != nil }) {
-			return true
+		// A change to a field or a value that a nearer version shows is reported there.
+		var showing []fate
+		for _, way := range nearer {
+			if near := way.fateOf(old); near.arrives != nil {
+				showing = append(showing, near)
+			}
 		}
 		before, after, say := was.fateOf(old), is.fateOf(f), c.atRule(is[0], old)
 		if before.fallback != after.fallback && before.fallback != "" && len(nearer) == 0 {
@@ -47,19 +50,26 @@ func (c comparison) compareRoutes(was, is route, fromOlder bool) {
 		if before.arrives == nil && (after.arrives == nil || !has(to, after.arrives)) || after.arrives == nil && !has(is[len(is)-1].target, before.arrives) {
 			return true
 		}
+		if len(showing) > 0 && before.String() != after.String() {
+			return true
+		}
 		if before.String() != after.String() {
 			say("the meaning of its rule changed: at %s it was %s, and is now %s, so stored objects read otherwise", to.Name, &before, &after)
 			return false
 		}
-		if before.keys != "" && before.keys != after.keys {
+		if len(showing) == 0 && before.keys != "" && before.keys != after.keys {
 			say("the list's keys were %s, by which stored hidden fields follow their items: keep them", before.keys)
 		}
 		for _, value := range slices.Concat(old.enum(), before.mapped, after.mapped) {
+			if slices.ContainsFunc(showing, func(near fate) bool { return near.arrives.allows(near.mapValue(value)) }) {
+				continue
+			}
 			if a, b := before.mapValue(value), after.mapValue(value); a != b && old.allows(value) && f.allows(value) && (before.arrives.allows(a) || before.arrives.allows(b)) {
 				say("the meaning of its rule changed: at %s, %s was %s, and is now %s, so stored objects read otherwise", to.Name, value, a, b)
 			}
 		}
-		return true
+		// No path follows the parts of a value that is converted and converted back.
+		return !before.undone && !after.undone
 	})
 }
 

@@ -27,6 +27,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	Advice   []Finding `json:"advice,omitempty"`
 	Allowed  []Allowed `json:"allowed,omitempty"`
+	// Hidden is no finding, as it counts what rules hide on purpose too.
+	Hidden []Hidden `json:"hidden,omitempty"`
 
 	seen map[Finding]bool
 }
@@ -54,6 +56,7 @@ func (r *Report) put(f Finding) {
 // merge adds the report on one CRD.
 func (r *Report) merge(part *Report) {
 	r.Findings, r.Advice = append(r.Findings, part.Findings...), append(r.Advice, part.Advice...)
+	r.Hidden = append(r.Hidden, part.Hidden...)
 }
 
 // Count returns the number of errors or of warnings.
@@ -94,7 +97,7 @@ func (r *Report) groups() (groups [][]Finding) {
 // maxOtherPlaces is how many places the plain report shows beneath the first of a group.
 const maxOtherPlaces = 4
 
-// String has a line for each cause, its other places beneath it, and a line that counts. It is safe to print.
+// String has a line for each cause, its other places beneath it, one for each version that hides fields, and one that counts. It is safe to print.
 func (r *Report) String() string {
 	var lines []string
 	for _, group := range r.groups() {
@@ -106,6 +109,9 @@ func (r *Report) String() string {
 		if more := len(others) - maxOtherPlaces; more > 0 {
 			lines = append(lines, fmt.Sprintf("  and %d more, which -o json lists", more))
 		}
+	}
+	for _, hidden := range r.Hidden {
+		lines = append(lines, "hidden: "+joinParts(hidden.Resource, hidden.describe("hides")))
 	}
 	return strings.Join(append(lines, r.summary()), "\n") + "\n"
 }

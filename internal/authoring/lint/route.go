@@ -68,6 +68,8 @@ type fate struct {
 	// computed describes each conversion on the way. keys are the list's and fallback is the rule's default, as the route's start has them.
 	computed       []string
 	keys, fallback string
+	// undone is set if the value is converted on the way, and arrives as it set out.
+	undone bool
 	// values maps a value, as JSON, and mapped lists those that a rule mentions.
 	values []func(string) string
 	mapped []string
@@ -101,6 +103,7 @@ func (r route) fateOf(f *field) (result fate) {
 		result.arrives = last
 	}
 	result.computed = append(groups, describeStages(withoutReversals(stages))...)
+	result.undone = len(stages) > 0 && len(result.computed) == 0
 	if r.takesFirstItem(f.path, path) {
 		result.computed = append(result.computed, "[0]")
 	}
