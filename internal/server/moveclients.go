@@ -8,9 +8,9 @@ import (
 
 const (
 	// lullLength is how long no request must have arrived for a moment to count as quiet.
-	lullLength = 100 * time.Millisecond
+	lullLength = 250 * time.Millisecond
 	// lullTimeout is the longest that a request waits for such a moment.
-	lullTimeout = 500 * time.Millisecond
+	lullTimeout = time.Second
 )
 
 // clientMover sends the clients of a server that is stopping to the other servers.
