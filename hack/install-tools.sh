@@ -112,7 +112,7 @@ nodes() {
 	done
 	from_conda coredns coredns $coredns_version
 	command -v dpkg-query >/dev/null || fail "the nodes need Debian's containerd, crun and containernetworking-plugins, and this is not Debian"
-	for package in containerd crun containernetworking-plugins conntrack iptables iproute2 procps; do
+	for package in containerd crun containernetworking-plugins conntrack iptables iproute2 procps curl; do
 		[[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0

@@ -29,8 +29,9 @@ func TestAdoptionWithWebhooksBehindAService(t *testing.T) {
 	u.Cleanup(func() {
 		u.run(`kubectl delete mutatingwebhookconfiguration/annotate crd/{widgets,bins}.parts.example.com --ignore-not-found --wait=false`)
 	})
-	u.run(`sed 's|{url: "https://webhook.invalid"}|` + clientConfig("/convert") + `|' test/adopt/testdata/api/crds.yaml | kubectl apply -f -
-		sed 's|CLIENT_CONFIG|` + clientConfig("/admit") + `|' test/pods/testdata/admission.yaml | kubectl apply -f -`)
+	applyCRDs := `sed 's|{url: "https://webhook.invalid"}|` + clientConfig("/convert") + `|' test/adopt/testdata/api/crds.yaml | kubectl apply -f -`
+	u.run(applyCRDs)
+	u.run(`sed 's|CLIENT_CONFIG|` + clientConfig("/admit") + `|' test/pods/testdata/admission.yaml | kubectl apply -f -`)
 	command := func(text string) string {
 		return strings.Replace(u.quoted("adopt.md", text), "adopt example.com", "adopt parts.example.com", 1)
 	}
@@ -43,6 +44,9 @@ func TestAdoptionWithWebhooksBehindAService(t *testing.T) {
 	u.wantEqual("the Service of the group", u.run("kubectl get apiservice v1.parts.example.com -o jsonpath={.spec.service.name}"), "strata")
 	u.wantEqual("what the admission webhook added", u.run(`kubectl create --dry-run=server -o jsonpath={.metadata.annotations.admitted-by} -f - \
 		<<<'{"apiVersion": "parts.example.com/v1", "kind": "Widget", "metadata": {"name": "admitted", "labels": {"annotate": "me"}}}'`), "the webhook")
+	u.run(applyCRDs)
+	u.wantEqual("what the CRD serves once it is applied again", u.run("kubectl get crd widgets.parts.example.com -o jsonpath={.spec.versions[*].served}"), "false false")
+	w.wantUndisturbed("Applying the CRDs again")
 	w.finish()
 
 	// The Widgets that were created since the adoption get new UIDs, which takes --force.

@@ -3,6 +3,7 @@
 package pods
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
@@ -32,6 +33,36 @@ func TestTheStorageRunbooks(t *testing.T) {
 	u.await(inServer+"strata storage status", "v1alpha1 can be retired")
 	w.wantUndisturbed("Retiring a version")
 	w.finish()
+}
+
+// encryptionSecret writes the Secret of --encryption-secret, with the providers in the order given.
+func encryptionSecret(providers ...string) string {
+	config := `{"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": [{"resources": ["workerpools.workloads.strata.dev"], "providers": [` + strings.Join(providers, ", ") + `]}]}`
+	return "kubectl -n $NS create secret generic keys --from-literal='config.yaml=" + config + "' --dry-run=client -o yaml | kubectl apply -f -"
+}
+
+func TestSwitchingEncryptionOnAndReadingMetrics(t *testing.T) {
+	const plain = `{"identity": {}}`
+	key := fmt.Sprintf(`{"secretbox": {"keys": [{"name": "new", "secret": %q}]}}`, base64.StdEncoding.EncodeToString(make([]byte, 32)))
+	u := newUser(t, "strata-system", pools)
+	u.run("kubectl create namespace $NS && " + encryptionSecret(plain, key))
+	u.apply(image, "--encryption-secret keys")
+	w := u.startWriter()
+
+	u.run(encryptionSecret(key, plain))
+	u.run(u.quoted("storage.md", "kubectl rollout restart -n strata-system deploy/strata"))
+	u.awaitRollout()
+	u.run(inServer + "strata storage migrate")
+	if status := u.run(inServer + "strata storage status"); !strings.Contains(status, "secretbox") || strings.Contains(status, "storage migrate") {
+		t.Errorf("want every object encrypted, got:\n%s", status)
+	}
+	u.refused(u.documented("Upgrade", 0), "--unset=encryption-secret")
+	w.wantUndisturbed("Switching encryption on, and an upgrade that forgets it")
+	w.finish()
+
+	if metrics := u.run(u.block("monitoring.md", "Reading metrics", 0) + "kill $!"); !strings.Contains(metrics, "apiserver_request_total") {
+		t.Errorf("the metrics are:\n%s", metrics)
+	}
 }
 
 func TestRecoveryFromAScheduledSnapshot(t *testing.T) {
