@@ -628,7 +628,7 @@ spec:
         - "--in-cluster"
         - "--bind-address=0.0.0.0"
         - "--secure-port=10250"
-        - "--shutdown-delay-duration=5s"
+        - "--shutdown-delay-duration=10s"
         - "--etcd-cafile=/etc/strata/etcd/ca.crt"
         - "--etcd-certfile=/etc/strata/etcd/tls.crt"
         - "--etcd-keyfile=/etc/strata/etcd/tls.key"

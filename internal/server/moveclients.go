@@ -1,9 +1,12 @@
 package server
 
 import (
+	"context"
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	genericapiserver "k8s.io/apiserver/pkg/server"
 )
 
 const (
@@ -12,6 +15,21 @@ const (
 	// lullTimeout is the longest that a request waits for such a moment.
 	lullTimeout = time.Second
 )
+
+// moveClientsAtStop uses the second half of the shutdown delay to move clients.
+// The first half is for the Service to drop this server.
+func (s *instance) moveClientsAtStop(stop context.Context) {
+	delay, buildChain := s.config.ShutdownDelayDuration, s.config.BuildHandlerChainFunc
+	if delay == 0 {
+		return
+	}
+	// Behind the filters, a request that is held counts as under way, and the shutdown waits for it.
+	s.config.BuildHandlerChainFunc = func(handler http.Handler, config *genericapiserver.Config) http.Handler {
+		mover := &clientMover{next: handler}
+		context.AfterFunc(stop, func() { time.AfterFunc(delay/2, func() { mover.moving.Store(true) }) })
+		return buildChain(mover, config)
+	}
+}
 
 // clientMover sends the clients of a server that is stopping to the other servers.
 //

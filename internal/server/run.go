@@ -119,7 +119,8 @@ func (s *instance) background(task func(context.Context)) {
 // Requests in flight are waited for apart from it.
 const closeTimeout = 5 * time.Second
 
-func (s *instance) build(context.Context) (err error) {
+func (s *instance) build(ctx context.Context) (err error) {
+	s.moveClientsAtStop(ctx)
 	if s.server, err = s.config.Complete().New(s.catalog.Name, genericapiserver.NewEmptyDelegate()); err != nil {
 		return err
 	}
@@ -143,12 +144,6 @@ func (s *instance) serve(ctx context.Context) error {
 			s.log.Info("Shutting down")
 		}
 	})
-	if delay := s.server.ShutdownDelayDuration; delay > 0 {
-		mover := &clientMover{next: s.server.Handler.FullHandlerChain}
-		s.server.Handler.FullHandlerChain = mover
-		// The first half of the delay is for the Service to drop this server.
-		context.AfterFunc(ctx, func() { time.AfterFunc(delay/2, func() { mover.moving.Store(true) }) })
-	}
 	return prepared.RunWithContext(ctx)
 }
 

@@ -92,7 +92,7 @@ func newPlan(catalog *kind.Catalog, o Options) plan {
 			"--bind-address=0.0.0.0",
 			"--secure-port=" + serverPort,
 			// The Service needs a moment to stop sending requests to a pod that is ending.
-			"--shutdown-delay-duration=5s",
+			"--shutdown-delay-duration=10s",
 		},
 		Definitions: definitionMaps(catalog),
 		Settings:    settings(catalog, o),
