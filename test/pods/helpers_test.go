@@ -39,7 +39,7 @@ func newUser(t *testing.T, namespace string, kind kind) user {
 		}
 		// A namespace that still has pods is looked at again only minutes later.
 		u.run(`kubectl uncordon -l kubernetes.io/hostname
-			kubectl delete clusterroles,validatingadmissionpolicybindings -l strata.dev/installation=$NS,strata.dev/keep!=policy
+			kubectl delete clusterroles,mutatingwebhookconfigurations,validatingadmissionpolicybindings -l strata.dev/installation=$NS,strata.dev/keep!=policy
 			kubectl delete apiservices -l app.kubernetes.io/name=strata
 			kubectl -n $NS delete statefulsets,deployments --all
 			kubectl -n $NS delete pods --all --grace-period=1

@@ -66,7 +66,7 @@ func TestTwoInstallations(t *testing.T) {
 	first.awaitUninstalled()
 	first.run(first.documented("Uninstall", 1))
 	first.wantEqual("what is left", first.run(`kubectl get -A -o name -l strata.dev/installation=$NS `+
-		`namespaces,pvc,clusterroles,clusterrolebindings,rolebindings,priorityclasses,validatingadmissionpolicies,validatingadmissionpolicybindings`), "")
+		`namespaces,pvc,clusterroles,clusterrolebindings,rolebindings,priorityclasses,mutatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings`), "")
 }
 
 // awaitUninstalled waits until the pods and the APIServices are gone, and checks that the volumes are not.
