@@ -33,6 +33,10 @@ func TestAVersionInBetweenChangesNothing(t *testing.T) {
 			v1 == e: {host: g, port: 80}
 			v1 <- e: {host: h, port: 80}
 			v3 == e: {host: h, port: 80}`},
+		{"an edited default replaces another version's", []string{"e: {$is: " + endpoint + ", $default: {host: h, port: 81}}", "e: {$is: " + endpoint + ", $default: {host: g, port: 80}}", "e: " + endpoint}, nil, `
+			v3 <-
+			v1 <- e: {host: h, port: 80}
+			v2 == e: {host: h, port: 80}`},
 		{"two defaults hide no items", []string{"m: {$map: string, $default: {b: z}}", "m: {$is: [{k: string, v: string}], $default: [{k: a, v: i}, {k: b, v: j}]}", "m: [{k: string, v: string}]"},
 			[]string{"from: .spec.m, to: .spec.m, convert: MapToList, key: k, value: v"}, `
 			v3 <-

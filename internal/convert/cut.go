@@ -81,10 +81,16 @@ func (s *shape) splitItems(value []any, old *shape, elsewhere []any) (view any, 
 		}
 	}
 	items := make([]any, 0, len(value))
+	// leaving are the items that only other versions can still show, and left the parts of them that none does.
+	var leaving []any
+	var left []*carrier.Patch
 	for i, item := range value {
 		if s.hidesKeyOf(item) {
-			if !slices.ContainsFunc(below[i], func(draft any) bool { return old.items.gives(draft, item) }) {
+			switch {
+			case !slices.ContainsFunc(below[i], func(draft any) bool { return old.items.conform(draft) != absent }):
 				items = append(items, item)
+			case !slices.ContainsFunc(below[i], func(draft any) bool { return old.items.gives(draft, item) }):
+				leaving, left = append(leaving, item), append(left, displace(old.items.notGiven(item, below[i])))
 			}
 		} else if shown, kept := s.items.split(item, old.items, below[i]); shown != absent {
 			items, rest = append(items, shown), withItem(rest, len(items), kept)
@@ -92,8 +98,11 @@ func (s *shape) splitItems(value []any, old *shape, elsewhere []any) (view any, 
 			items = append(items, item)
 		}
 	}
+	for n, p := range left {
+		rest = withItem(rest, len(items)+n, p)
+	}
 	if rest != nil {
-		rest.IDs = s.identify(items)
+		rest.IDs = s.identify(slices.Concat(items, leaving))
 	}
 	return items, rest
 }

@@ -15,11 +15,25 @@ import (
 // what does come back.
 type witness struct{ expected, actual any }
 
-// refutes reports whether nobody wrote the value. An object that comes back at all was written, whatever is in it.
+// refutes reports whether nobody wrote the value. An object that comes back was
+// written, whatever is missing from it, unless it has other values: it is then the witness's own default.
 func (w witness) refutes(s *shape) bool {
 	expected, actual := s.conform(w.expected), s.conform(w.actual)
-	_, isObject := actual.(map[string]any)
-	return expected != absent && !isObject && !equal(expected, actual)
+	if _, isObject := actual.(map[string]any); isObject {
+		return holdOtherValues(expected, actual)
+	}
+	return expected != absent && !equal(expected, actual)
+}
+
+// holdOtherValues reports whether two values differ at a place that both have.
+func holdOtherValues(a, b any) bool {
+	fields, isObject := a.(map[string]any)
+	for name, field := range fields {
+		if holdOtherValues(field, fieldOf(b, name)) {
+			return true
+		}
+	}
+	return !isObject && a != absent && b != absent && !equal(a, b)
 }
 
 // withoutDefaults returns view without each default that a witness refutes.

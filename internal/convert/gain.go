@@ -85,6 +85,10 @@ func (g *gainer) gain(o offer, view, before any) any {
 		return next
 	}
 	_, isText := view.(string)
+	if before == absent && isText && !s.converted && s.enum == nil && equal(next, s.conform(o.neighbours)) {
+		// The neighbour has its own spelling of what was just gained from beyond it.
+		return next
+	}
 	if mayBeSpelling := isText && s.converted && base == absent; isChosen && before != absent && !equal(base, next) && !equal(view, next) && !mayBeSpelling {
 		g.disagreements = append(g.disagreements, g.path.WithPositions(g.positions))
 	}
