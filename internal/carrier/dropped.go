@@ -48,6 +48,13 @@ func droppedValues(was, is []hiddenValue) []string {
 	for _, place := range []func(hiddenValue) string{
 		func(h hiddenValue) string { return h.byID + Digest(h.value) },
 		func(h hiddenValue) string { return h.pattern + Digest(h.value) },
+		func(h hiddenValue) string {
+			if h.isPartlyShown {
+				// An edit to the part that shows changes the text, and leaves the rest in it.
+				return h.pattern
+			}
+			return h.pattern + Digest(h.value)
+		},
 	} {
 		was, is = unmatched(was, is, place), unmatched(is, was, place)
 	}

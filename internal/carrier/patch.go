@@ -79,6 +79,8 @@ type hiddenValue struct {
 	// path has positions, byID has items' IDs in their place, and pattern has [*].
 	path, byID, pattern string
 	value               any
+	// isPartlyShown marks text of which the version shows a part, as it does of YAML that holds an object.
+	isPartlyShown bool
 }
 
 func (h hiddenValue) under(position, id, pattern string) hiddenValue {
@@ -87,7 +89,8 @@ func (h hiddenValue) under(position, id, pattern string) hiddenValue {
 
 func (p *Patch) hiddenValues(at hiddenValue, found []hiddenValue) []hiddenValue {
 	if p.Op == Hidden {
-		at.value = p.Value
+		_, isText := p.Value.(string)
+		at.value, at.isPartlyShown = p.Value, isText && p.Was != ""
 		return append(found, at)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Fields)) {

@@ -192,6 +192,9 @@ func FuzzParseConversion(f *testing.F) {
 	f.Add(stepOf("from: .spec.size, to: '.spec.numbers[0]'", "from: .spec.mode, to: .spec.mode, values: {fast: Fast}", "to: .spec.address, default: {host: h}"))
 	f.Add(stepOf("from: .spec.tags, to: .spec.pairs, convert: MapToList, key: key, value: value", "from: '.spec.ports[*].port', to: '.spec.ports[*].number'"))
 	f.Add(stepOf("from: .spec.name, to: .spec.title, forward: self, backward: self", "from: .spec.ports, to: .spec.ports, keys: [port]"))
+	f.Add(stepOf("from: [.spec.name, .spec.mode], to: .spec.title", "from: .spec.size, to: .spec.address.port, default: 1"))
+	f.Add(stepOf("from: {host: .spec.name, port: .spec.size}, to: .spec.address, forward: self, backward: self"))
+	f.Add(stepOf("from: .spec.name, to: .spec.address, convert: YAMLToObject"))
 	f.Add("&a [*a]")
 	object := inSpec("size: 1, name: a, mode: fast, tags: {a: b}, ports: [{port: 1}, {}], words: [a]")
 	f.Fuzz(func(t *testing.T, text string) {

@@ -87,14 +87,21 @@ func (t *objectText) read(text any) any {
 
 // holdsHidden reports whether the text view has fields that the text derived lacks.
 func (t *objectText) holdsHidden(view, derived any) bool {
+	if derived == absent {
+		return true
+	}
 	object := t.read(view)
 	return object == absent || t.object.source.opened().holdsHidden(object, t.read(derived))
 }
 
 // mergeText merges the objects in three texts, so that the view keeps what the writer's version cannot show.
 func (m *merger) mergeText(base, next, view any, t *objectText) any {
-	was, is, shown := t.read(base), t.read(next), t.read(view)
-	if was == absent || is == absent || shown == absent {
+	was := t.read(base)
+	if was == absent {
+		return next
+	}
+	is, shown := t.read(next), t.read(view)
+	if is == absent || shown == absent {
 		return next
 	}
 	merged := m.merge(was, is, shown, t.object.source.opened())

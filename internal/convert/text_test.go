@@ -19,6 +19,7 @@ func TestTextThatHoldsAnObject(t *testing.T) {
 		{"what the schema lacks stays in the text", []string{"p: string", plan}, asYAML, `
 			v1 <- p: "{h: i, l: [{k: a, v: 1, h: j}, {k: b, v: 1}]}"
 			v2 <- p: {d: 5, l: [{k: b, v: 2}, {k: a, v: 3}]}
+			v2 --
 			v1 == p: "h: i\nl:\n- k: b\n  v: 2\n- h: j\n  k: a\n  v: 3\n"
 			v2 <-
 			v2 -- spec.p`},
