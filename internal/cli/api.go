@@ -28,8 +28,10 @@ func addAPIFlagTo(fs *pflag.FlagSet, cmd *cobra.Command, builtIn *kind.Catalog) 
 func (f *apiFlag) given() bool { return len(f.paths) > 0 }
 
 // read returns what the files hold, with the error of crdfiles.Read.
-func (f *apiFlag) read() (*crdfiles.Set, error) {
-	set, err := crdfiles.Read(f.paths...)
+func (f *apiFlag) read() (*crdfiles.Set, error) { return f.readWith(crdfiles.Read) }
+
+func (f *apiFlag) readWith(read func(paths ...string) (*crdfiles.Set, error)) (*crdfiles.Set, error) {
+	set, err := read(f.paths...)
 	if skipped := set.DescribeSkipped(); skipped != "" {
 		note(f.cmd, "%s", skipped)
 	}

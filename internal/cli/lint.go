@@ -74,7 +74,7 @@ func (c *lintCommand) run(cmd *cobra.Command) error {
 		}
 	}
 	options.Released, options.ReleasedMistakes = c.readReleased(cmd)
-	options.Files, options.Mistakes = c.api.read()
+	options.Files, options.Mistakes = c.api.readWith(crdfiles.ReadLean)
 	report, err := lint.Run(cmd.Context(), options)
 	if err != nil {
 		return err
@@ -112,7 +112,7 @@ func (c *lintCommand) checkFlags(cmd *cobra.Command) error {
 	return nil
 }
 
-// readReleased returns what --against names, with the error of crdfiles.Read. Without that flag the set is nil.
+// readReleased returns what --against names, as crdfiles.ReadLean does. Without that flag the set is nil.
 func (c *lintCommand) readReleased(cmd *cobra.Command) (*crdfiles.Set, error) {
 	if len(c.against) == 0 {
 		return nil, nil
@@ -120,7 +120,7 @@ func (c *lintCommand) readReleased(cmd *cobra.Command) (*crdfiles.Set, error) {
 	if ref, isCommit := strings.CutPrefix(c.against[0], gitPrefix); isCommit {
 		return crdfiles.ReadCommit(cmd.Context(), ref, c.api.paths...)
 	}
-	return crdfiles.Read(c.against...)
+	return crdfiles.ReadLean(c.against...)
 }
 
 func (c *lintCommand) printDraft(cmd *cobra.Command) error {
@@ -135,7 +135,13 @@ func (c *lintCommand) printDraft(cmd *cobra.Command) error {
 	if old, err := c.readReleased(cmd); err != nil {
 		return fmt.Errorf("--against: %w", err)
 	} else if old != nil {
-		released = old.Definitions
+		for _, lean := range old.Definitions {
+			d, err := lean.Whole()
+			if err != nil {
+				return err
+			}
+			released = append(released, d)
+		}
 	}
 	drafted, err := lint.Draft(set.Definitions, released)
 	if err != nil {

@@ -3,6 +3,7 @@ package lint
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
@@ -20,20 +21,22 @@ func (r *resource) advise(report *Report, released *resource) {
 		check         Check
 		version, path string
 	}
+	advice := r.advice(true)
 	known := map[place]bool{}
-	if released != nil {
-		for _, f := range released.advice() {
+	if released != nil && len(advice) > 0 {
+		for _, f := range released.advice(slices.ContainsFunc(advice, func(f Finding) bool { return f.Check == celCostHigh })) {
 			known[place{f.Check, f.Version, f.Path}] = true
 		}
 	}
-	for _, f := range r.advice() {
+	for _, f := range advice {
 		if !known[place{f.Check, f.Version, f.Path}] {
 			report.put(f)
 		}
 	}
 }
 
-func (r *resource) advice() []Finding {
+// advice compiles every validation rule if withCosts is set, which is slow.
+func (r *resource) advice(withCosts bool) []Finding {
 	var report Report
 	for _, v := range r.versions {
 		if !v.Served {
@@ -44,6 +47,9 @@ func (r *resource) advice() []Finding {
 			if f.Type == "array" && f.XListType == nil {
 				report.add(listTypeMissing, r.CRD.Name, v.Name, f.String(),
 					"the list has no x-kubernetes-list-type, so an apply replaces other managers' items, and a later change of that breaks clients: say map, set or atomic")
+			}
+			if !withCosts {
+				return true
 			}
 			for i, cost := range f.ruleCosts() {
 				if total += cost; cost >= highCost*validation.StaticEstimatedCostLimit {

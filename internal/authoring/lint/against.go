@@ -86,7 +86,7 @@ func (c comparison) compareVersions(old, v *version) {
 func (c comparison) compareFields(version string, old, f *field) {
 	say := c.at(version, old.String())
 	// Lists are compared by their items, further down.
-	if old.Type != f.Type || old.XIntOrString != f.XIntOrString {
+	if old.Type != f.Type || old.XIntOrString != f.XIntOrString || old.isMap() && f.isClosed() {
 		say(typeChanged, "the type changed from %s to %s, which breaks clients that read or write it: change it in a new version", old.typeName(), f.typeName())
 		return
 	}

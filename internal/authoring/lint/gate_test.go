@@ -43,6 +43,7 @@ func TestAgainstOneField(t *testing.T) {
 		"a new enum value":    {"{type: string, enum: [A]}", "{type: string, enum: [A, B]}", "enum-value-added .spec.a"},
 		"no enum":             {"{type: string, enum: [A]}", text, "enum-value-added .spec.a"},
 		"a reordered enum":    {"{type: string, enum: [A, B]}", "{type: string, enum: [B, A]}", ""},
+		"a map is closed":     {"{type: object, additionalProperties: {type: string}}", object(pq), "type-changed .spec.a"},
 		"nullable":            {text, "{type: string, nullable: true}", "field-nullable .spec.a"},
 		"no pattern":          {"{type: string, pattern: a+}", text, "pattern-removed .spec.a"},
 		"anyOf gains":         {union(pqr, "anyOf: ["+p+", "+q+"]"), union(pqr, "anyOf: ["+r+", "+q+", "+p+"]"), ""},

@@ -21,7 +21,7 @@ import (
 
 // Options says what to check.
 type Options struct {
-	// Files and Mistakes are the results of crdfiles.Read.
+	// Files and Mistakes are the results of crdfiles.Read or ReadLean.
 	Files    *crdfiles.Set
 	Mistakes error
 	// Released is nil if there is no release to compare with.
@@ -36,6 +36,8 @@ type Options struct {
 type linter struct {
 	Options
 	released map[string]*crdfiles.Definition
+	// objects is how many to draw at each version.
+	objects int
 	// converted has the CRDs to send to the webhook, which is not asked again once webhookCtx ends.
 	converted   map[string]bool
 	webhookCtx  context.Context
@@ -44,7 +46,7 @@ type linter struct {
 
 // Run returns an error that is not a finding, but a reason why the report would not be whole.
 func Run(ctx context.Context, options Options) (*Report, error) {
-	l := &linter{Options: options, released: map[string]*crdfiles.Definition{}}
+	l := &linter{Options: options, released: map[string]*crdfiles.Definition{}, objects: shareOfObjects(options.Files.Definitions)}
 	l.webhookCtx, l.stopWebhook = context.WithCancelCause(ctx)
 	defer l.stopWebhook(nil)
 	report, definitions := &Report{Findings: []Finding{}}, l.Files.Definitions
@@ -120,6 +122,10 @@ func convertedByWebhook(definitions []crdfiles.Definition) map[string]bool {
 }
 
 func (l *linter) check(report *Report, d crdfiles.Definition) error {
+	d, err := d.Whole()
+	if err != nil {
+		return err
+	}
 	old := l.released[d.CRD.Name]
 	// A team that has only CRDs converts them in its own way.
 	schemasOnly := l.Released != nil && !l.converted[d.CRD.Name] && d.Conversion == nil && (old == nil || old.Conversion == nil)
@@ -153,7 +159,7 @@ func (l *linter) check(report *Report, d crdfiles.Definition) error {
 	r.warnOfSteps(report)
 	report.Hidden = r.hiddenFields()
 	r.warnOfSubresources(report)
-	r.tryObjects(report)
+	r.tryObjects(report, l.objects)
 	if l.converted[d.CRD.Name] && l.webhookCtx.Err() == nil {
 		if err := r.compareWithWebhook(l.webhookCtx, report, l.Webhook); err != nil {
 			l.stopWebhook(err)
@@ -186,6 +192,10 @@ type version struct {
 }
 
 func newResource(d crdfiles.Definition) (*resource, error) {
+	d, err := d.Whole()
+	if err != nil {
+		return nil, err
+	}
 	r := &resource{Definition: d}
 	for i := range d.CRD.Spec.Versions {
 		v := &d.CRD.Spec.Versions[i]

@@ -12,23 +12,46 @@ import (
 
 	"github.com/strata/strata/internal/authoring/draw"
 	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/crdfiles"
 	"github.com/strata/strata/internal/objectpath"
 	"github.com/strata/strata/internal/support/treediff"
 )
 
-// objectsPerVersion is few enough for a hook that runs before each commit.
-const objectsPerVersion = 16
+const (
+	// objectsPerVersion is few enough for a hook that runs before each commit.
+	objectsPerVersion = 16
+	// objectsPerRun is shared among the CRDs of a whole provider.
+	objectsPerRun = 2000
+)
 
-// tryObjects sends random objects of each version through every other.
-func (r *resource) tryObjects(report *Report) {
+// shareOfObjects returns how many objects to draw at each version.
+func shareOfObjects(definitions []crdfiles.Definition) int {
+	versions := 0
+	for _, d := range definitions {
+		if n := len(d.CRD.Spec.Versions); n > 1 {
+			versions += n
+		}
+	}
+	return min(max(objectsPerRun/max(versions, 1), 1), objectsPerVersion)
+}
+
+// tryObjects sends count random objects of each version through every other.
+func (r *resource) tryObjects(report *Report, count int) {
 	if len(r.versions) == 1 {
 		return
+	}
+	// Expressions are the author's own code, and only objects can judge them.
+	for _, step := range r.steps {
+		if slices.ContainsFunc(step.Rules, func(rule convert.Rule) bool { return rule.Forward != "" }) {
+			count = objectsPerVersion
+		}
 	}
 	hubs := map[string][]kind.Object{}
 	for i, v := range r.versions {
 		generator, random := draw.New(v.root.Structural), rand.New(rand.NewPCG(0, uint64(i)))
-		for range objectsPerVersion {
+		for range count {
 			content, err := generator.Object(random)
 			if err != nil {
 				if len(hubs[v.Name]) == 0 {

@@ -80,9 +80,9 @@ func BenchmarkProvider(b *testing.B) {
 			for b.Loop() {
 				var options Options
 				if c.against {
-					options.Released, options.ReleasedMistakes = crdfiles.Read(released)
+					options.Released, options.ReleasedMistakes = crdfiles.ReadLean(released)
 				}
-				options.Files, options.Mistakes = crdfiles.Read(dir)
+				options.Files, options.Mistakes = crdfiles.ReadLean(dir)
 				if report, err := Run(b.Context(), options); err != nil || len(report.Findings) > 0 {
 					b.Fatalf("%v\n%.2000s", err, report)
 				}

@@ -16,6 +16,7 @@ import (
 // assembly pairs CRDs with their Conversions, and checks what no document shows alone.
 type assembly struct {
 	set      *Set
+	lean     bool
 	mistakes Mistakes
 }
 
@@ -103,6 +104,11 @@ func (a *assembly) readCRDs(crds []object, readCRD crdReader) []Definition {
 		var err error
 		if d.text, err = json.Marshal(d.CRD); err != nil {
 			mistakes = append(mistakes, o.mistake("", "%v", err))
+		}
+		if d.lean = a.lean; a.lean {
+			for i := range d.CRD.Spec.Versions {
+				d.CRD.Spec.Versions[i].Schema = nil
+			}
 		}
 		return result{d, mistakes}
 	})

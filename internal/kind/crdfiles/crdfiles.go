@@ -3,8 +3,10 @@
 package crdfiles
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -47,6 +49,7 @@ type Definition struct {
 
 	// text is both documents, the same however the files spelled them.
 	text []byte
+	lean bool
 }
 
 // Set is all that some paths hold.
@@ -63,22 +66,38 @@ type Set struct {
 // Read reads files, and folders with their subfolders. Its error is Mistakes;
 // the set then has the valid CRDs and their sound rules, so that a caller can
 // report on those too.
-func Read(paths ...string) (*Set, error) {
+func Read(paths ...string) (*Set, error) { return read(findPaths(paths), false) }
+
+// ReadLean is Read for a caller that works on one definition at a time. Each lacks
+// its versions' schemas, which take most of the memory, until Whole decodes them again.
+func ReadLean(paths ...string) (*Set, error) { return read(findPaths(paths), true) }
+
+func findPaths(paths []string) *finder {
 	var found finder
 	for _, path := range paths {
 		found.addPath(path)
 	}
-	return read(&found)
+	return &found
+}
+
+// Whole returns the definition with its schemas.
+func (d Definition) Whole() (Definition, error) {
+	if !d.lean {
+		return d, nil
+	}
+	d.CRD, d.lean = &apiextensionsv1.CustomResourceDefinition{}, false
+	// The text begins with the CRD, as JSON.
+	return d, json.NewDecoder(bytes.NewReader(d.text)).Decode(d.CRD)
 }
 
 // ReadFS is Read for every file of a file system.
 func ReadFS(fsys fs.FS) (*Set, error) {
 	var found finder
 	found.addFolder(fsys, ".")
-	return read(&found)
+	return read(&found, false)
 }
 
-func read(found *finder) (*Set, error) {
+func read(found *finder, lean bool) (*Set, error) {
 	set := &Set{Skipped: map[string]int{}}
 	if found.overLimit {
 		return set, found.mistakes
@@ -87,6 +106,8 @@ func read(found *finder) (*Set, error) {
 	for _, f := range found.files {
 		documents = append(documents, split(f)...)
 	}
+	// The documents are copies.
+	found.files = nil
 	objects := slices.Concat(inParallel(documents, document.objects)...)
 	set.sources = map[source]func() (*yamlv3.Node, error){}
 	for _, o := range slices.Backward(objects) {
@@ -95,7 +116,7 @@ func read(found *finder) (*Set, error) {
 		}
 	}
 
-	a := assembly{set: set, mistakes: found.mistakes}
+	a := assembly{set: set, lean: lean, mistakes: found.mistakes}
 	a.checkPaths(found.paths, objects)
 	a.assemble(objects, checkCRD)
 	return set, a.mistakes.orNil()

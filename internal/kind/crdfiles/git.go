@@ -17,7 +17,7 @@ import (
 	"strings"
 )
 
-// ReadCommit is Read for the paths as they are at a commit of the git repository
+// ReadCommit is ReadLean for the paths as they are at a commit of the git repository
 // that holds each. It passes over a path that the commit lacks, unless it lacks all.
 func ReadCommit(ctx context.Context, ref string, paths ...string) (*Set, error) {
 	var found finder
@@ -26,7 +26,7 @@ func ReadCommit(ctx context.Context, ref string, paths ...string) (*Set, error) 
 			return &Set{}, Mistakes{{File: name, Message: err.Error()}}
 		}
 	}
-	set, err := read(&found)
+	set, err := read(&found, true)
 	if err == nil && len(set.Definitions) == 0 {
 		err = Mistakes{{File: paths[0], Message: fmt.Sprintf("the commit %q has no CRD at the paths of --api: name a later commit, or check it out and give the path that they had", ref)}}
 	}
