@@ -35,7 +35,9 @@ type field struct {
 	keyless bool
 	// rewritten chooses the second of two ways to write the field's rules.
 	rewritten bool
-	at        []shape
+	// hasSpare gives a scalar a neighbour, so that its rules can have a list of paths or named paths.
+	hasSpare bool
+	at       []shape
 }
 
 // shape is a field at one version.

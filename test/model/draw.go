@@ -76,7 +76,11 @@ func (d dice) addField(a *api) {
 		d.evolve(a, field{kind: scalar, flavour: key, isKey: true}, "key", len(a.fields)-1)
 	default:
 		flavour := oneOf(d, flavours)
-		d.evolve(a, field{kind: scalar, flavour: flavour, rewritten: d.percent(30)}, flavour.name, parent)
+		// Both are a string at some versions and an object at others.
+		if flavour == addressFlavour && len(a.fields)%2 == 1 {
+			flavour = settingsFlavour
+		}
+		d.evolve(a, field{kind: scalar, flavour: flavour, rewritten: d.percent(30), hasSpare: len(a.fields)%3 == 0}, flavour.name, parent)
 	}
 }
 

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -52,10 +53,16 @@ func (a *api) schema(v, f int) string {
 	return a.scalarSchema(v, f)
 }
 
+// spareSuffix makes the name of a field that nobody writes, and that a rule may list after its neighbour.
+const spareSuffix = "Spare"
+
 func (a *api) objectSchema(v, f int) string {
 	var properties []string
 	for _, child := range a.children(v, f) {
 		properties = append(properties, fmt.Sprintf("%s: {%s}", a.shape(v, child).name, a.schema(v, child)))
+		if a.fields[child].hasSpare {
+			properties = append(properties, fmt.Sprintf("%s%s: {%s}", a.shape(v, child).name, spareSuffix, a.fields[child].flavour.forms[a.shape(v, child).form].schema))
+		}
 	}
 	if len(properties) == 0 {
 		return "type: object"
@@ -121,10 +128,27 @@ func (a *api) rules(f, from, to int, withKeys bool) (rules []string) {
 		change = ", keys: [" + a.shape(from, a.keyField(f)).name + "]"
 	}
 	if change != "" || s.name != t.name || s.parent != t.parent || a.verbose && a.path(from, f) != a.path(to, f) {
-		rules = append(rules, fmt.Sprintf("from: %q, to: %q%s", a.path(from, f), a.path(to, f), change))
+		rules = append(rules, a.ruleFor(f, from, to, change))
 	}
 	return rules
 }
+
+// ruleFor returns a field's own rule, given its keys other than from and to.
+func (a *api) ruleFor(f, from, to int, change string) string {
+	field, source, target := a.fields[f], a.path(from, f), a.path(to, f)
+	switch {
+	case !field.hasSpare:
+	case strings.Contains(change, "forward:") && field.rewritten:
+		// Each expression takes its value from a named path, and puts its result at one.
+		change = expressions.ReplaceAllString(change, `$1: "self.?it.optMap(self, {'it': $2})"`)
+		return fmt.Sprintf("from: {it: %q, spare: %q}, to: {it: %q, spare: %q}%s", source, source+spareSuffix, target, target+spareSuffix, change)
+	case !a.shape(from, f).fallback.exists():
+		return fmt.Sprintf("from: [%q, %q], to: %q%s", source, source+spareSuffix, target, change)
+	}
+	return fmt.Sprintf("from: %q, to: %q%s", source, target, change)
+}
+
+var expressions = regexp.MustCompile(`(forward|backward): "([^"]*)"`)
 
 // oneSidedRules declares a scalar that no version on the other side of a chain's step has or had, as a draft would.
 func (a *api) oneSidedRules(f, from, to int) []string {

@@ -130,6 +130,28 @@ var addressFlavour = &flavour{
 	},
 }
 
+// settingsFlavour is an object, or YAML that holds it.
+var settingsFlavour = &flavour{
+	name: "settings",
+	forms: []form{
+		{stringSchema, []string{`"size: 1\n"`, `"size: 2\n"`, `"size: 3\n"`, `"size: 1 # why"`, `"nothing"`}},
+		{"type: object, x-kubernetes-map-type: atomic, properties: {size: {type: integer}}", []string{`{"size":1}`, `{"size":2}`, `{"size":3}`}},
+	},
+	convert: func(text string, from, _ int) string {
+		if from == 1 {
+			return toJSON(fmt.Sprintf("size: %d\n", fromJSON[map[string]int](text)["size"]))
+		}
+		var size int
+		if _, err := fmt.Sscanf(fromJSON[string](text), "size: %d", &size); err != nil {
+			return ""
+		}
+		return toJSON(map[string]int{"size": size})
+	},
+	rule: func(from, _ int, _ bool) string {
+		return []string{"convert: YAMLToObject", "convert: ObjectToYAML"}[from]
+	},
+}
+
 type pair struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
