@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // merged returns a view with an applied configuration laid over it. An atomic list is replaced whole.
 func (a *api) merged(v int, live, config view) view {
@@ -75,6 +78,37 @@ func (s *step) prune(applier manager, config view) {
 			p.scalar(at)
 		}
 	}
+	p.remakeWrappers()
+}
+
+// remakeWrappers takes the wrappers that the configuration states, and that were there for a pruned field.
+// Open: the apply may create such a parent anew, which makes facts of the defaults in it.
+func (p pruning) remakeWrappers() {
+	for wrapper := range p.config.values {
+		if !p.isWrapper(wrapper.field()) || !slices.ContainsFunc(slices.Collect(maps.Keys(p.pruned)), func(q place) bool { return p.within(p.writer, q, wrapper) }) {
+			continue
+		}
+		for _, q := range p.fieldsOf(p.writer, wrapper) {
+			if fallback := p.shape(p.writer, q.field()).fallback; fallback.exists() && !p.facts.values[q].exists() {
+				p.allow(q, fallback)
+			}
+		}
+	}
+}
+
+// statesOnlyEmptyLists reports whether the configuration has nothing in an object but
+// empty sets and keyed lists, which Kubernetes gives no owner.
+func (p pruning) statesOnlyEmptyLists(at place) (only bool) {
+	for q := range p.config.values {
+		if !p.within(p.writer, q, at) {
+			continue
+		}
+		if p.isLeaf(p.writer, q) {
+			return false
+		}
+		only = only || p.isList(q.field())
+	}
+	return only
 }
 
 func (p pruning) holders(at place) []manager {
@@ -175,6 +209,14 @@ func (p pruning) container(at place) {
 	}
 	if !mayStay || !p.after.views[v].has(at) {
 		p.drop(at)
+	} else if p.statesOnlyEmptyLists(at) {
+		// Open: Kubernetes prunes a parent in which the applier claims nothing, with the defaults stored in it.
+		for _, q := range left {
+			if slices.Contains(p.facts.defaults[q], p.facts.values[q]) {
+				p.pruned[q] = true
+				p.allow(q, value{})
+			}
+		}
 	}
 }
 
