@@ -28,7 +28,49 @@ func (p *pruning) decideOnParts(d *decision) error {
 			return err
 		}
 	}
-	return p.trimUnseenParts(heldAt)
+	if err := p.trimUnseenParts(heldAt); err != nil {
+		return err
+	}
+	for version := range heldAt {
+		if err := p.trimDefaultedParts(version); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// trimDefaultedParts takes the parts that go at a holder's version and that next does not show.
+// Those that have a default at last go there instead, so that they get that default.
+func (p *pruning) trimDefaultedParts(version string) error {
+	removed, removes := p.removed[version]
+	if !removes || version == p.last || version == p.next {
+		return nil
+	}
+	detail := p.live.InDetail()
+	view, err := detail.Tree(version)
+	if err != nil {
+		return err
+	}
+	parts := fieldtree.WithRole(view.In(removed.fields), fieldtree.RoleValue)
+	shown, err := detail.ShownAt(p.next, version, parts)
+	if err != nil {
+		return err
+	}
+	var moved, trimmed []*fieldtree.Field
+	for _, f := range fieldtree.Except(parts, shown) {
+		same, err := detail.SameAt(p.last, version, f)
+		if err != nil {
+			return err
+		}
+		if len(same) == 1 && detail.SchemaAt(p.last, same[0].Path).Default != nil {
+			moved, trimmed = append(moved, f), append(trimmed, same[0])
+		}
+	}
+	if len(moved) > 0 {
+		p.trimmed = p.trimmed.with(removal{fields: fieldtree.PathsOf(trimmed), emptied: fieldpath.NewSet()})
+		p.removed[version] = removal{fields: removed.fields.Difference(fieldtree.PathsOf(moved)), emptied: removed.emptied}
+	}
+	return nil
 }
 
 // unheldParts returns the fields at a holding's version that are parts of the shared values, and that it lacks.

@@ -276,3 +276,17 @@ func TestAValueBehindADefaultStaysForTheOwnerOfThatField(t *testing.T) {
 		},
 	})
 }
+
+func TestAPartThatIsPrunedAtAHoldersVersionGetsItsOwnersDefault(t *testing.T) {
+	const name = "name: " + text
+	k := kindOf(t, "", "l: "+atomicList(structOf(name+", port: {type: integer, default: 80}")), "l: "+atomicList(structOf(name)), "l: "+keyedList("name", item))
+	runScenarios(t, k, map[string]scenario{
+		"if the applied version lacks it": {
+			steps: []step{
+				apply("a", v1, "spec: {l: [{name: x, port: 1}]}"), apply("b", v3, "spec: {l: [{name: x}]}"),
+				apply("a", v2, "spec: {l: [{name: x}]}").warns("spec.l"),
+			},
+			want: map[string]string{v3: "spec: {l: [{name: x, port: 80}]}"},
+		},
+	})
+}
