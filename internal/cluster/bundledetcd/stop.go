@@ -17,7 +17,7 @@ const (
 	holdTimeout = 1500 * time.Millisecond
 	// clientMoveTime is how long clients get to hear that a member is stopping, and turn to the others.
 	// A request that comes later is cut off. etcd itself waits 7 s for its clients.
-	clientMoveTime = 4 * time.Second
+	clientMoveTime = 2 * time.Second
 )
 
 // serve admits clients until stop is done, and then takes the member out of

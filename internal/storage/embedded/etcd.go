@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -88,6 +89,11 @@ func (f *Folder) start(ctx context.Context, config *embed.Config, space *space) 
 		return nil, err
 	}
 	config.ListenClientUrls = []url.URL{{Scheme: "unix", Path: socket.path}}
+	if f.IsMember() {
+		// On a socket that serves HTTP too, etcd cuts off the calls under way when it closes.
+		// With HTTP elsewhere, it tells its clients to leave, and answers what they have sent.
+		config.ListenClientHttpUrls = []url.URL{{Scheme: "unix", Path: filepath.Join(filepath.Dir(socket.path), "http")}}
+	}
 	config.GRPCAdditionalServerOptions = append(config.GRPCAdditionalServerOptions, grpc.ChainUnaryInterceptor(space.intercept))
 	server, err := launch(ctx, config)
 	if err != nil {
