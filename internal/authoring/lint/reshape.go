@@ -19,7 +19,7 @@ func (f *field) isClosed() bool {
 func sameShape(a, b *field) bool {
 	for fits(a, b) {
 		if a.element() == nil || b.element() == nil {
-			return !(a.isMap() && b.isClosed() || b.isMap() && a.isClosed())
+			return (!a.isMap() || !b.isClosed()) && (!b.isMap() || !a.isClosed())
 		}
 		a, b = a.element(), b.element()
 	}
