@@ -100,8 +100,8 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 	if view == absent && !wasStandIn && equal(s.conform(base), s.conform(next)) {
 		return absent
 	}
-	if _, wasObject := fieldsOf(base); wasObject && view == absent && !s.converted && s.conform(base) != absent {
-		// The writer saw only its own defaults here, so it gives no more than it has changed.
+	if _, wasObject := fieldsOf(base); wasObject && (isImplicit(base) || s.ruled) && view == absent && !s.converted && s.conform(base) != absent {
+		// Moves have left nothing but the writer's defaults in this parent, so it gives no more than it has changed.
 		view, _, _ = s.cutFields(nil)
 	}
 	if s.text != nil {

@@ -64,24 +64,18 @@ func (p *pruning) prunedElsewhere(defaults *fieldpath.Set) (*fieldpath.Set, erro
 	if err != nil {
 		return nil, err
 	}
-	pruned := fieldpath.NewSet()
-	for _, f := range view.In(defaults) {
-		if !p.live.IsDefault(p.next, f) {
-			pruned.Insert(f.Path)
+	fields := view.In(defaults)
+	unchanged := fieldtree.Only(fields, func(f *fieldtree.Field) bool { return p.live.IsDefault(p.next, f) })
+	pruned := fieldtree.Except(fields, unchanged)
+	for version, removed := range p.removed {
+		if version == p.next || len(unchanged) == 0 {
 			continue
 		}
-		for version, removed := range p.removed {
-			if version == p.next {
-				continue
-			}
-			same, err := p.live.SameAt(version, p.next, f)
-			if err != nil {
-				return nil, err
-			}
-			if !fieldtree.PathsOf(same).Intersection(removed.fields).Empty() {
-				pruned.Insert(f.Path)
-			}
+		removal, err := p.live.Holder(p.next, fieldtree.Holding{Version: version, Owned: removed.fields, Applied: removed.fields})
+		if err != nil {
+			return nil, err
 		}
+		pruned = append(pruned, removal.Values(unchanged)...)
 	}
-	return pruned, nil
+	return fieldtree.PathsOf(pruned), nil
 }
