@@ -95,3 +95,12 @@ func TestAnAffirmedDefaultIsAValue(t *testing.T) {
 	checkLossless(t, w)
 	play(t, c, w, "v1 == f: Red, g: 1\nv2 == f: Red\nv3 == f: Red")
 }
+
+func TestAFormerDefaultInBetweenHidesNoWrite(t *testing.T) {
+	const plain = "e: {host: string, port: integer}"
+	defaulting := func(value string) string { return "e: {$is: {host: string, port: integer}, $default: " + value + "}" }
+	before := withRules(t, []string{plain, defaulting("{host: g, port: 80}"), plain})
+	after := withRules(t, []string{plain, plain, defaulting("{host: h, port: 81}")})
+	w := must(throughStorage(create(before, "v1", ""), "v1", after))
+	play(t, after, w, "v2 == e: {host: g, port: 80}\nv1 <- e: {host: h, port: 80}\nv3 == e: {host: h, port: 80}")
+}

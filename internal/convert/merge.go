@@ -39,6 +39,13 @@ type distantDrafts struct {
 
 func (m *merger) isInList() bool { return m.path.Count(EachItem)+m.path.Count(FirstItem) > 0 }
 
+// isOnlyFromBetween reports whether the old draft has an object that the writer had
+// no part in, such as a default that a version in between had under earlier files.
+func (m *merger) isOnlyFromBetween(base any) bool {
+	_, isObject := fieldsOf(base)
+	return isObject && !isImplicit(base) && m.distant != nil && !m.isInList() && valueAt(m.distant.fromWriter(), m.path) == absent
+}
+
 // removesOwnParent reports whether the writer has removed an object that only a move still makes.
 func (m *merger) removesOwnParent(base, next any) bool {
 	if _, wasObject := fieldsOf(base); !wasObject || isMade(base) || !isMade(next) {
@@ -94,7 +101,7 @@ func (m *merger) merge(base, next, view any, s *shape) any {
 	if next == absent && s.made && m.distant != nil && !m.isInList() {
 		return movedIn(view, base, valueAt(m.distant.fromNeighbour(), m.path))
 	}
-	if !s.fits(next) || base == absent && equal(view, s.fallback()) {
+	if !s.fits(next) || equal(view, s.fallback()) && (base == absent || m.isOnlyFromBetween(base)) {
 		return s.conform(next)
 	}
 	if view == absent && !wasStandIn && equal(s.conform(base), s.conform(next)) {

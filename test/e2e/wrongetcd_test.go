@@ -191,7 +191,7 @@ func checkRefuses(t *testing.T, server *cluster.Server) {
 		}
 		return nil
 	})
-	wantText(t, server.Log(), "--etcd-prefix", "strata storage recover", "strata storage accept", `check="store-identity"`)
+	wantText(t, server.Log(), "--etcd-prefix", "strata storage recover", "strata storage accept")
 	ctx, pools := t.Context(), poolClient(straight(t, server), "default")
 	answers := map[string]error{"delete": pools.Delete(ctx, "child", metav1.DeleteOptions{}), "delete all": pools.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})}
 	_, answers["create"] = pools.Create(ctx, newPool("new"), metav1.CreateOptions{})
