@@ -65,9 +65,11 @@ func (c *testCluster) forgetFlags(t *testing.T) {
 	check(t, apply("bundled", append(slices.Clone(flags[:4]), "--unset=etcd-prefix")...))
 	check(t, apply("bundled", flags[:4]...))
 
-	check(t, apply("external", "--etcd-servers=https://etcd.example.com:2379"))
+	const external = "--etcd-servers=https://etcd.example.com:2379"
+	check(t, apply("external", external, "--snapshot-every=1h"))
 	awaitPolicy("external")
 	check(t, failsWith(apply("external"), "--unset=etcd-servers"))
+	check(t, failsWith(apply("external", external), "--unset=snapshot-every"))
 }
 
 func (c *testCluster) deleteAllManifests(t *testing.T) {

@@ -23,6 +23,25 @@ version: %s
 kubeVersion: ">=1.30.0-0"
 `
 
+// valuesSchema makes Helm refuse the values that would otherwise fail only in a pod, or mean their opposite.
+const valuesSchema = `{
+  "type": "object",
+  "definitions": {
+    "size": {"type": "string", "pattern": "^[0-9]+([.][0-9]+)?([KMGTP]i|[kMGTP])?$"}
+  },
+  "properties": {
+    "image": {"type": "string", "minLength": 1},
+    "openshift": {"type": "boolean"},
+    "userRoles": {"type": "boolean"},
+    "etcd": {"type": "object", "properties": {
+      "size": {"$ref": "#/definitions/size"},
+      "quota": {"type": "string", "pattern": "^(|8Gi|[0-7]([.][0-9]+)?Gi|[1-8]G|[0-9]+(Mi|M|Ki|k)?)$"}
+    }},
+    "snapshots": {"type": "object", "properties": {"size": {"$ref": "#/definitions/size"}}}
+  }
+}
+`
+
 const chartEntry = `{{include "part.all" (dict "Values" .Values "Namespace" .Release.Namespace "API" (fromJson (.Files.Get "` + apiFile + `")) "Helm" true)}}
 `
 
@@ -43,6 +62,7 @@ func WriteChart(dir string, catalog *kind.Catalog, o Options) error {
 	contents := map[string]string{
 		"Chart.yaml":         fmt.Sprintf(chartMetadata, catalog.Name, strings.Join(catalog.Groups(), ", "), chartVersion(o.Image)),
 		"values.yaml":        string(values),
+		"values.schema.json": valuesSchema,
 		"templates/all.yaml": named(chartEntry),
 	}
 	templates, err := fs.Glob(files, "templates/*")

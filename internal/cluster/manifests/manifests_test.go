@@ -158,6 +158,7 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		"--data-quota=1Gi --etcd-servers=https://h":     "only one of them",
 		"--data-quota=9Gi":                              "from 16Mi to 8Gi",
 		"--data-quota=4Gi --data-size=2Gi":              "does not fit",
+		"--data-size=1Gi":                               "default quota",
 		"--data-size=big":                               "--data-size",
 		"--storage-class=a/b":                           "--storage-class",
 		"--storage-class=fast --etcd-servers=https://h": "no effect",

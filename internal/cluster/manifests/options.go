@@ -120,6 +120,9 @@ func (o Options) validateData() error {
 	if err != nil || size.CmpInt64(1<<30) < 0 {
 		return fmt.Errorf("--data-size %q is not the size of a volume for etcd: give 1Gi or more", o.DataSize)
 	}
+	if o.DataQuota == "" && size.CmpInt64(2*embedded.DefaultQuota) < 0 {
+		return fmt.Errorf("--data-size %s has too little room for the default quota of 2Gi: give 4Gi or more, or a --data-quota of half the size", o.DataSize)
+	}
 	if o.DataQuota == "" {
 		return nil
 	}

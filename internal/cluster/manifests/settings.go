@@ -31,11 +31,13 @@ func (o Options) lastingFlags() map[string]bool {
 		"etcd-tls-secret":   o.EtcdTLSSecret != "",
 		"etcd-prefix":       o.hasServeArg("etcd-prefix"),
 		"storage-version":   o.hasServeArg("storage-version"),
-		"snapshot-keep":     o.SnapshotKeep > snapshot.DefaultKeep,
-		"openshift":         plain && o.OpenShift,
-		"storage-class":     plain && o.StorageClass != "",
-		"data-size":         plain && o.DataSize != DefaultDataSize,
-		"snapshot-size":     plain && o.SnapshotSize != DefaultSnapshotSize,
+		// Beside another etcd, only the snapshots keep an uninstall from deleting the namespace.
+		"snapshot-every": len(o.EtcdServers) > 0 && o.SnapshotEvery > 0,
+		"snapshot-keep":  o.SnapshotKeep > snapshot.DefaultKeep,
+		"openshift":      plain && o.OpenShift,
+		"storage-class":  plain && o.StorageClass != "",
+		"data-size":      plain && o.DataSize != DefaultDataSize,
+		"snapshot-size":  plain && o.SnapshotSize != DefaultSnapshotSize,
 	}
 }
 
