@@ -79,7 +79,8 @@ func readAllowFile(file string, mistake func(line int, message string)) (entries
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return entries
 		} else if err != nil {
-			mistake(lineIn(err.Error()), fmt.Sprintf("not valid YAML (%s): correct it; inside {…}, a path with brackets needs quotes", strings.TrimPrefix(err.Error(), "yaml: ")))
+			// The parser names no line for a mistake on the first.
+			mistake(max(1, lineIn(err.Error())), fmt.Sprintf("not valid YAML (%s): correct it; inside {…}, a path with brackets needs quotes", strings.TrimPrefix(err.Error(), "yaml: ")))
 			return entries
 		}
 		list := document.Content[0]
@@ -125,6 +126,8 @@ func (a *allowance) read(node *yamlv3.Node) (line int, problem string) {
 		return node.Line, "the entry has no check: add the name that the report shows in brackets, such as check: " + string(fieldRemoved)
 	case a.check == allowInvalid || a.check == allowUnused:
 		return node.Line, fmt.Sprintf("%s cannot be allowed: correct or remove the entry that it names", a.check)
+	case (a.check == definitionInvalid || a.check == againstUnreadable) && a.resource == "":
+		return node.Line, fmt.Sprintf("%s means that a CRD goes unchecked, so it cannot be allowed for all: add the resource that may go unchecked", a.check)
 	case a.reason == "":
 		return node.Line, "the entry has no reason: add one that tells a reviewer why the finding is accepted"
 	case a.path == "" || a.check == definitionInvalid || a.check == againstUnreadable:

@@ -138,19 +138,21 @@ func TestAllow(t *testing.T) {
 		allowed int
 		want    []string
 	}{
-		"empty":         {"# None yet.\n", 0, []string{a, b}},
-		"a whole check": {"- {check: field-removed, reason: r}", 2, nil},
-		"one finding":   {"- {check: field-removed, resource: lamps.example.com, version: v1, path: \".spec['a']\", reason: r}", 1, []string{b}},
-		"two that meet": {"- {check: field-removed, reason: r}\n- {check: field-removed, path: .spec.a, reason: r}", 2, nil},
-		"no match":      {"- {check: field-removed, reason: r}\n- {check: field-removed, version: v2, reason: r}", 2, []string{"warning: …[allow-unused at allow.yaml:2]"}},
-		"no reason":     {"\n- {check: field-removed}", 0, []string{a, b, "error: the entry has no reason…[allow-invalid at allow.yaml:2]"}},
-		"no check":      {"- {reason: r}", 0, []string{a, b, "error: the entry has no check"}},
-		"a wrong check": {"- reason: r\n  check: field-gone", 0, []string{a, b, `there is no check "field-gone"…allow.yaml:2`}},
-		"a wrong key":   {"- {check: field-removed, pth: .spec.a, reason: r}", 0, []string{a, b, `unknown key "pth"`}},
-		"an empty path": {"- {check: field-removed, path: '', reason: r}", 0, []string{a, b, "path must be one text"}},
-		"a wrong path":  {"- {check: field-removed, path: spec.a, reason: r}", 0, []string{a, b, "did you mean .spec.a?"}},
-		"no list":       {"check: field-removed", 0, []string{a, b, "must be a list…allow.yaml:1"}},
-		"not YAML":      {"- a: b\n   c: d", 0, []string{a, b, "not valid YAML…allow.yaml:2"}},
+		"empty":          {"# None yet.\n", 0, []string{a, b}},
+		"a whole check":  {"- {check: field-removed, reason: r}", 2, nil},
+		"one finding":    {"- {check: field-removed, resource: lamps.example.com, version: v1, path: \".spec['a']\", reason: r}", 1, []string{b}},
+		"two that meet":  {"- {check: field-removed, reason: r}\n- {check: field-removed, path: .spec.a, reason: r}", 2, nil},
+		"no match":       {"- {check: field-removed, reason: r}\n- {check: field-removed, version: v2, reason: r}", 2, []string{"warning: …[allow-unused at allow.yaml:2]"}},
+		"no reason":      {"\n- {check: field-removed}", 0, []string{a, b, "error: the entry has no reason…[allow-invalid at allow.yaml:2]"}},
+		"the whole gate": {"- {check: against-unreadable, reason: r}", 0, []string{a, b, "cannot be allowed for all"}},
+		"on line 1":      {"- {check: field-removed, path: .spec.a[*].c}", 0, []string{a, b, "not valid YAML…allow.yaml:1"}},
+		"no check":       {"- {reason: r}", 0, []string{a, b, "error: the entry has no check"}},
+		"a wrong check":  {"- reason: r\n  check: field-gone", 0, []string{a, b, `there is no check "field-gone"…allow.yaml:2`}},
+		"a wrong key":    {"- {check: field-removed, pth: .spec.a, reason: r}", 0, []string{a, b, `unknown key "pth"`}},
+		"an empty path":  {"- {check: field-removed, path: '', reason: r}", 0, []string{a, b, "path must be one text"}},
+		"a wrong path":   {"- {check: field-removed, path: spec.a, reason: r}", 0, []string{a, b, "did you mean .spec.a?"}},
+		"no list":        {"check: field-removed", 0, []string{a, b, "must be a list…allow.yaml:1"}},
+		"not YAML":       {"- a: b\n   c: d", 0, []string{a, b, "not valid YAML…allow.yaml:2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if err := os.WriteFile("allow.yaml", []byte(c.file), 0o600); err != nil {
