@@ -3,7 +3,6 @@ package storage
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -22,14 +21,6 @@ type HistoryRecord struct {
 	Next map[string]string `json:"next,omitempty"`
 	// Unnamed is the definition that wrote the values which name none.
 	Unnamed string `json:"unnamed,omitempty"`
-}
-
-// ParseHistoryRecord takes a record that is absent or damaged for an empty one.
-func ParseHistoryRecord(kv *mvccpb.KeyValue) (record HistoryRecord) {
-	if kv == nil || json.Unmarshal(kv.Value, &record) != nil {
-		return HistoryRecord{}
-	}
-	return record
 }
 
 // historyTimeout bounds the look-up of a definition, which happens while a value is decoded.
@@ -96,7 +87,7 @@ func (h *history) read(name string) (kinds []*kind.Kind, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	record := ParseHistoryRecord(kv)
+	record := ParseRecord[HistoryRecord](kv)
 	if name == "" {
 		if name = record.Unnamed; name == "" {
 			return h.unpack("", recorded), nil

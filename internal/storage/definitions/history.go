@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -63,7 +62,7 @@ func makeLatest(ctx context.Context, live storage.Live, k *kind.Kind, recorded *
 		return nil
 	}
 	name := k.Definition.Name()
-	if kv, err := storage.Lookup(ctx, live.Source, live.Prefix.History(k.GroupResource())); err != nil || storage.ParseHistoryRecord(kv).Latest == name {
+	if kv, err := storage.Lookup(ctx, live.Source, live.Prefix.History(k.GroupResource())); err != nil || storage.ParseRecord[storage.HistoryRecord](kv).Latest == name {
 		return err
 	}
 	if err := Archive(ctx, live, k); err != nil {
@@ -104,7 +103,7 @@ func AdvanceUnnamed(ctx context.Context, live storage.Live, r storage.Resource) 
 		return nil
 	}
 	kv, err := storage.Lookup(ctx, live.Source, live.Prefix.History(k.GroupResource()))
-	if record, name := storage.ParseHistoryRecord(kv), k.Definition.Name(); err != nil || record.Latest != name || record.Unnamed == name {
+	if record, name := storage.ParseRecord[storage.HistoryRecord](kv), k.Definition.Name(); err != nil || record.Latest != name || record.Unnamed == name {
 		return err
 	}
 	errUnnamed := errors.New("a value may have no name")
@@ -141,25 +140,8 @@ func succeed(record *storage.HistoryRecord, name string) {
 }
 
 func editHistory(ctx context.Context, live storage.Live, k *kind.Kind, edit func(*storage.HistoryRecord)) error {
-	key := live.Prefix.History(k.GroupResource())
-	for {
-		kv, err := storage.Lookup(ctx, live.Source, key)
-		if err != nil {
-			return err
-		}
-		record := storage.ParseHistoryRecord(kv)
-		edit(&record)
-		value, err := json.Marshal(record)
-		if err != nil {
-			return err
-		}
-		response, err := storage.Retry(ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
-			return live.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", kv.GetModRevision())).Then(clientv3.OpPut(key, string(value))).Commit()
-		})
-		if err != nil || response.Succeeded {
-			return err
-		}
-	}
+	_, err := storage.UpdateRecord(ctx, live, live.Prefix.History(k.GroupResource()), edit)
+	return err
 }
 
 func hasEntry(ctx context.Context, live storage.Live, k *kind.Kind, name string) (bool, error) {

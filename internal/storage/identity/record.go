@@ -7,9 +7,7 @@ package identity
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -34,11 +32,10 @@ type Record struct {
 
 // decode takes a damaged record for none, which is another store's.
 func decode(kvs ...*mvccpb.KeyValue) Record {
-	var record Record
-	if len(kvs) == 0 || kvs[0] == nil || json.Unmarshal(kvs[0].Value, &record) != nil {
+	if len(kvs) == 0 {
 		return Record{}
 	}
-	return record
+	return storage.ParseRecord[Record](kvs[0])
 }
 
 // Read returns a group's record, from an etcd or a snapshot.
@@ -49,31 +46,11 @@ func Read(ctx context.Context, store storage.Store, group string) (Record, error
 
 // Update edits a group's record and returns it. It writes only if that changes it.
 func Update(ctx context.Context, live storage.Live, group string, edit func(*Record)) (Record, error) {
-	key := live.Prefix.Identity(group)
-	for {
-		kv, err := storage.Lookup(ctx, live.Source, key)
-		if err != nil {
-			return Record{}, err
-		}
-		record := decode(kv)
-		if edit(&record); reflect.DeepEqual(record, decode(kv)) {
-			return record, nil
-		}
-		value, err := json.Marshal(record)
-		if err != nil {
-			return Record{}, err
-		}
-		swap, err := storage.Retry(ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
-			return live.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", kv.GetModRevision())).
-				Then(clientv3.OpPut(key, string(value))).Else(clientv3.OpGet(key)).Commit()
-		})
-		if err != nil {
-			return Record{}, fmt.Errorf("writing the store's identity to etcd: %w", err)
-		}
-		if swap.Succeeded {
-			return record, nil
-		}
+	record, err := storage.UpdateRecord(ctx, live, live.Prefix.Identity(group), edit)
+	if err != nil {
+		return Record{}, fmt.Errorf("writing the store's identity to etcd: %w", err)
 	}
+	return record, nil
 }
 
 // Accept asks the servers to take a store as it is, now or when they next start.
