@@ -31,7 +31,10 @@ MODULES = $(dir $(wildcard go.mod artifacts/*/go.mod examples/*/go.mod test/*/go
 tidy:
 	set -e; for module in $(MODULES); do go -C $$module mod tidy; done
 
+# golangci-lint's cache holds the paths of files. Shared with another checkout, it
+# would report that checkout's generated code and ignore its nolint comments.
 .PHONY: lint
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/golangci-lint-cache
 lint:
 	hack/install-tools.sh golangci-lint
 	set -e; for module in $(MODULES); do \
