@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/strata/strata/internal/cluster/adopt"
+	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
+	"github.com/strata/strata/internal/ops/adopt"
 )
 
 type adoptCommand struct {
@@ -83,7 +83,7 @@ func (c *adoptCommand) run(cmd *cobra.Command, args []string) (err error) {
 		}
 		return c.move(cmd.Context(), cmd)
 	}
-	return c.storage.withLive(func(ctx context.Context, live storage.Live) error {
+	return c.storage.withLive(func(ctx context.Context, live etcd.Live) error {
 		o.Catalog, o.Live = live.Catalog, &live
 		return c.move(ctx, cmd)
 	})

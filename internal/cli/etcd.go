@@ -9,8 +9,8 @@ import (
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/cluster/bundledetcd"
 	"github.com/strata/strata/internal/cluster/certsecret"
+	"github.com/strata/strata/internal/etcd/embedded"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/support/logging"
 )
 

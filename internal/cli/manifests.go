@@ -12,8 +12,8 @@ import (
 
 	"github.com/strata/strata/internal/cluster/manifests"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/ops/snapshot"
 	"github.com/strata/strata/internal/server"
-	"github.com/strata/strata/internal/storage/snapshot"
 )
 
 // allGroups is the value of --adopt without one.

@@ -9,7 +9,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/strata/strata/internal/storage/migrate"
+	"github.com/strata/strata/internal/ops/migrate"
 )
 
 const progressInterval = 2 * time.Second

@@ -10,14 +10,14 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/definitions"
+	"github.com/strata/strata/internal/etcd/embedded"
+	"github.com/strata/strata/internal/etcd/encryption"
+	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/definitions"
-	"github.com/strata/strata/internal/storage/embedded"
-	"github.com/strata/strata/internal/storage/encryption"
-	"github.com/strata/strata/internal/storage/layout"
-	"github.com/strata/strata/internal/storage/liveservers"
-	"github.com/strata/strata/internal/storage/snapshot"
+	"github.com/strata/strata/internal/ops/snapshot"
 )
 
 func newStorageCommand(catalog *kind.Catalog) *cobra.Command {
@@ -116,7 +116,7 @@ func (f *storageFlags) complete() error {
 		}
 		return nil
 	}
-	if err := storage.CheckServers(f.etcd.ServerList); err != nil {
+	if err := etcd.CheckServers(f.etcd.ServerList); err != nil {
 		return usageError{err}
 	}
 	return nil
@@ -133,7 +133,7 @@ func (f *storageFlags) withEtcd(use func(context.Context, *clientv3.Client) erro
 			defer detach()
 			f.etcd.ServerList = []string{endpoint}
 		}
-		client, err := storage.Dial(ctx, f.etcd, layout.Prefix(f.prefix))
+		client, err := etcd.Dial(ctx, f.etcd, layout.Prefix(f.prefix))
 		if err != nil {
 			return err
 		}
@@ -143,20 +143,20 @@ func (f *storageFlags) withEtcd(use func(context.Context, *clientv3.Client) erro
 }
 
 // withLive runs use on the store in that etcd. Look for kinds in its catalog.
-func (f *storageFlags) withLive(use func(context.Context, storage.Live) error) error {
+func (f *storageFlags) withLive(use func(context.Context, etcd.Live) error) error {
 	return f.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
-		store, err := f.open(ctx, storage.EtcdSource(client))
+		store, err := f.open(ctx, etcd.EtcdSource(client))
 		if err != nil {
 			return err
 		}
-		return use(ctx, storage.NewLive(client, store.Catalog, store.Prefix, store.Encryption))
+		return use(ctx, etcd.NewLive(client, store.Catalog, store.Prefix, store.Encryption))
 	})
 }
 
 // withStore is withLive for a command that can also read a snapshot, which has no servers.
-func (f *storageFlags) withStore(use func(context.Context, storage.Store, *liveservers.Registry) error) error {
+func (f *storageFlags) withStore(use func(context.Context, etcd.Store, *liveservers.Registry) error) error {
 	if !f.given("snapshot") {
-		return f.withLive(func(ctx context.Context, live storage.Live) error { return use(ctx, live.Store, live.Servers) })
+		return f.withLive(func(ctx context.Context, live etcd.Live) error { return use(ctx, live.Store, live.Servers) })
 	}
 	return f.withFlags(func(ctx context.Context) error {
 		file, err := snapshot.Open(f.snapshot)
@@ -189,10 +189,10 @@ func (f *storageFlags) withFlags(use func(context.Context) error) (err error) {
 
 // open returns a source as a store. Its kinds are those of --api, or else those
 // that it and the others record. Connections to KMS plugins last until ctx is done.
-func (f *storageFlags) open(ctx context.Context, source storage.Source, others ...storage.Source) (store storage.Store, err error) {
-	store = storage.Store{Source: source, Prefix: layout.Prefix(f.prefix), Catalog: f.fromFiles}
+func (f *storageFlags) open(ctx context.Context, source etcd.Source, others ...etcd.Source) (store etcd.Store, err error) {
+	store = etcd.Store{Source: source, Prefix: layout.Prefix(f.prefix), Catalog: f.fromFiles}
 	if store.Catalog == nil {
-		if store.Catalog, err = definitions.Catalog(ctx, store.Prefix, f.api.builtIn, append([]storage.Source{source}, others...)...); err != nil {
+		if store.Catalog, err = definitions.Catalog(ctx, store.Prefix, f.api.builtIn, append([]etcd.Source{source}, others...)...); err != nil {
 			return store, err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/snapshot"
+	"github.com/strata/strata/internal/ops/snapshot"
 )
 
 func newCopySnapshotCommand(catalog *kind.Catalog) *cobra.Command {

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/liveservers"
+	"github.com/strata/strata/internal/etcd/stored"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/dump"
-	"github.com/strata/strata/internal/storage/liveservers"
-	"github.com/strata/strata/internal/storage/stored"
+	"github.com/strata/strata/internal/ops/dump"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -45,7 +45,7 @@ on standard error and make it exit 1.`,
 	c.Flags().StringVarP(&c.namespace, "namespace", "n", "", "The namespace to read from.")
 	c.Flags().StringVar(&c.version, "as-version", "", "Convert to this version, served or not.")
 	c.RunE = func(_ *cobra.Command, args []string) error {
-		return flags.withStore(func(ctx context.Context, store storage.Store, _ *liveservers.Registry) error {
+		return flags.withStore(func(ctx context.Context, store etcd.Store, _ *liveservers.Registry) error {
 			k, err := store.Catalog.Find(args[0])
 			if err != nil {
 				return usageError{err}
@@ -65,7 +65,7 @@ on standard error and make it exit 1.`,
 	return c.Command
 }
 
-func (c *getCommand) printOne(ctx context.Context, r storage.Resource, name string) error {
+func (c *getCommand) printOne(ctx context.Context, r etcd.Resource, name string) error {
 	key := r.Objects + name
 	if !r.Kind.ClusterScoped {
 		key = r.Objects + cmp.Or(c.namespace, metav1.NamespaceDefault) + "/" + name
@@ -84,7 +84,7 @@ func (c *getCommand) printOne(ctx context.Context, r storage.Resource, name stri
 	return dump.Object(c.OutOrStdout(), dump.Format(c.format.String()), document)
 }
 
-func (c *getCommand) printAll(ctx context.Context, r storage.Resource) error {
+func (c *getCommand) printAll(ctx context.Context, r etcd.Resource) error {
 	prefix := r.Objects
 	if c.namespace != "" {
 		prefix += c.namespace + "/"
@@ -92,7 +92,7 @@ func (c *getCommand) printAll(ctx context.Context, r storage.Resource) error {
 	list := dump.NewList(c.OutOrStdout(), dump.Format(c.format.String()))
 	var finding error
 	found := false
-	err := r.Each(ctx, prefix, r.Read, func(v storage.Value) error {
+	err := r.Each(ctx, prefix, r.Read, func(v etcd.Value) error {
 		found = true
 		document, err := c.document(r, v)
 		if err != nil {
@@ -112,7 +112,7 @@ func (c *getCommand) printAll(ctx context.Context, r storage.Resource) error {
 }
 
 // document returns the JSON to print for a value.
-func (c *getCommand) document(r storage.Resource, v storage.Value) ([]byte, error) {
+func (c *getCommand) document(r etcd.Resource, v etcd.Value) ([]byte, error) {
 	if v.Err != nil {
 		return nil, fmt.Errorf("%s: %w", printable.Word(v.Key), v.Err)
 	}

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/liveservers"
-	"github.com/strata/strata/internal/storage/migrate"
+	"github.com/strata/strata/internal/ops/migrate"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -56,7 +56,7 @@ if nothing is left.`,
 		if err := checkRateFlag(c.options.Rate); err != nil {
 			return err
 		}
-		return flags.withLive(func(ctx context.Context, live storage.Live) error {
+		return flags.withLive(func(ctx context.Context, live etcd.Live) error {
 			kinds, err := c.choose(ctx, live, args)
 			if err != nil {
 				return err
@@ -68,7 +68,7 @@ if nothing is left.`,
 }
 
 // choose returns the kinds to migrate.
-func (c *migrateCommand) choose(ctx context.Context, live storage.Live, args []string) ([]*kind.Kind, error) {
+func (c *migrateCommand) choose(ctx context.Context, live etcd.Live, args []string) ([]*kind.Kind, error) {
 	kinds := live.Catalog.Kinds
 	if len(args) == 0 && c.options.To == "" {
 		return c.served(ctx, live)
@@ -98,7 +98,7 @@ func checkRateFlag(rate float64) error {
 }
 
 // served leaves out the kinds that the running servers no longer have, unless that is all of them.
-func (c *migrateCommand) served(ctx context.Context, live storage.Live) ([]*kind.Kind, error) {
+func (c *migrateCommand) served(ctx context.Context, live etcd.Live) ([]*kind.Kind, error) {
 	servers, _, err := live.Servers.List(ctx)
 	var served []*kind.Kind
 	var others []string
@@ -118,7 +118,7 @@ func (c *migrateCommand) served(ctx context.Context, live storage.Live) ([]*kind
 	return served, nil
 }
 
-func (c *migrateCommand) run(ctx context.Context, live storage.Live, kinds []*kind.Kind) error {
+func (c *migrateCommand) run(ctx context.Context, live etcd.Live, kinds []*kind.Kind) error {
 	progress := newProgress(c.ErrOrStderr())
 	c.options.Progress = progress.show
 	// Every resource is checked before any is written.
@@ -159,12 +159,12 @@ func printMigration(w io.Writer, r migrate.Result) {
 	if r.DryRun {
 		verb, count, left = "would migrate", r.Pending, len(r.Skipped)
 	}
-	_, _ = fmt.Fprintf(w, "%s: %s %d of %s to %s, key %s; %d left\n", r.Resource, verb, count, storage.Count(r.Objects, "object"), r.Version, r.EncryptionKey, left)
+	_, _ = fmt.Fprintf(w, "%s: %s %d of %s to %s, key %s; %d left\n", r.Resource, verb, count, printable.Count(r.Objects, "object"), r.Version, r.EncryptionKey, left)
 	if verb = "dropped"; r.DryRun {
 		verb = "would drop"
 	}
 	for _, field := range slices.Sorted(maps.Keys(r.DroppedFields)) {
-		_, _ = fmt.Fprintf(w, "  %s %s from %s\n", verb, printable.String(field), storage.Count(r.DroppedFields[field], "object"))
+		_, _ = fmt.Fprintf(w, "  %s %s from %s\n", verb, printable.String(field), printable.Count(r.DroppedFields[field], "object"))
 	}
-	storage.PrintList(w, r.Skipped)
+	printable.List(w, r.Skipped)
 }

@@ -6,18 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
 	"github.com/strata/strata/internal/support/printable"
 )
 
 // onKey makes cmd run act on the key that is its argument, and then say what was done.
-func onKey(cmd *cobra.Command, catalog *kind.Catalog, done string, act func(ctx context.Context, live storage.Live, key string) error) *cobra.Command {
+func onKey(cmd *cobra.Command, catalog *kind.Catalog, done string, act func(ctx context.Context, live etcd.Live, key string) error) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), cobra.NoFileCompletions
 	cmd.Example = examples(catalog, "{name} storage "+cmd.Name()+" /registry/{group}/{plural}/default/example")
 	flags := addStorageFlags(cmd, catalog)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.withLive(func(ctx context.Context, live storage.Live) error {
+		return flags.withLive(func(ctx context.Context, live etcd.Live) error {
 			key := printable.Original(args[0])
 			if err := act(ctx, live, key); err != nil {
 				return err
@@ -39,7 +39,7 @@ with no restart. KEY is as status prints it.
 To the cluster this is a deletion, and the object's dependents may be collected.`,
 	}
 	force := cmd.Flags().Bool("force", false, "Quarantine a value even though it is readable.")
-	return onKey(cmd, catalog, "Quarantined", func(ctx context.Context, live storage.Live, key string) error {
+	return onKey(cmd, catalog, "Quarantined", func(ctx context.Context, live etcd.Live, key string) error {
 		if err := live.Quarantine(ctx, key, *force); err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func newReleaseCommand(catalog *kind.Catalog) *cobra.Command {
 		Short: "Move a value back from quarantine",
 		Long:  "Move a value back from quarantine to its key, unless that key exists again.",
 	}
-	return onKey(cmd, catalog, "Released", func(ctx context.Context, live storage.Live, key string) error {
+	return onKey(cmd, catalog, "Released", func(ctx context.Context, live etcd.Live, key string) error {
 		released, err := live.Release(ctx, key)
 		if err == nil && released.Err != nil {
 			note(cmd, "The value is unreadable here (%v). A server that cannot read it fails every list.", released.Err)
@@ -69,7 +69,7 @@ func newDiscardCommand(catalog *kind.Catalog) *cobra.Command {
 		Short: "Delete a value in quarantine for good",
 		Long:  "Delete a value in quarantine for good. An object that now has the same key is not touched.",
 	}
-	return onKey(cmd, catalog, "Discarded", func(ctx context.Context, live storage.Live, key string) error {
+	return onKey(cmd, catalog, "Discarded", func(ctx context.Context, live etcd.Live, key string) error {
 		return live.Discard(ctx, key)
 	})
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/definitions"
+	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/definitions"
-	"github.com/strata/strata/internal/storage/identity"
-	"github.com/strata/strata/internal/storage/recovery"
-	"github.com/strata/strata/internal/storage/snapshot"
+	"github.com/strata/strata/internal/ops/recovery"
+	"github.com/strata/strata/internal/ops/snapshot"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -70,14 +70,14 @@ stopped at any moment and run again. With NAME the namespace defaults to "defaul
 			}
 			defer file.Close()
 			// An etcd that is new has no definitions yet.
-			store, err := flags.open(ctx, storage.EtcdSource(client), file)
+			store, err := flags.open(ctx, etcd.EtcdSource(client), file)
 			if err != nil {
 				return err
 			}
 			if err := c.choose(store.Catalog, args); err != nil {
 				return err
 			}
-			return c.run(ctx, storage.NewLive(client, store.Catalog, store.Prefix, store.Encryption), file)
+			return c.run(ctx, etcd.NewLive(client, store.Catalog, store.Prefix, store.Encryption), file)
 		})
 	}
 	return c.Command
@@ -127,7 +127,7 @@ func (c *recoverCommand) openSnapshot() (*snapshot.File, error) {
 	return snapshot.Open(c.from)
 }
 
-func (c *recoverCommand) run(ctx context.Context, live storage.Live, file *snapshot.File) error {
+func (c *recoverCommand) run(ctx context.Context, live etcd.Live, file *snapshot.File) error {
 	progress := newProgress(c.ErrOrStderr())
 	c.options.Progress = progress.step
 	report, err := recovery.Run(ctx, live, file, c.options)
@@ -146,7 +146,7 @@ func (c *recoverCommand) run(ctx context.Context, live storage.Live, file *snaps
 		}
 		if len(result.Warnings) > 0 {
 			note(c.Command, "Warnings for %s:", result.Resource)
-			storage.PrintList(c.ErrOrStderr(), result.Warnings)
+			printable.List(c.ErrOrStderr(), result.Warnings)
 		}
 	}
 	if c.format.String() == "json" {
@@ -170,7 +170,7 @@ func (c *recoverCommand) print(r *recovery.Result) {
 		format = "%s: would create %d, replace %d, delete %d; %d differing, %d skipped\n"
 	}
 	_, _ = fmt.Fprintf(c.OutOrStdout(), format, r.Resource, r.Created, r.Replaced, r.Deleted, r.Differing, len(r.Skipped))
-	storage.PrintList(c.OutOrStdout(), r.Skipped)
+	printable.List(c.OutOrStdout(), r.Skipped)
 }
 
 func newAcceptCommand(catalog *kind.Catalog) *cobra.Command {
@@ -187,7 +187,7 @@ collector deletes what those objects owned. If there is a snapshot, use recover.
 	}
 	flags := addStorageFlags(cmd, catalog)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return flags.withLive(func(ctx context.Context, live storage.Live) error {
+		return flags.withLive(func(ctx context.Context, live etcd.Live) error {
 			if err := identity.Accept(ctx, live); err != nil {
 				return err
 			}

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/strata/strata/internal/cluster/aggregation"
-	"github.com/strata/strata/internal/cluster/references"
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/callers"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/callers"
-	"github.com/strata/strata/internal/storage/retire"
+	"github.com/strata/strata/internal/ops/references"
+	"github.com/strata/strata/internal/ops/retire"
 )
 
 type retireCommand struct {
@@ -54,7 +54,7 @@ It can be stopped at any moment and run again. Its last line says what to do nex
 		if err := c.check(args[1]); err != nil {
 			return err
 		}
-		return flags.withLive(func(ctx context.Context, live storage.Live) error { return c.run(ctx, live, args[0], args[1]) })
+		return flags.withLive(func(ctx context.Context, live etcd.Live) error { return c.run(ctx, live, args[0], args[1]) })
 	}
 	return c.Command
 }
@@ -71,7 +71,7 @@ func (c *retireCommand) check(version string) error {
 	return checkRateFlag(c.options.Rate)
 }
 
-func (c *retireCommand) run(ctx context.Context, live storage.Live, resource, version string) error {
+func (c *retireCommand) run(ctx context.Context, live etcd.Live, resource, version string) error {
 	k, err := live.Catalog.Find(resource)
 	switch {
 	case err != nil:

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/liveservers"
-	"github.com/strata/strata/internal/storage/status"
+	"github.com/strata/strata/internal/ops/status"
 )
 
 func newStatusCommand(catalog *kind.Catalog) *cobra.Command {
@@ -34,7 +34,7 @@ and names each object and path that they would show otherwise. It then also exit
 	flags := addStorageFlags(cmd, catalog).withSnapshot()
 	format := addOutputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return flags.withStore(func(ctx context.Context, store storage.Store, servers *liveservers.Registry) error {
+		return flags.withStore(func(ctx context.Context, store etcd.Store, servers *liveservers.Registry) error {
 			report, err := status.Read(ctx, store, servers)
 			if err != nil {
 				return err

@@ -5,8 +5,8 @@ import (
 	"net"
 	"os"
 
+	"github.com/strata/strata/internal/etcd/embedded"
 	"github.com/strata/strata/internal/standalone"
-	"github.com/strata/strata/internal/storage/embedded"
 )
 
 func (s *instance) openFolder(context.Context) (err error) {

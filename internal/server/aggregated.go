@@ -7,8 +7,8 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
 	"github.com/strata/strata/internal/cluster/aggregation"
-	"github.com/strata/strata/internal/storage/layout"
-	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/etcd/liveservers"
 )
 
 // configureAggregated puts the server behind a cluster.

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/strata/strata/internal/storage/callers"
+	"github.com/strata/strata/internal/etcd/callers"
 )
 
 // withCallers notes who calls each served version. It must follow authorization.

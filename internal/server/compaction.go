@@ -6,7 +6,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
-	"github.com/strata/strata/internal/storage/layout"
+	"github.com/strata/strata/internal/etcd/layout"
 )
 
 // checkCompaction leaves compaction to others if etcd's user is confined to the

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"path"
 
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/layout"
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/layout"
 )
 
 // connectEtcd starts the embedded etcd if there is to be one, and makes sure
@@ -25,7 +25,7 @@ func (s *instance) connectEtcd(ctx context.Context) error {
 	if s.tracing.ConfigFile != "" {
 		transport.TracerProvider = s.config.TracerProvider
 	}
-	client, err := storage.Dial(ctx, transport, layout.Prefix(s.etcd.StorageConfig.Prefix))
+	client, err := etcd.Dial(ctx, transport, layout.Prefix(s.etcd.StorageConfig.Prefix))
 	if err != nil {
 		return err
 	}
@@ -36,20 +36,20 @@ func (s *instance) connectEtcd(ctx context.Context) error {
 }
 
 func (s *instance) startEtcd(ctx context.Context) error {
-	etcd, err := s.folder.StartEtcd(ctx, int64(s.quota), s.log)
+	running, err := s.folder.StartEtcd(ctx, int64(s.quota), s.log)
 	if err != nil {
 		return err
 	}
-	s.onExit(etcd.Close)
+	s.onExit(running.Close)
 	s.background(func(ctx context.Context) {
 		select {
 		case <-ctx.Done():
-		case <-etcd.Stopped():
+		case <-running.Stopped():
 			s.fail(errors.New("the embedded etcd has stopped: check the data folder's disk, and start the server again"))
 		}
 	})
-	s.etcd.StorageConfig.Transport.ServerList = []string{etcd.Endpoint()}
-	return etcd.EndLeases(ctx)
+	s.etcd.StorageConfig.Transport.ServerList = []string{running.Endpoint()}
+	return running.EndLeases(ctx)
 }
 
 // probeKey is read to learn whether etcd answers. It need not exist.

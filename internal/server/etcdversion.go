@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/strata/strata/internal/storage/kine"
+	"github.com/strata/strata/internal/etcd/kine"
 )
 
 // versionPatience is how long a member that is down holds up a start.

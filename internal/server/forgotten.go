@@ -7,9 +7,9 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/layout"
 	"github.com/strata/strata/internal/standalone"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -34,7 +34,7 @@ func (s *instance) checkPrefixNotForgotten(ctx context.Context) error {
 	if err != nil || own.Count > 0 {
 		return err
 	}
-	return storage.EtcdSource(s.etcdClient).Scan(ctx, "/", clientv3.GetPrefixRangeEnd("/"), func(page storage.Page) error {
+	return etcd.EtcdSource(s.etcdClient).Scan(ctx, "/", clientv3.GetPrefixRangeEnd("/"), func(page etcd.Page) error {
 		for _, kv := range page.KVs {
 			if prefix, _, found := strings.Cut(string(kv.Key), layout.Prefix("/").Records()); found {
 				return fmt.Errorf("the data folder %q has its data under another prefix: give --etcd-prefix=%s, or --etcd-prefix=%s to start with no objects",

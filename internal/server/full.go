@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
 
-	"github.com/strata/strata/internal/storage/embedded"
+	"github.com/strata/strata/internal/etcd/embedded"
 )
 
 // deletingStore lets objects with finalizers be deleted from an embedded or

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
-	"github.com/strata/strata/internal/storage/serving"
+	"github.com/strata/strata/internal/store/serving"
 )
 
 // etcdCheck reads over the connection that requests use, so it passes only while they reach etcd.

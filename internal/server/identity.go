@@ -9,10 +9,10 @@ import (
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/cluster/storerecord"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/encryption"
-	"github.com/strata/strata/internal/storage/identity"
-	"github.com/strata/strata/internal/storage/layout"
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/encryption"
+	"github.com/strata/strata/internal/etcd/identity"
+	"github.com/strata/strata/internal/etcd/layout"
 )
 
 // guardIdentity keeps a server with --service from serving any store but its cluster's.
@@ -25,7 +25,7 @@ func (s *instance) guardIdentity(ctx context.Context) error {
 		return err
 	}
 	record := storerecord.ConfigMap{Client: client, Namespace: s.cluster.Service.Namespace, Program: s.catalog.Name}
-	live := storage.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), encryption.Config{})
+	live := etcd.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), encryption.Config{})
 	if s.identity, err = identity.NewGuard(ctx, live, record, s.log); err != nil {
 		return err
 	}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/adoption"
-	"github.com/strata/strata/internal/storage/encryption"
-	"github.com/strata/strata/internal/storage/layout"
-	"github.com/strata/strata/internal/storage/serving"
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/etcd/encryption"
+	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/store/serving"
 )
 
 // join loads the encryption keys and takes the server's place among the live
@@ -27,7 +27,7 @@ func (s *instance) join(ctx context.Context) error {
 	s.config.HealthzChecks = append(s.config.HealthzChecks, keys.HealthChecks...)
 	s.config.AddReadyzChecks(keys.HealthChecks...)
 
-	live := storage.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), keys)
+	live := etcd.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), keys)
 	s.member, err = serving.Join(ctx, live, serving.Settings{
 		ID: s.id(), StorageVersion: s.storageVersions.of, Served: s.runtimeConfig.serves, AutoMigrate: s.autoMigrate, Log: s.log, Fail: s.fail,
 	})

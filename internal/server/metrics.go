@@ -14,8 +14,8 @@ import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
-	"github.com/strata/strata/internal/storage/layout"
-	"github.com/strata/strata/internal/storage/snapshot"
+	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/ops/snapshot"
 )
 
 // scrapePatience is how long a scrape waits for etcd.

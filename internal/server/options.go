@@ -14,8 +14,8 @@ import (
 	"k8s.io/component-base/compatibility"
 
 	"github.com/strata/strata/internal/cluster/aggregation"
+	"github.com/strata/strata/internal/etcd/embedded"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/embedded"
 )
 
 // Options are the settings of one run of a server.

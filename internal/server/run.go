@@ -17,11 +17,11 @@ import (
 	"github.com/strata/strata/internal/endpoints"
 	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/endpoints/watches"
+	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/etcd/embedded"
+	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/standalone"
-	"github.com/strata/strata/internal/storage/adoption"
-	"github.com/strata/strata/internal/storage/embedded"
-	"github.com/strata/strata/internal/storage/identity"
-	"github.com/strata/strata/internal/storage/serving"
+	"github.com/strata/strata/internal/store/serving"
 	"github.com/strata/strata/internal/support/logging"
 )
 

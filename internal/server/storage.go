@@ -14,8 +14,8 @@ import (
 
 	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/endpoints/watches"
-	"github.com/strata/strata/internal/storage/etcdstore"
-	"github.com/strata/strata/internal/storage/watchcache"
+	"github.com/strata/strata/internal/store/etcdstore"
+	"github.com/strata/strata/internal/store/watchcache"
 )
 
 // configureStorage says how each resource is kept in etcd.

@@ -8,9 +8,9 @@ import (
 
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/embedded"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/embedded"
 )
 
 // Complete gives parsed flags the catalog to serve, and reports what is wrong
@@ -41,13 +41,13 @@ type prerequisite struct {
 
 func (o *Options) prerequisites() []prerequisite {
 	certKey, auditLog, auditHook := o.serving.ServerCert.CertKey, o.audit.LogOptions, o.audit.WebhookOptions
-	etcd := o.etcd.StorageConfig.Transport
+	transport := o.etcd.StorageConfig.Transport
 	return []prerequisite{
 		{[]string{"data-dir"}, o.usesDataDir(), "behind a cluster with --etcd-servers"},
 		{[]string{"data-quota"}, o.embedsEtcd(), "with --etcd-servers, which have a quota of their own"},
-		{[]string{"etcd-cafile", "etcd-certfile", "etcd-keyfile"}, slices.ContainsFunc(etcd.ServerList, usesTLS), "without an https:// URL in --etcd-servers"},
-		{[]string{"etcd-certfile"}, etcd.KeyFile != "", "without --etcd-keyfile"},
-		{[]string{"etcd-keyfile"}, etcd.CertFile != "", "without --etcd-certfile"},
+		{[]string{"etcd-cafile", "etcd-certfile", "etcd-keyfile"}, slices.ContainsFunc(transport.ServerList, usesTLS), "without an https:// URL in --etcd-servers"},
+		{[]string{"etcd-certfile"}, transport.KeyFile != "", "without --etcd-keyfile"},
+		{[]string{"etcd-keyfile"}, transport.CertFile != "", "without --etcd-certfile"},
 		{[]string{"storage-initialization-timeout"}, o.etcd.EnableWatchCache, "with --watch-cache=false"},
 		{[]string{"tls-cert-file"}, certKey.KeyFile != "", "without --tls-private-key-file"},
 		{[]string{"tls-private-key-file"}, certKey.CertFile != "", "without --tls-cert-file"},
@@ -99,7 +99,7 @@ func (o *Options) checkEtcdServers() error {
 	if o.embedsEtcd() {
 		return nil
 	}
-	return storage.CheckServers(o.etcd.StorageConfig.Transport.ServerList)
+	return etcd.CheckServers(o.etcd.StorageConfig.Transport.ServerList)
 }
 
 // usesTLS reports whether etcd's client would use TLS files with an endpoint.

@@ -9,7 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/strata/strata/internal/storage/embedded"
+	"github.com/strata/strata/internal/etcd/embedded"
 )
 
 // Etcd is an etcd in this process, for servers and commands to share.

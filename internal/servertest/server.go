@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/strata/strata/internal/etcd/embedded"
 	"github.com/strata/strata/internal/servertest/ports"
-	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/internal/support/logging"
 	"github.com/strata/strata/pkg/apiserver"
 )

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/strata/strata/internal/etcd/stored"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/stored"
 	"github.com/strata/strata/internal/write/ownership"
 )
 

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/strata/strata/internal/endpoints/encoding"
+	"github.com/strata/strata/internal/etcd/stored"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/stored"
 	"github.com/strata/strata/pkg/apis/workloads"
 	"github.com/strata/strata/pkg/apis/workloads/install"
 	"github.com/strata/strata/pkg/carry"

@@ -15,7 +15,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/strata/strata/internal/storage/status"
+	"github.com/strata/strata/internal/ops/status"
 )
 
 // The targets of the storage commands.

@@ -26,8 +26,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/strata/strata/internal/etcd/embedded"
 	"github.com/strata/strata/internal/servertest/ports"
-	"github.com/strata/strata/internal/storage/embedded"
 	"github.com/strata/strata/test/cluster"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/strata/strata/internal/storage/retire"
+	"github.com/strata/strata/internal/ops/retire"
 	"github.com/strata/strata/test/cluster"
 )
 

@@ -11,10 +11,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/strata/strata/internal/etcd/stored"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/crdfiles"
-	"github.com/strata/strata/internal/storage/retire"
-	"github.com/strata/strata/internal/storage/stored"
+	"github.com/strata/strata/internal/ops/retire"
 	"github.com/strata/strata/internal/write"
 	"github.com/strata/strata/internal/write/ownership"
 	"github.com/strata/strata/test/model"

@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/strata/strata/internal/etcd/callers"
 	"github.com/strata/strata/internal/servertest"
-	"github.com/strata/strata/internal/storage/callers"
 	"github.com/strata/strata/pkg/generated/clientset/versioned"
 )
 

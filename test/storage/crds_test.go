@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/strata/strata/internal/ops/migrate"
 	"github.com/strata/strata/internal/servertest"
-	"github.com/strata/strata/internal/storage/migrate"
 )
 
 const (

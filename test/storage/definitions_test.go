@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/conversion"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/servertest/pooltest"
-	"github.com/strata/strata/internal/storage/liveservers"
 	"github.com/strata/strata/pkg/apis/workloads"
 	"github.com/strata/strata/pkg/apis/workloads/install"
 	workloadsv1alpha1 "github.com/strata/strata/pkg/apis/workloads/v1alpha1"

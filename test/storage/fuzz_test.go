@@ -7,9 +7,9 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/encryption"
-	"github.com/strata/strata/internal/storage/layout"
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/encryption"
+	"github.com/strata/strata/internal/etcd/layout"
 )
 
 // FuzzStoredValue checks that any bytes get either a reason that is safe to
@@ -27,7 +27,7 @@ func FuzzStoredValue(f *testing.F) {
 	_, file, _ := strings.Cut(keyFile(f, append([]string{"identity"}, fixtureKeys...)...), "=")
 	keys, err := encryption.Load(f.Context(), file, catalog)
 	check(f, err)
-	r := storage.Store{Catalog: catalog, Prefix: layout.DefaultPrefix, Encryption: keys}.Resource(catalog.Kinds[0])
+	r := etcd.Store{Catalog: catalog, Prefix: layout.DefaultPrefix, Encryption: keys}.Resource(catalog.Kinds[0])
 
 	f.Fuzz(func(t *testing.T, value []byte) {
 		v := r.Read(t.Context(), &mvccpb.KeyValue{Key: []byte(keyOf + "aesgcm-fixture"), Value: value})

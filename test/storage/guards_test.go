@@ -8,8 +8,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/servertest"
-	"github.com/strata/strata/internal/storage/liveservers"
 )
 
 func TestRetiringAVersion(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	apistorage "k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
+	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/servertest"
-	"github.com/strata/strata/internal/storage/identity"
 )
 
 // clusterRecord stands in for the ConfigMap. test/e2e has the real one.

@@ -9,13 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/encryption"
+	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/ops/migrate"
 	"github.com/strata/strata/internal/servertest/pooltest"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/encryption"
-	"github.com/strata/strata/internal/storage/layout"
-	"github.com/strata/strata/internal/storage/liveservers"
-	"github.com/strata/strata/internal/storage/migrate"
 )
 
 func newCatalog(t testing.TB) *kind.Catalog {
@@ -25,8 +25,8 @@ func newCatalog(t testing.TB) *kind.Catalog {
 	return catalog
 }
 
-func (s site) live() storage.Live {
-	return storage.NewLive(s.etcd, newCatalog(s.t), layout.DefaultPrefix, encryption.Config{})
+func (s site) live() etcd.Live {
+	return etcd.NewLive(s.etcd, newCatalog(s.t), layout.DefaultPrefix, encryption.Config{})
 }
 
 // record adds a live server that writes a version, and lets adjust change its record.

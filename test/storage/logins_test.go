@@ -12,10 +12,10 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/layout"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/test/cluster"
 )
 
@@ -38,7 +38,7 @@ func TestEtcdWithLogins(t *testing.T) {
 	rootFiles := files("root")
 	root, confined := as(rootFiles), as(files("strata"))
 	ctx := t.Context()
-	client, err := storage.Dial(ctx, storagebackend.TransportConfig{
+	client, err := etcd.Dial(ctx, storagebackend.TransportConfig{
 		ServerList: []string{endpoint}, CertFile: rootFiles.CertFile, KeyFile: rootFiles.KeyFile, TrustedCAFile: rootFiles.TrustedCAFile,
 	}, layout.DefaultPrefix)
 	check(t, err)
@@ -70,11 +70,11 @@ func TestEtcdWithLogins(t *testing.T) {
 
 func TestLogNamesAFailedReadinessCheck(t *testing.T) {
 	t.Parallel()
-	etcd := servertest.StartEtcd(t)
-	running := local(t, etcd.Flag()).serve()
+	member := servertest.StartEtcd(t)
+	running := local(t, member.Flag()).serve()
 	same(t, "lines while it starts", strings.Count(running.Log(), "Not ready"), 0)
-	etcd.Stop()
-	defer etcd.Start()
+	member.Stop()
+	defer member.Start()
 	for range 2 {
 		servertest.Eventually(t, func() error {
 			if code, _ := running.Do(servertest.Request{Method: http.MethodGet, Path: "/readyz"}); code != http.StatusInternalServerError {

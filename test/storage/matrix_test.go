@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/servertest"
-	"github.com/strata/strata/internal/storage/liveservers"
 )
 
 func TestEveryCommand(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/strata/strata/internal/etcd/identity"
+	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/ops/snapshot"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
-	"github.com/strata/strata/internal/storage/identity"
-	"github.com/strata/strata/internal/storage/layout"
-	"github.com/strata/strata/internal/storage/snapshot"
 	"github.com/strata/strata/pkg/apiserver"
 )
 

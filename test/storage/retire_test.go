@@ -10,8 +10,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/strata/strata/internal/ops/retire"
 	"github.com/strata/strata/internal/servertest"
-	"github.com/strata/strata/internal/storage/retire"
 	"github.com/strata/strata/pkg/generated/clientset/versioned"
 )
 

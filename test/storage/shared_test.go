@@ -11,9 +11,9 @@ import (
 	etcdutl "go.etcd.io/etcd/etcdutl/v3/snapshot"
 	"go.uber.org/zap"
 
+	"github.com/strata/strata/internal/ops/snapshot"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
-	"github.com/strata/strata/internal/storage/snapshot"
 )
 
 // foreignValue marks each value that is not this API's.

@@ -10,10 +10,10 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/recovery"
-	"github.com/strata/strata/internal/storage/retire"
-	"github.com/strata/strata/internal/storage/snapshot"
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/ops/recovery"
+	"github.com/strata/strata/internal/ops/retire"
+	"github.com/strata/strata/internal/ops/snapshot"
 )
 
 var errDead = errors.New("the command is dead")
@@ -54,7 +54,7 @@ func (s site) values() map[string]string {
 
 // stopAtEveryWrite stops a command before its first transaction, then before its second, and so on,
 // each time from the start. A second run must end where one that was never stopped does.
-func (s site) stopAtEveryWrite(prepare func(), command func(storage.Live) error, whenStopped func()) {
+func (s site) stopAtEveryWrite(prepare func(), command func(etcd.Live) error, whenStopped func()) {
 	s.t.Helper()
 	client, err := clientv3.New(clientv3.Config{Endpoints: s.etcd.Endpoints()})
 	check(s.t, err)
@@ -105,7 +105,7 @@ func TestRetireStoppedAtEveryWrite(t *testing.T) {
 		for i := range n {
 			s.put(poolName(i), managedValue(poolName(i), poolName(i+1)))
 		}
-	}, func(live storage.Live) error {
+	}, func(live etcd.Live) error {
 		report, err := retire.Run(t.Context(), live, live.Catalog.Kinds[0], v1alpha1, retire.Options{Progress: noProgress})
 		if err == nil && report.Unfinished() {
 			err = fmt.Errorf("it is unfinished: %+v", report)
@@ -132,7 +132,7 @@ func TestRecoverStoppedAtEveryWrite(t *testing.T) {
 		s.put(poolName(2), sealed)
 		s.put("later", oldValue("later", 1))
 		cluster.knows(s, false, "another store")
-	}, func(live storage.Live) error {
+	}, func(live etcd.Live) error {
 		report, err := recovery.Run(t.Context(), live, file, recovery.Options{Kinds: live.Catalog.Kinds, Overwrite: true, Prune: true, Progress: noProgress})
 		return errors.Join(err, report.Err())
 	}, func() {

@@ -11,10 +11,10 @@ import (
 
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/layout"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
-	"github.com/strata/strata/internal/storage"
-	"github.com/strata/strata/internal/storage/layout"
 	"github.com/strata/strata/test/cluster"
 )
 
@@ -40,7 +40,7 @@ func siteOn(t *testing.T, tool string, etcdFlags ...string) site {
 		}
 		return conn.Close()
 	}))
-	client, err := storage.Dial(t.Context(), storagebackend.TransportConfig{ServerList: []string{endpoint}}, layout.DefaultPrefix)
+	client, err := etcd.Dial(t.Context(), storagebackend.TransportConfig{ServerList: []string{endpoint}}, layout.DefaultPrefix)
 	check(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return site{t: t, etcd: client, api: pooltest.API(), flags: []string{"--etcd-servers=" + endpoint}}

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
+	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/adoption"
 )
 
 const (

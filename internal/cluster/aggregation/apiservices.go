@@ -21,9 +21,9 @@ import (
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
 	"github.com/strata/strata/internal/cluster/oldcrds"
+	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/adoption"
-	"github.com/strata/strata/internal/storage/liveservers"
 )
 
 // These are the priorities of a CRD. Versions of equal priority are ordered by

@@ -13,7 +13,7 @@ import (
 	"k8s.io/kube-openapi/pkg/handler3"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/strata/strata/internal/storage/adoption"
+	"github.com/strata/strata/internal/etcd/adoption"
 )
 
 // ServerHeader has the server's ID in its answer to /apis/GROUP/VERSION. By it

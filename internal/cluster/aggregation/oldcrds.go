@@ -18,9 +18,9 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/strata/strata/internal/cluster/oldcrds"
+	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/adoption"
-	"github.com/strata/strata/internal/storage/liveservers"
 )
 
 const (

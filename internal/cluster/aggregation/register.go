@@ -14,8 +14,8 @@ import (
 
 	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/cluster/oldcrds"
-	"github.com/strata/strata/internal/storage/adoption"
-	"github.com/strata/strata/internal/storage/liveservers"
+	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/etcd/liveservers"
 )
 
 const (

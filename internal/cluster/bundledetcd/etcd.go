@@ -14,7 +14,7 @@ import (
 	"strconv"
 
 	"github.com/strata/strata/internal/cluster/certsecret"
-	"github.com/strata/strata/internal/storage/embedded"
+	"github.com/strata/strata/internal/etcd/embedded"
 )
 
 // Config says where the etcd keeps its data and certificate, and where it listens.

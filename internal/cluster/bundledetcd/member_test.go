@@ -3,7 +3,7 @@ package bundledetcd
 import (
 	"testing"
 
-	"github.com/strata/strata/internal/storage/embedded"
+	"github.com/strata/strata/internal/etcd/embedded"
 )
 
 func TestAQuotaStaysUntilAnotherIsGiven(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/strata/strata/internal/storage/embedded"
+	"github.com/strata/strata/internal/etcd/embedded"
 )
 
 // quotaFile holds the last quota that a member was given, in bytes.

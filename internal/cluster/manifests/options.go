@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/strata/strata/internal/storage/embedded"
+	"github.com/strata/strata/internal/etcd/embedded"
 )
 
 // The defaults of the options for volumes and snapshots.

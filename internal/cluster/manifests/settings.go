@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/storage/snapshot"
+	"github.com/strata/strata/internal/ops/snapshot"
 )
 
 const (

@@ -1,0 +1,164 @@
+// Package rewrite changes stored objects straight in etcd, while servers take
+// writes. It writes the form that the live servers agree on, and replaces only
+// what has not changed since it was read.
+package rewrite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apiserver/pkg/storage/value"
+
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/encryption"
+	"github.com/strata/strata/internal/etcd/liveservers"
+	"github.com/strata/strata/internal/kind"
+)
+
+// Writer writes the objects of one resource.
+type Writer struct {
+	etcd.Resource
+	// Target is the form to write. Its Version is empty if neither the caller
+	// nor a live server has given one.
+	Target liveservers.Target
+
+	live    etcd.Live
+	limiter *rate.Limiter
+	room    room
+	match   Match
+	// agreedAt is the revision at which every server was last seen to agree,
+	// and watched is whether there were any.
+	agreedAt int64
+	watched  bool
+	// keyRecorded is set once the first write has recorded the target's key.
+	keyRecorded bool
+	// archived is set once etcd has the definition that the written values name.
+	archived bool
+}
+
+// NewWriter refuses unless every live server writes the same version and key.
+// The version defaults to theirs, and a rate of zero is no limit.
+func NewWriter(ctx context.Context, live etcd.Live, k *kind.Kind, version string, perSecond float64) (*Writer, error) {
+	return NewWriterFor(ctx, live, k, version, perSecond, SameSource)
+}
+
+// NewWriterFor is NewWriter with another demand on the servers' definitions.
+func NewWriterFor(ctx context.Context, live etcd.Live, k *kind.Kind, version string, perSecond float64, match Match) (*Writer, error) {
+	w := &Writer{match: match, Resource: live.Resource(k), live: live, limiter: rate.NewLimiter(rate.Inf, maxBatchLen), room: room{client: live.Client}}
+	w.Target = liveservers.Target{Version: version, Key: w.Keyring.WriteKey()}
+	if perSecond > 0 {
+		w.limiter = rate.NewLimiter(rate.Limit(perSecond), int(max(1, min(perSecond/10, maxBatchLen))))
+	}
+	if live.Servers.Full(ctx) {
+		return nil, errors.New("etcd is full, so it takes no writes and may not know its servers: delete objects or raise its quota first")
+	}
+	if err := w.Agree(ctx); err != nil {
+		return nil, err
+	}
+	// A live server has made this check itself, and writes the same key.
+	if !w.watched {
+		if err := w.checkStaysEncrypted(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if w.Target.Version != "" && k.Version(w.Target.Version) == nil {
+		return nil, fmt.Errorf("this build cannot write %s at %s: run the servers' own build", w.Name(), w.Target)
+	}
+	return w, nil
+}
+
+// checkStaysEncrypted refuses to write plain text for want of the resource's keys.
+func (w *Writer) checkStaysEncrypted(ctx context.Context) error {
+	if err := w.live.CheckKeysGiven(ctx, w.Resource); err != nil || w.Target.Key != encryption.Identity {
+		return err
+	}
+	return w.Scan(ctx, w.Objects, func(page etcd.Page) error {
+		for _, kv := range page.KVs {
+			if err := w.CheckNoDowngrade(string(kv.Key), kv.Value); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Watched reports whether any server of the resource was live at the last check.
+func (w *Writer) Watched() bool { return w.watched }
+
+// Agree checks the target against the live servers, which give it its version if it has none.
+func (w *Writer) Agree(ctx context.Context) error {
+	var revision int64
+	servers, err := etcd.Retry(ctx, func(ctx context.Context) (servers []liveservers.Server, err error) {
+		servers, revision, err = w.live.Servers.List(ctx)
+		return servers, err
+	})
+	if err != nil {
+		return err
+	}
+	theirs, err := liveservers.Agreed(servers, w.Name())
+	if err != nil {
+		return fmt.Errorf("%w; finish the rollout first (a server that was killed counts for up to %s)", err, liveservers.TTL)
+	}
+	if err := w.checkDefinitions(servers); err != nil {
+		return err
+	}
+	if theirs != nil {
+		if w.Target.Version == "" {
+			w.Target.Version = theirs.Version
+		}
+		if w.Target != *theirs {
+			remedy := "give this command the servers' --encryption-provider-config"
+			if w.Target.Version != theirs.Version {
+				remedy = fmt.Sprintf("restart the servers with --storage-version %s=%s first, or give --to their version", w.live.Catalog.ShortestName(w.Kind), w.Target.Version)
+			}
+			return fmt.Errorf("this command writes %s at %s, but %s: %s", w.Name(), w.Target, liveservers.Writers(servers, w.Name()), remedy)
+		}
+	}
+	w.agreedAt, w.watched = revision, theirs != nil
+	return nil
+}
+
+// Encode returns a readable value as it is to be stored, at the target version
+// or else at its own. edited says that its Hub no longer matches its JSON.
+func (w *Writer) Encode(ctx context.Context, v etcd.Value, edited bool) (string, error) {
+	version := w.Target.Version
+	if version == "" {
+		version = v.Version
+	}
+	// A change of key alone keeps the JSON as it is, unknown fields and all.
+	plain := v.JSON
+	if edited || v.Version != version || len(v.UnknownFields) == 0 && !w.Format.IsOwn(v.JSON) {
+		var err error
+		if plain, err = w.convert(v, version); err != nil {
+			return "", err
+		}
+	}
+	sealed, err := w.Keyring.TransformToStorage(ctx, plain, value.DefaultContext(v.Key))
+	return string(sealed), err
+}
+
+func (w *Writer) convert(v etcd.Value, version string) ([]byte, error) {
+	if len(v.UnknownFields) > 0 {
+		return nil, fmt.Errorf("it has %s; use a build or files that have them, or migrate with --drop-unknown-fields", v.DescribeUnknown())
+	}
+	data, err := w.Format.Encode(v.Hub, version)
+	if err != nil {
+		return nil, fmt.Errorf("not convertible to %s: %w", version, err)
+	}
+	return data, w.checkReadsBack(data, version, v.Hub)
+}
+
+// checkReadsBack keeps a faulty converter or JSON tag from damaging every object at once.
+func (w *Writer) checkReadsBack(data []byte, version string, hub kind.Object) error {
+	read, err := w.Format.Decode(data)
+	if err != nil {
+		return fmt.Errorf("it would not read back from %s (%w): correct that value first", version, err)
+	}
+	if back := read.Hub; !w.Kind.SameContent(back, hub) || !maps.Equal(back.GetAnnotations(), hub.GetAnnotations()) || !maps.Equal(back.GetLabels(), hub.GetLabels()) {
+		return fmt.Errorf("it would not read back the same from %s: that version's conversion, defaults or JSON form lose something", version)
+	}
+	return nil
+}

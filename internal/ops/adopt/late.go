@@ -1,0 +1,203 @@
+package adopt
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
+
+	"github.com/strata/strata/internal/cluster/oldcrds"
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/rewrite"
+	"github.com/strata/strata/internal/support/printable"
+)
+
+// copyLateWrites finds what the CRDs took after the mirrors' last event: a write
+// that a slow admission webhook held, or one through a kube-apiserver that lagged.
+// It reads every object's metadata, which is why it comes after the pause.
+func (m *move) copyLateWrites(ctx context.Context) error {
+	if err := m.awaitHeldWrites(ctx); err != nil {
+		return err
+	}
+	m.Step("Looking for late writes to the CRDs")
+	crds, err := m.ownDefinitions(ctx)
+	if err != nil {
+		return err
+	}
+	for _, c := range crds {
+		// The objects of a CRD that was made anew say nothing about the copy.
+		if m.turn.Record.Copies[c.Name].UID != c.UID {
+			continue
+		}
+		if !oldcrds.HasRawVersion(c) {
+			if err := m.openRawVersions(ctx, []*crd{c}, false); err != nil {
+				return err
+			}
+		}
+		if err := m.awaitRawVersions(ctx, []*crd{c}, true); err != nil {
+			return err
+		}
+		r, err := m.newMirror(ctx, c)
+		if err == nil {
+			err = r.copyLateWrites(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitHeldWrites outlasts the validating webhooks. They come after the policy, so
+// they can hold a write that it let through, on a kube-apiserver that no mirror watches.
+func (m *move) awaitHeldWrites(ctx context.Context) error {
+	list, err := m.host.client.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("listing the cluster's validating webhooks: %w", err)
+	}
+	var longest int32
+	for _, configuration := range list.Items {
+		for _, webhook := range configuration.Webhooks {
+			if slices.ContainsFunc(webhook.Rules, func(rule admissionv1.RuleWithOperations) bool {
+				return slices.Contains(rule.APIGroups, m.Group) || slices.Contains(rule.APIGroups, "*")
+			}) {
+				longest = max(longest, ptr.Deref(webhook.TimeoutSeconds, 0))
+			}
+		}
+	}
+	left := time.Until(m.frozenBy.Add(time.Duration(longest)*time.Second + m.Settle*3/2))
+	if longest == 0 || left <= 0 {
+		return nil
+	}
+	m.Step(fmt.Sprintf("Waiting %.0f s for any earlier write that an admission webhook still holds", math.Ceil(left.Seconds())))
+	return sleep(ctx, left)
+}
+
+func (r *mirror) copyLateWrites(ctx context.Context) error {
+	takenOver := r.turn.Record.TakenOver
+	current := map[objectID]int64{}
+	var copied []objectID
+	err := r.writer.Scan(ctx, r.writer.Objects, func(page etcd.Page) error {
+		for _, kv := range page.KVs {
+			id := idOf(r.writer.Resource, kv.Key)
+			if current[id] = kv.ModRevision; kv.CreateRevision < takenOver {
+				copied = append(copied, id)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	var late []object
+	names := &pager{host: r.host, crd: r.crd, version: oldcrds.RawVersion, accept: metadataOnly}
+	inCluster := map[objectID]bool{}
+	for !names.done {
+		page, err := names.next(ctx)
+		if err != nil {
+			return err
+		}
+		for _, o := range page {
+			if inCluster[o.id] = true; o.revision > r.turn.Record.Copies[r.crd.Name].Revision {
+				late = append(late, o)
+			}
+		}
+		r.Progress(len(inCluster), names.total)
+	}
+	// Objects that went with their CRD were not deleted by any client.
+	if now, err := r.host.crds.Get(ctx, r.crd.Name, metav1.GetOptions{}); err != nil {
+		return fmt.Errorf("reading the CRD %s: %w", r.crd.Name, err)
+	} else if now.UID != r.crd.UID || now.DeletionTimestamp != nil {
+		return nil
+	}
+	for _, id := range copied {
+		if !inCluster[id] {
+			late = append(late, object{id: id})
+		}
+	}
+
+	for _, o := range late {
+		if o.json != nil {
+			if o.json, err = r.readStored(ctx, o.id); err != nil {
+				return err
+			}
+		}
+		change, err := r.change(ctx, o, storageVersion(r.crd))
+		if err != nil {
+			return err
+		}
+		// Only what Strata has left alone since it took over may be replaced.
+		if change.Revision, err = r.revisionAt(ctx, change.Key, takenOver, current[o.id]); err != nil {
+			return err
+		}
+		if err := r.writer.Write(ctx, []*rewrite.Change{change}, func([]*rewrite.Change) {}); err != nil {
+			return err
+		}
+		if change.WrittenAt == 0 && !r.holds(ctx, o) {
+			r.problem("%s %s was written in the CRD as the move ended, and in %s since, whose form stands: check it. The CRD had %s",
+				r.crd.Name, printable.String(o.id.String()), r.Catalog.Name, printable.String(cmp.Or(string(o.json), "deleted it")))
+		}
+	}
+	return nil
+}
+
+// readStored returns an object that was written lately, and so at the storage version.
+func (r *mirror) readStored(ctx context.Context, id objectID) ([]byte, error) {
+	var raw unstructured.Unstructured
+	body, err := send(ctx, r.host.at(http.MethodGet, r.crd, oldcrds.RawVersion, id))
+	if err == nil {
+		err = raw.UnmarshalJSON(body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	raw.SetAPIVersion(r.Group + "/" + storageVersion(r.crd))
+	return json.Marshal(raw.Object)
+}
+
+// revisionAt returns the revision that a key had at the takeover, given the one that it has now.
+func (r *mirror) revisionAt(ctx context.Context, key string, takenOver, now int64) (int64, error) {
+	if now != 0 {
+		return min(now, takenOver), nil
+	}
+	response, err := r.Live.Client.Get(ctx, key, clientv3.WithRev(takenOver), clientv3.WithKeysOnly())
+	switch {
+	case errors.Is(err, rpctypes.ErrCompacted):
+		// No key has that revision, so the write fails and is reported.
+		return takenOver, nil
+	case err != nil || len(response.Kvs) == 0:
+		return 0, err
+	}
+	return response.Kvs[0].ModRevision, nil
+}
+
+// holds reports whether Strata has an object as it is, as after a run that was killed.
+func (r *mirror) holds(ctx context.Context, o object) bool {
+	ours, err := r.writer.Get(ctx, r.writer.Objects+o.id.String())
+	if err != nil || ours == nil || ours.Err != nil || o.json == nil {
+		return err == nil && ours == nil && o.json == nil
+	}
+	lost, err := differencesAt(r.writer.Kind, ours.Hub, o, storageVersion(r.crd))
+	return err == nil && len(lost) == 0
+}
+
+func idOf(r etcd.Resource, key []byte) objectID {
+	name := strings.TrimPrefix(string(key), r.Objects)
+	if namespace, name, ok := strings.Cut(name, "/"); ok {
+		return objectID{namespace, name}
+	}
+	return objectID{Name: name}
+}

@@ -1,0 +1,215 @@
+// Package adopt moves an API group from a cluster's CRDs to Strata's servers, and
+// back, while its clients run. docs/adopt.md has the steps.
+//
+// Each step follows a phase in etcd (package adoption), which the servers obey and
+// from which a later run goes on. The cluster's side is closed by an admission
+// policy, from before Strata opens until after it has closed again. While Strata
+// takes writes, the CRDs also serve no version (package oldcrds).
+package adopt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/etcd/liveservers"
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/printable"
+)
+
+const (
+	pollInterval = 50 * time.Millisecond
+	// patience bounds each wait for the cluster or the servers.
+	patience = time.Minute
+)
+
+// Options say what to do.
+type Options struct {
+	Catalog *kind.Catalog
+	Group   string
+	Cluster *rest.Config
+	// Live is Strata's etcd. A dry run of an adoption can do without.
+	Live *etcd.Live
+
+	DryRun, Undo             bool
+	AcceptDifferences, Force bool
+	// Settle is how long other kube-apiservers get to notice what this one has.
+	Settle time.Duration
+
+	// Step announces a step, and Progress counts the objects of the last one.
+	Step     func(title string)
+	Progress func(done, total int)
+}
+
+// move is one run.
+type move struct {
+	Options
+	host   *host
+	kinds  []*kind.Kind
+	turn   *adoption.Turn
+	report *Report
+
+	// followsRevisions is set if Strata's etcd is to be kept ahead of the cluster's.
+	followsRevisions bool
+	// frozenBy is a time by which the CRDs were closed to writes, if they are.
+	frozenBy time.Time
+}
+
+// Run does what the options say. What stops it is among the report's problems.
+func Run(ctx context.Context, o Options) *Report {
+	m := &move{Options: o, report: &Report{Resources: []*Resource{}, Problems: []string{}}}
+	m.kinds = slices.DeleteFunc(slices.Clone(o.Catalog.Kinds), func(k *kind.Kind) bool { return k.Group != o.Group })
+	if err := m.run(ctx); err != nil {
+		if ctx.Err() != nil {
+			err = errors.New("interrupted")
+		}
+		m.problem("%s", printable.String(err.Error()))
+		m.report.Next = cmp.Or(m.report.Next, m.adviseAfterFailure())
+	}
+	return m.report
+}
+
+func (m *move) run(ctx context.Context) (err error) {
+	if m.host, err = connect(m.Cluster, m.Catalog.Name, m.Group); err != nil {
+		return err
+	}
+	if m.DryRun {
+		return m.rehearse(ctx)
+	}
+	if ok, err := m.checkRights(ctx); !ok {
+		m.report.Next = m.adviseOnProblems()
+		return err
+	}
+	m.turn, err = m.journal().TakeTurn(ctx, func() {
+		m.Step(fmt.Sprintf("Waiting for another run to end (one that was killed counts for up to %s)", liveservers.TTL))
+	})
+	if err != nil {
+		return err
+	}
+	defer m.turn.End()
+	m.frozenBy = time.Now()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-m.turn.Lost():
+			cancel(adoption.ErrTurnLost)
+		case <-ctx.Done():
+		}
+	}()
+
+	phase, err := m.phase(ctx, m.turn.Record)
+	if err != nil {
+		m.report.Next = m.adviseOnProblems()
+		return err
+	}
+	switch err = m.closeRawVersions(ctx); {
+	case err != nil:
+	case m.Undo:
+		err = m.undo(ctx, phase)
+	default:
+		err = m.adopt(ctx, phase)
+	}
+	if err != nil && errors.Is(context.Cause(ctx), adoption.ErrTurnLost) {
+		return adoption.ErrTurnLost
+	}
+	return err
+}
+
+func (m *move) journal() adoption.Journal {
+	return adoption.NewJournal(m.Live.Client, m.Live.Prefix, m.Group)
+}
+
+// enter records a phase, and waits until every live server obeys it.
+func (m *move) enter(ctx context.Context, phase adoption.Phase, copies map[string]adoption.Copy) error {
+	if err := m.turn.Enter(ctx, phase, copies); err != nil {
+		return err
+	}
+	return await(ctx, patience, func(ctx context.Context) error {
+		servers, err := m.servers(ctx)
+		if err != nil {
+			return err
+		}
+		lagging, err := m.turn.Lagging(ctx, servers)
+		if err == nil && len(lagging) > 0 {
+			return fmt.Errorf("no answer from the server %s: stop it, or upgrade it to this build", strings.Join(lagging, ", "))
+		}
+		return err
+	})
+}
+
+func (m *move) servers(ctx context.Context) ([]liveservers.Server, error) {
+	servers, _, err := liveservers.New(m.Live.Client, m.Live.Prefix, []string{m.Group}).List(ctx)
+	return servers, err
+}
+
+func (m *move) problem(format string, args ...any) {
+	m.report.Problems = append(m.report.Problems, fmt.Sprintf(format, args...))
+}
+
+func (m *move) note(format string, args ...any) {
+	m.report.Notes = append(m.report.Notes, fmt.Sprintf(format, args...))
+}
+
+func (m *move) command() string { return m.Catalog.Name + " adopt " + m.Group }
+
+func (m *move) adviseOnProblems() string {
+	return "Nothing was changed. Mend what is listed above, and run this again."
+}
+
+func (m *move) adviseAfterFailure() string {
+	if m.turn == nil {
+		return m.adviseOnProblems()
+	}
+	switch m.turn.Record.Phase {
+	case adoption.None:
+		return "The group is served as before. Mend what is listed above, and run this again."
+	case adoption.Adopted:
+		return m.Catalog.Name + " serves the group, and takes writes. Mend what is listed above, and run this again."
+	}
+	return fmt.Sprintf("Writes may be paused. Run '%s' to finish, or '%[1]s --undo' to go back.", m.command())
+}
+
+// await polls until a condition holds, and otherwise returns its last error.
+func await(ctx context.Context, timeout time.Duration, condition func(context.Context) error) error {
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (bool, error) {
+		err := condition(ctx)
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		return err == nil, nil
+	})
+	if err != nil && last != nil && ctx.Err() == nil {
+		return last
+	}
+	return err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// tidy runs what must follow a failure, even an interruption.
+func tidy(ctx context.Context, cause error, do func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*patience)
+	defer cancel()
+	if err := do(ctx); err != nil {
+		return fmt.Errorf("%w; going back failed too: %w", cause, err)
+	}
+	return cause
+}

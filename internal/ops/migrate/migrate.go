@@ -1,0 +1,182 @@
+// Package migrate rewrites stored objects to the storage version and the
+// current encryption key, straight in etcd and while servers take writes.
+//
+// It keeps no state of its own: what is left to do is what etcd holds, so it
+// can be killed at any moment and run again.
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/etcd/definitions"
+	"github.com/strata/strata/internal/etcd/rewrite"
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/printable"
+)
+
+// maxPasses ends a migration whose objects keep being written back in the old form.
+const maxPasses = 4
+
+// Options adjusts a migration.
+type Options struct {
+	// To is the version to write. It defaults to that of the live servers.
+	To     string
+	DryRun bool
+	// Rate limits the objects written per second. Zero is no limit.
+	Rate float64
+	// DropUnknown removes the fields that the definitions do not have.
+	DropUnknown bool
+	// Edit, if set, may change each object before it is written, and reports
+	// whether it did. It runs on many at once, and an error skips the object.
+	Edit func(hub kind.Object) (bool, error)
+	// OnlyEdited leaves all other objects in the form that they have.
+	OnlyEdited bool
+	// Progress, if set, is told after every batch how far the pass has come.
+	Progress func(Progress)
+}
+
+// Progress is the state of one pass over the objects.
+type Progress struct {
+	// Pass counts from 1. The last pass writes nothing: it is the recount.
+	Pass                     int
+	Checked, Total, Migrated int
+}
+
+// Result is what a migration did, and what the last count found.
+type Result struct {
+	Resource      string `json:"resource"`
+	Version       string `json:"version"`
+	EncryptionKey string `json:"encryptionKey"`
+	DryRun        bool   `json:"dryRun"`
+	Objects       int    `json:"objects"`
+	Migrated      int    `json:"migrated"`
+	// Pending objects could be migrated, and have not been.
+	Pending int            `json:"pending"`
+	Skipped []etcd.Finding `json:"skipped"`
+	// DroppedFields counts the objects that lost each field, or in a dry run would.
+	DroppedFields map[string]int `json:"droppedFields"`
+}
+
+// Err says what is left, if anything. In a dry run, pending objects are no failure.
+func (r Result) Err() error {
+	switch {
+	case len(r.Skipped) > 0:
+		return fmt.Errorf("%s of %s cannot be migrated, such as %s", printable.Count(len(r.Skipped), "object"), r.Resource, r.Skipped[0])
+	case r.Pending > 0 && !r.DryRun:
+		return fmt.Errorf("%s of %s came back in an old form while being migrated: stop whatever else writes to etcd, and migrate again", printable.Count(r.Pending, "object"), r.Resource)
+	}
+	return nil
+}
+
+// Migration is a checked plan to migrate one resource.
+type Migration struct {
+	*rewrite.Writer
+	live    etcd.Live
+	options Options
+
+	// wrote holds the revisions of this migration's writes, which the recount
+	// need not decode.
+	wrote sets.Set[int64]
+	// refused holds the keys whose new value etcd would not take, and why.
+	refused map[string]string
+}
+
+// Prepare finds the form to write, and refuses unless every live server writes the same.
+func Prepare(ctx context.Context, live etcd.Live, k *kind.Kind, options Options) (*Migration, error) {
+	if err := adoption.CheckAtRest(ctx, live, k.Group); err != nil {
+		return nil, err
+	}
+	match := rewrite.SameSource
+	if options.DryRun {
+		// It may be asked with the files of a coming rollout.
+		match = rewrite.AnyDefinition
+	} else if options.DropUnknown {
+		match = rewrite.SameFields
+	}
+	writer, err := rewrite.NewWriterFor(ctx, live, k, options.To, options.Rate, match)
+	if err != nil {
+		return nil, err
+	}
+	if writer.Target.Version == "" && !options.OnlyEdited {
+		return nil, fmt.Errorf("no server of %s is running under the etcd prefix %s to tell the storage version: give it with --to, such as --to %s",
+			writer.Name(), live.Prefix.Root(), k.StorageVersion)
+	}
+	return &Migration{Writer: writer, live: live, options: options, wrote: sets.New[int64](), refused: map[string]string{}}, nil
+}
+
+// Run passes over the objects until a pass finds none that it can migrate. With
+// an error, only the result's Migrated is meaningful.
+func (m *Migration) Run(ctx context.Context) (Result, error) {
+	result := Result{Resource: m.Name(), Version: m.Target.Version, EncryptionKey: m.Target.Key.Name, DryRun: m.options.DryRun, DroppedFields: map[string]int{}}
+	for pass := 1; ; pass++ {
+		write := !m.options.DryRun && pass < maxPasses
+		if err := m.pass(ctx, pass, write, &result); err != nil {
+			if errors.Is(err, context.Canceled) {
+				err = errors.New("interrupted")
+			}
+			return result, fmt.Errorf("the migration stopped after %s, and can be run again: %w", printable.Count(result.Migrated, "object"), err)
+		}
+		if result.Pending == 0 || !write {
+			// The count means nothing if a server now writes another form.
+			if err := m.Agree(ctx); err != nil || m.options.DryRun {
+				return result, err
+			}
+			return result, definitions.AdvanceUnnamed(ctx, m.live, m.Resource)
+		}
+	}
+}
+
+func (m *Migration) pass(ctx context.Context, number int, write bool, result *Result) error {
+	result.Objects, result.Pending, result.Skipped = 0, 0, []etcd.Finding{}
+	return m.Scan(ctx, m.Objects, func(page etcd.Page) error {
+		plans, err := etcd.Map(ctx, page.KVs, m.plan)
+		if err != nil {
+			return err
+		}
+		var rewrites []*rewrite.Change
+		dropped := map[string][]string{}
+		for _, plan := range plans {
+			switch {
+			case plan.skipped != "":
+				result.Skipped = append(result.Skipped, etcd.NewFinding(plan.Key, plan.skipped))
+			case plan.Value != "":
+				rewrites = append(rewrites, &plan.Change)
+				dropped[plan.Key] = plan.dropped
+				if m.options.DryRun {
+					result.countDropped(plan.dropped)
+				}
+			}
+		}
+		result.Objects += len(plans)
+		result.Pending += len(rewrites)
+		report := func(unwritten int) {
+			if m.options.Progress != nil {
+				m.options.Progress(Progress{Pass: number, Checked: result.Objects - unwritten, Total: result.Objects + int(page.Remaining), Migrated: result.Migrated})
+			}
+		}
+		if !write || len(rewrites) == 0 {
+			report(0)
+			return nil
+		}
+		unwritten := len(rewrites)
+		return m.Write(ctx, rewrites, func(batch []*rewrite.Change) {
+			for _, change := range batch {
+				if change.WrittenAt > 0 {
+					result.Migrated++
+					result.countDropped(dropped[change.Key])
+					m.wrote.Insert(change.WrittenAt)
+				} else if change.Refused != "" {
+					m.refused[change.Key] = change.Refused
+				}
+			}
+			unwritten -= len(batch)
+			report(unwritten)
+		})
+	})
+}

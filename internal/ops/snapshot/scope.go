@@ -1,0 +1,163 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/encryption"
+	"github.com/strata/strata/internal/etcd/kine"
+	"github.com/strata/strata/internal/etcd/layout"
+)
+
+// scope is one API's part of an etcd, at one revision. The prefix alone does not
+// tell that part, as a cluster's own keys lie under the default prefix too.
+type scope struct {
+	source etcd.Source
+	prefix layout.Prefix
+
+	groups sets.Set[string]
+	// resources are sorted by name.
+	resources []schema.GroupResource
+	// hasOtherRecords is set if another API keeps records under the same prefix.
+	hasOtherRecords bool
+	// encrypted is set if any resource's new values are.
+	encrypted bool
+}
+
+// findScope takes the given resources, those whose definitions etcd holds, and any
+// other resource of their groups that has a record, which another build may serve.
+func (o Origin) findScope(ctx context.Context) (*scope, error) {
+	now, err := etcd.Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
+		return o.Client.Get(ctx, o.Prefix.Snapshots())
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading from etcd: %w", err)
+	}
+	s := &scope{source: etcd.EtcdSourceAt(o.Client, now.Header.Revision), prefix: o.Prefix, groups: sets.New[string]()}
+	for _, resource := range o.Resources {
+		s.groups.Insert(resource.Group)
+	}
+	recorded := sets.New[schema.GroupResource]()
+	err = s.scan(ctx, o.Prefix.Records(), func(kv *mvccpb.KeyValue) error {
+		group, plural := o.Prefix.ParseRecord(string(kv.Key))
+		if strings.HasPrefix(string(kv.Key), o.Prefix.Definitions()) {
+			s.groups.Insert(group)
+		}
+		resource := schema.GroupResource{Group: group, Resource: plural}
+		if string(kv.Key) == o.Prefix.WriteKey(resource) && etcd.ParseRecordedKey(kv.Value) != encryption.Identity {
+			s.encrypted = true
+		}
+		recorded.Insert(resource)
+		return nil
+	})
+	resources := sets.New(o.Resources...)
+	for resource := range recorded {
+		if !s.ownsGroup(resource.Group) {
+			s.hasOtherRecords = true
+		} else if resource.Group != "" && resource.Resource != "" {
+			resources.Insert(resource)
+		}
+	}
+	s.resources = resources.UnsortedList()
+	slices.SortFunc(s.resources, func(a, b schema.GroupResource) int { return strings.Compare(a.String(), b.String()) })
+	return s, err
+}
+
+// ownsGroup takes the empty group for the records of the whole store.
+func (s *scope) ownsGroup(group string) bool { return group == "" || s.groups.Has(group) }
+
+// folders returns the key prefixes of the records and the objects, in order.
+func (s *scope) folders() []string {
+	folders := []string{s.prefix.Records()}
+	for _, resource := range s.resources {
+		folders = append(folders, s.prefix.Objects(resource))
+	}
+	slices.Sort(folders)
+	return folders
+}
+
+func (s *scope) scan(ctx context.Context, folder string, visit func(*mvccpb.KeyValue) error) error {
+	return s.source.Scan(ctx, folder, clientv3.GetPrefixRangeEnd(folder), func(page etcd.Page) error {
+		for _, kv := range page.KVs {
+			if err := visit(kv); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// each visits the API's objects and records, in the order of their keys.
+func (s *scope) each(ctx context.Context, visit func(*mvccpb.KeyValue) error) error {
+	for _, folder := range s.folders() {
+		err := s.scan(ctx, folder, func(kv *mvccpb.KeyValue) error {
+			if folder == s.prefix.Records() {
+				if group, _ := s.prefix.ParseRecord(string(kv.Key)); !s.ownsGroup(group) {
+					return nil
+				}
+			}
+			return visit(kv)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isEmpty reports whether no server of the API has left a key. A schedule's own record does not count.
+func (s *scope) isEmpty(ctx context.Context) (bool, error) {
+	found := errors.New("found")
+	err := s.each(ctx, func(kv *mvccpb.KeyValue) error {
+		if string(kv.Key) == s.prefix.Snapshots() {
+			return nil
+		}
+		return found
+	})
+	if errors.Is(err, found) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// whyNotWhole returns why a standard snapshot cannot or must not be taken, or nothing if it may.
+func (s *scope) whyNotWhole(ctx context.Context, client *clientv3.Client) (string, error) {
+	const shared = "etcd also has keys of others"
+	if kine.Adapted(client) {
+		return noSnapshotsInKine, nil
+	}
+	if s.hasOtherRecords {
+		return shared, nil
+	}
+	// Each gap between the folders is asked for its first keys. As the end of a range, "\x00" means no end.
+	harmless := []string{layout.CompactionKey, s.prefix.RevisionCounter()}
+	start := "\x00"
+	for _, end := range append(s.folders(), "\x00") {
+		gap, err := etcd.Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
+			return client.Get(ctx, start, clientv3.WithRange(end), clientv3.WithKeysOnly(), clientv3.WithLimit(int64(len(harmless)+1)))
+		})
+		if errors.Is(err, rpctypes.ErrPermissionDenied) {
+			return needsRootRole, nil
+		} else if err != nil {
+			return "", fmt.Errorf("reading from etcd: %w", err)
+		}
+		if slices.ContainsFunc(gap.Kvs, func(kv *mvccpb.KeyValue) bool { return !slices.Contains(harmless, string(kv.Key)) }) {
+			return shared, nil
+		}
+		start = clientv3.GetPrefixRangeEnd(end)
+	}
+	if s.encrypted {
+		return oldValuesInFile, nil
+	}
+	return "", nil
+}
