@@ -1,4 +1,4 @@
-# Prometheus rules for Strata's servers. docs/monitoring.md says how to load them.
+# Prometheus rules for Strata's servers. docs/guides/monitoring.md says how to load them.
 # They take all the series that they see for one installation.
 groups:
 - name: strata-servers

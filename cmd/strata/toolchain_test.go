@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// mendedGo is the first release without the faults that docs/guarantees.md counts.
+// mendedGo is the first release without the faults that docs/reference/guarantees.md counts.
 const mendedGo = "go1.26.10"
 
 func TestEachServerAsksForAMendedToolchain(t *testing.T) {

@@ -1,5 +1,5 @@
 // Command backups serves the backups.example.com API. It is a worked example of
-// a module that builds on Strata; docs/tutorial-go.md explains it.
+// a module that builds on Strata; docs/start/tutorial-go.md explains it.
 package main
 
 import (

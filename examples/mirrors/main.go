@@ -1,5 +1,5 @@
 // Command mirrors serves a kubebuilder-style project's CRD with its own converters,
-// and with no conversion webhook. docs/go-steps.md explains it.
+// and with no conversion webhook. docs/guides/go-steps.md explains it.
 package main
 
 import (

@@ -61,19 +61,19 @@ func run(dir, baseline string, record bool, out io.Writer) error {
 
 // checkDocs looks in the docs for each name that is not recorded, written as PACKAGE.Name.
 func checkDocs(dir string, present, recorded []*types.Package) error {
-	pages, err := filepath.Glob(filepath.Join(dir, "docs", "*.md"))
-	if err != nil {
-		return err
-	}
 	shown := map[string]bool{}
-	for _, page := range pages {
-		text, err := os.ReadFile(page)
-		if err != nil {
+	err := filepath.WalkDir(filepath.Join(dir, "docs"), func(page string, _ os.DirEntry, err error) error {
+		if err != nil || filepath.Ext(page) != ".md" {
 			return err
 		}
+		text, err := os.ReadFile(page)
 		for _, name := range qualifiedName.FindAll(text, -1) {
 			shown[string(name)] = true
 		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	for _, pkg := range present {
 		i := slices.IndexFunc(recorded, func(old *types.Package) bool { return old.Path() == pkg.Path() })

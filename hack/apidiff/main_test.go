@@ -28,7 +28,7 @@ func TestOnlyABreakOrAnUnguardedNameFails(t *testing.T) {
 	}
 	save("pkg/a/internal/b/b.go", "package b\n")
 
-	save("docs/library.md", "Call `a.Run` or `a.Shown`.")
+	save("docs/reference/library.md", "Call `a.Run` or `a.Shown`.")
 
 	for _, c := range []struct {
 		from, to, report string

@@ -18,7 +18,7 @@ const (
 	Format3 = 3
 )
 
-// Derived is a carrier that Strata derives by itself. docs/stored-format.md
+// Derived is a carrier that Strata derives by itself. docs/reference/stored-format.md
 // describes its bytes, which never change.
 type Derived struct {
 	Format int

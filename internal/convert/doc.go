@@ -18,5 +18,5 @@
 // A rule with several paths on a side is in groups.go and named.go, a rule's
 // default in standin.go, and text that holds an object in text.go.
 //
-// docs/rules.md is the reference. Inputs and results are immutable and share structure.
+// docs/reference/rules.md is the reference. Inputs and results are immutable and share structure.
 package convert

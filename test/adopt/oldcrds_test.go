@@ -263,9 +263,9 @@ func (c *clients) removeOldCRDs() {
 	c.wantDependents(dependents)
 }
 
-// removeCRD runs the commands of docs/adopt.md.
+// removeCRD runs the commands of docs/guides/adopt.md.
 func (f *fixture) removeCRD(name string) {
-	runbook, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "adopt.md"))
+	runbook, err := os.ReadFile(filepath.Join(cluster.Root(), "docs", "guides", "adopt.md"))
 	f.check(err)
 	_, section, _ := strings.Cut(string(runbook), "### Removing them")
 	commands := strings.Split(section, "```")[1]

@@ -14,10 +14,10 @@ import (
 	"github.com/strata/strata/test/cluster"
 )
 
-// TestTheRunbookForEtcdutl restores one snapshot twice, with the commands of docs/storage.md.
+// TestTheRunbookForEtcdutl restores one snapshot twice, with the commands of docs/guides/storage.md.
 func TestTheRunbookForEtcdutl(t *testing.T) {
 	t.Parallel()
-	runbook := regexp.MustCompile("(?s)### Restore a whole etcd\n.*?```sh\n(.*?)```").FindStringSubmatch(readFile(t, filepath.Join(cluster.Root(), "docs", "storage.md")))
+	runbook := regexp.MustCompile("(?s)### Restore a whole etcd\n.*?```sh\n(.*?)```").FindStringSubmatch(readFile(t, filepath.Join(cluster.Root(), "docs", "guides", "storage.md")))
 	if runbook == nil {
 		t.Fatal("the page has no such runbook")
 	}

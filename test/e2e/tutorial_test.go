@@ -26,7 +26,7 @@ func TestTutorial(t *testing.T) {
 	t.Parallel()
 	kubectl, err := cluster.Tool("kubectl")
 	check(t, err)
-	dir, page := t.TempDir(), readFile(t, filepath.Join(cluster.Root(), "docs", "tutorial.md"))
+	dir, page := t.TempDir(), readFile(t, filepath.Join(cluster.Root(), "docs", "start", "tutorial.md"))
 	path := strings.Join([]string{filepath.Dir(strata), filepath.Dir(kubectl), os.Getenv("PATH")}, string(os.PathListSeparator))
 	exports, checked := "", 0
 	shell := func(script string) *exec.Cmd {

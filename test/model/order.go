@@ -9,7 +9,7 @@ func common(items, others []place) []place {
 
 func sameOrder(one, other []place) bool { return slices.Equal(common(one, other), common(other, one)) }
 
-// checkOrder compares the order of each list's items, at each version, with what docs/rules.md says of it.
+// checkOrder compares the order of each list's items, at each version, with what docs/reference/rules.md says of it.
 func (s *step) checkOrder(sent view) *Failure {
 	for _, v := range s.versions() {
 		for _, list := range s.after.views[v].places() {

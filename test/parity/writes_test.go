@@ -3,7 +3,7 @@
 package parity
 
 // This file draws the writes of a sequence. Each comment on a write that is
-// avoided stands for a row of docs/crds.md.
+// avoided stands for a row of docs/reference/crds.md.
 
 import (
 	"maps"

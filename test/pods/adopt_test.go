@@ -22,7 +22,7 @@ func (u user) startWebhook() (clientConfig func(path string) string) {
 	}
 }
 
-// TestAdoptionWithWebhooksBehindAService follows docs/adopt.md there and back.
+// TestAdoptionWithWebhooksBehindAService follows docs/guides/adopt.md there and back.
 func TestAdoptionWithWebhooksBehindAService(t *testing.T) {
 	u := newUser(t, "strata-system", widgets)
 	clientConfig := u.startWebhook()
@@ -33,7 +33,7 @@ func TestAdoptionWithWebhooksBehindAService(t *testing.T) {
 	u.run(applyCRDs)
 	u.run(`sed 's|CLIENT_CONFIG|` + clientConfig("/admit") + `|' test/pods/testdata/admission.yaml | kubectl apply -f -`)
 	command := func(text string) string {
-		return strings.Replace(u.quoted("adopt.md", text), "adopt example.com", "adopt parts.example.com", 1)
+		return strings.Replace(u.quoted("guides/adopt.md", text), "adopt example.com", "adopt parts.example.com", 1)
 	}
 	w := u.startWriter()
 	u.apply(image, "--api test/adopt/testdata/api --adopt")

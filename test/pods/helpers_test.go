@@ -132,10 +132,10 @@ func (u user) block(page, heading string, nth int) string {
 	return strings.ReplaceAll(blocks[nth][1], "example.com/strata:", "localhost/strata:")
 }
 
-// documented is block for docs/cluster.md.
+// documented is block for docs/guides/cluster.md.
 func (u user) documented(heading string, nth int) string {
 	u.Helper()
-	return u.block("cluster.md", heading, nth)
+	return u.block("guides/cluster.md", heading, nth)
 }
 
 // quoted returns a command, which a page of the docs must have.

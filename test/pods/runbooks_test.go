@@ -11,7 +11,7 @@ import (
 
 const inServer = "kubectl exec -n strata-system deploy/strata -- "
 
-// TestTheStorageRunbooks runs what docs/storage.md says to run in a pod.
+// TestTheStorageRunbooks runs what docs/guides/storage.md says to run in a pod.
 func TestTheStorageRunbooks(t *testing.T) {
 	u := newUser(t, "strata-system", pools)
 	u.apply(image, "--serve-arg=--storage-version=workerpools=v1alpha1")
@@ -19,16 +19,16 @@ func TestTheStorageRunbooks(t *testing.T) {
 	w := u.startWriter()
 
 	uid := u.run("kubectl get workerpool render -o jsonpath={.metadata.uid}")
-	u.run(u.quoted("storage.md", inServer+"strata storage snapshot - > new.db && mv new.db backup.db"))
+	u.run(u.quoted("guides/storage.md", inServer+"strata storage snapshot - > new.db && mv new.db backup.db"))
 	u.run("kubectl delete workerpool render")
-	u.run(u.quoted("storage.md", "kubectl exec -i -n strata-system deploy/strata -- strata storage recover --from - < backup.db"))
+	u.run(u.quoted("guides/storage.md", "kubectl exec -i -n strata-system deploy/strata -- strata storage recover --from - < backup.db"))
 	u.wantEqual("the recovered pool's UID", u.run("kubectl get workerpool render -o jsonpath={.metadata.uid}"), uid)
 	w.wantUndisturbed("A snapshot and a recovery")
 
 	u.apply(image, "--serve-arg=--storage-version=workerpools=v1")
 	u.run(inServer + "strata storage migrate")
 	// The pool that was just applied at v1alpha1 counts as a caller of that version.
-	u.run(strings.TrimSpace(u.block("storage.md", "Retire a version", 1)) + " --quiet-for 0")
+	u.run(strings.TrimSpace(u.block("guides/storage.md", "Retire a version", 1)) + " --quiet-for 0")
 	u.apply(image, "--serve-arg=--storage-version=workerpools=v1 --serve-arg=--runtime-config=workloads.strata.dev/v1alpha1=false")
 	u.await(inServer+"strata storage status", "v1alpha1 can be retired")
 	w.wantUndisturbed("Retiring a version")
@@ -50,7 +50,7 @@ func TestSwitchingEncryptionOnAndReadingMetrics(t *testing.T) {
 	w := u.startWriter()
 
 	u.run(encryptionSecret(key, plain))
-	u.run(u.quoted("storage.md", "kubectl rollout restart -n strata-system deploy/strata"))
+	u.run(u.quoted("guides/storage.md", "kubectl rollout restart -n strata-system deploy/strata"))
 	u.awaitRollout()
 	u.run(inServer + "strata storage migrate")
 	if status := u.run(inServer + "strata storage status"); !strings.Contains(status, "secretbox") || strings.Contains(status, "storage migrate") {
@@ -60,7 +60,7 @@ func TestSwitchingEncryptionOnAndReadingMetrics(t *testing.T) {
 	w.wantUndisturbed("Switching encryption on, and an upgrade that forgets it")
 	w.finish()
 
-	if metrics := u.run(u.block("monitoring.md", "Reading metrics", 0) + "kill $!"); !strings.Contains(metrics, "apiserver_request_total") {
+	if metrics := u.run(u.block("guides/monitoring.md", "Reading metrics", 0) + "kill $!"); !strings.Contains(metrics, "apiserver_request_total") {
 		t.Errorf("the metrics are:\n%s", metrics)
 	}
 }

@@ -95,7 +95,7 @@ func TestAKilledNode(t *testing.T) {
 	u.awaitRollout()
 	w.report("The node's return")
 
-	u.run(u.quoted("cluster.md", "kubectl -n strata-system delete pvc/data-strata-etcd-1 pod/strata-etcd-1"))
+	u.run(u.quoted("guides/cluster.md", "kubectl -n strata-system delete pvc/data-strata-etcd-1 pod/strata-etcd-1"))
 	u.awaitRollout()
 	w.wantUndisturbed("Replacing a volume")
 	w.finish()

@@ -11,7 +11,7 @@ import (
 	"github.com/strata/strata/internal/servertest"
 )
 
-// operator follows the runbooks of docs/storage.md on a standalone server.
+// operator follows the runbooks of docs/guides/storage.md on a standalone server.
 type operator struct {
 	server
 	// dir stands in for the working directory.
@@ -31,7 +31,7 @@ func (o *operator) site() site {
 // follow runs the first block of commands under a heading. Each must exit 0, but for those whose codes are given.
 func (o *operator) follow(heading string, codes ...int) {
 	o.t.Helper()
-	page, err := os.ReadFile(filepath.Join("..", "..", "docs", "storage.md"))
+	page, err := os.ReadFile(filepath.Join("..", "..", "docs", "guides", "storage.md"))
 	check(o.t, err)
 	_, section, _ := strings.Cut(string(page), "\n### "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n##")

@@ -22,7 +22,7 @@ import (
 	"github.com/strata/strata/internal/support/printable"
 )
 
-// The limits on what one command reads. docs/crds.md states them.
+// The limits on what one command reads. docs/reference/crds.md states them.
 const (
 	maxFiles      = 10_000
 	maxTotalBytes = 128 << 20

@@ -1,5 +1,5 @@
 // Package adopt moves an API group from a cluster's CRDs to Strata's servers, and
-// back, while its clients run. docs/adopt.md has the steps.
+// back, while its clients run. docs/guides/adopt.md has the steps.
 //
 // Each step follows a phase in etcd (package adoption), which the servers obey and
 // from which a later run goes on. The cluster's side is closed by an admission
