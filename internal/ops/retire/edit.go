@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/kind"
@@ -19,31 +17,24 @@ import (
 // maxUnowned bounds the fields that a report names.
 const maxUnowned = 100
 
-// editor takes the version out of objects' metadata.
-type editor struct {
+// Editor takes the version out of objects' metadata. It is safe for concurrent use.
+type Editor struct {
 	kind    *kind.Kind
 	tracker *ownership.Tracker
-	report  *Report
+	report  *Summary
 
 	mu      sync.Mutex
 	unowned sets.Set[string]
 }
 
-func newEditor(k *kind.Kind, report *Report) (*editor, error) {
+// NewEditor returns an editor that moves to the versions which the summary names when an object is edited.
+func NewEditor(k *kind.Kind, report *Summary) (*Editor, error) {
 	tracker, err := ownership.NewTracker(k)
-	return &editor{kind: k, tracker: tracker, report: report, unowned: sets.New[string]()}, err
+	return &Editor{kind: k, tracker: tracker, report: report, unowned: sets.New[string]()}, err
 }
 
-func hasManagerAt(object metav1.Object, gv schema.GroupVersion) bool {
-	return slices.ContainsFunc(object.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return entry.APIVersion == gv.String() })
-}
-
-func names(owner metav1.OwnerReference, gvk schema.GroupVersionKind) bool {
-	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind) == gvk
-}
-
-// editOwn edits an object of the kind whose version is retired.
-func (e *editor) editOwn(hub kind.Object) (bool, error) {
+// Edit edits an object of the kind whose version is retired, and reports whether it changed.
+func (e *Editor) Edit(hub kind.Object) (bool, error) {
 	managed := hasManagerAt(hub, e.kind.GroupVersion(e.report.Version))
 	if managed {
 		if err := e.moveManagers(hub); err != nil {
@@ -54,7 +45,7 @@ func (e *editor) editOwn(hub kind.Object) (bool, error) {
 	return managed || owned, err
 }
 
-func (e *editor) moveManagers(hub kind.Object) error {
+func (e *Editor) moveManagers(hub kind.Object) error {
 	from, to := e.report.Version, e.report.StorageVersion
 	entries, unowned, err := e.tracker.MoveManagers(hub, from, to)
 	if err != nil {
@@ -84,10 +75,10 @@ func (e *editor) moveManagers(hub kind.Object) error {
 
 // moveOwnerReferences edits an object of any kind. It moves to a served
 // version, where the garbage collector can look the owner up.
-func (e *editor) moveOwnerReferences(hub kind.Object) (moved bool, _ error) {
+func (e *Editor) moveOwnerReferences(hub kind.Object) (moved bool, _ error) {
 	owners := slices.Clone(hub.GetOwnerReferences())
 	for i, owner := range owners {
-		if names(owner, e.kind.GroupVersion(e.report.Version).WithKind(e.kind.Name)) {
+		if refersTo(owner, e.kind.GroupVersion(e.report.Version).WithKind(e.kind.Name)) {
 			owners[i].APIVersion, moved = e.kind.GroupVersion(e.report.PreferredVersion).String(), true
 		}
 	}
@@ -95,8 +86,9 @@ func (e *editor) moveOwnerReferences(hub kind.Object) (moved bool, _ error) {
 	return moved, nil
 }
 
-func (e *editor) reportUnowned() {
+// ReportUnowned notes the fields that the edits have left without their managers.
+func (e *Editor) ReportUnowned() {
 	if fields := slices.Sorted(maps.Keys(e.unowned)); len(fields) > 0 {
-		e.report.note("%s cannot show these fields, which keep their values and lose their managers: %s.", e.report.StorageVersion, printable.String(strings.Join(fields, ", ")))
+		e.report.Note("%s cannot show these fields, which keep their values and lose their managers: %s.", e.report.StorageVersion, printable.String(strings.Join(fields, ", ")))
 	}
 }

@@ -4,11 +4,11 @@ import "github.com/strata/strata/internal/kind"
 
 // EditObject makes in one hub object the edit that Run makes in each stored object of the kind.
 func EditObject(k *kind.Kind, hub kind.Object, version, storageVersion string) error {
-	report := newReport(k, version, storageVersion, false)
+	report := NewSummary(k, version, storageVersion, false)
 	report.StorageVersion = storageVersion
-	editor, err := newEditor(k, report)
+	editor, err := NewEditor(k, &report)
 	if err == nil {
-		_, err = editor.editOwn(hub)
+		_, err = editor.Edit(hub)
 	}
 	return err
 }

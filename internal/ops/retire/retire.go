@@ -56,8 +56,8 @@ func Run(ctx context.Context, live etcd.Live, k *kind.Kind, version string, opti
 		return nil, err
 	}
 	r := &retirement{Options: options, live: live, kind: k, servers: liveservers.Having(servers, k.GroupResource().String())}
-	r.report = newReport(k, version, liveservers.Preferred(servers, k, version), options.DryRun)
-	editor, err := newEditor(k, r.report)
+	r.report = &Report{Summary: NewSummary(k, version, liveservers.Preferred(servers, k, version), options.DryRun), Callers: []callers.Caller{}}
+	editor, err := NewEditor(k, &r.report.Summary)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func Run(ctx context.Context, live etcd.Live, k *kind.Kind, version string, opti
 	}
 	var migrations []*migrate.Migration
 	if r.checkServers(); len(r.report.InTheWay) == 0 {
-		own, err := migrate.Prepare(ctx, live, k, r.migrating(k, migrate.Options{To: r.To, Edit: editor.editOwn}))
+		own, err := migrate.Prepare(ctx, live, k, r.migrating(k, migrate.Options{To: r.To, Edit: editor.Edit}))
 		if err != nil {
 			return nil, err
 		}
@@ -95,7 +95,7 @@ func Run(ctx context.Context, live etcd.Live, k *kind.Kind, version string, opti
 			return nil, err
 		}
 	}
-	editor.reportUnowned()
+	editor.ReportUnowned()
 	r.report.Next = r.next()
 	return r.report, nil
 }
@@ -114,15 +114,11 @@ func (r *retirement) migrating(k *kind.Kind, options migrate.Options) migrate.Op
 	return options
 }
 
-func (r *retirement) inTheWay(what, remedy string) {
-	r.report.InTheWay = append(r.report.InTheWay, Reference{What: what, Remedy: remedy})
-}
-
 // checkIdentity keeps the wrong store, which has neither the objects nor the callers, from giving the all-clear.
 func (r *retirement) checkIdentity(ctx context.Context) error {
 	record, err := identity.Read(ctx, r.live.Store, r.kind.Group)
 	if record.Refused() {
-		r.inTheWay("the servers refuse this store, as their cluster knows another", fmt.Sprintf("'%s storage status' names the ways out", r.live.Catalog.Name))
+		r.report.AddInTheWay("the servers refuse this store, as their cluster knows another", fmt.Sprintf("'%s storage status' names the ways out", r.live.Catalog.Name))
 	}
 	return err
 }
@@ -130,12 +126,12 @@ func (r *retirement) checkIdentity(ctx context.Context) error {
 func (r *retirement) checkServers() {
 	version, preferred := r.report.Version, r.report.PreferredVersion
 	if preferred == "" {
-		r.inTheWay("no other version is served by every live server", "serve the version that is to take its place")
+		r.report.AddInTheWay("no other version is served by every live server", "serve the version that is to take its place")
 		return
 	}
 	for _, server := range r.servers {
 		if server.Resources[r.report.Resource].StorageVersion == version {
-			r.inTheWay(fmt.Sprintf("%s is the storage version of the live server %s", version, printable.String(server.ID)),
+			r.report.AddInTheWay(fmt.Sprintf("%s is the storage version of the live server %s", version, printable.String(server.ID)),
 				fmt.Sprintf("restart it with --storage-version %s=%s", r.live.Catalog.ShortestName(r.kind), preferred))
 		}
 	}
@@ -170,16 +166,16 @@ func (r *retirement) checkCallers(ctx context.Context, began time.Time) error {
 	}
 	switch {
 	case errors.Is(err, callers.ErrDamaged):
-		r.inTheWay(err.Error(), "give --quiet-for 0 to go on without it")
+		r.report.AddInTheWay(err.Error(), "give --quiet-for 0 to go on without it")
 	case err != nil:
 		return err
 	case record.Since.IsZero():
-		r.report.note("No call of any version has been recorded.")
+		r.report.Note("No call of any version has been recorded.")
 	case record.Since.After(quietSince):
-		r.report.note("Calls have been recorded only since %s.", record.Since.Format(time.RFC3339))
+		r.report.Note("Calls have been recorded only since %s.", record.Since.Format(time.RFC3339))
 	}
 	for _, caller := range r.report.Callers {
-		r.inTheWay("called by "+caller.String(), "move it to "+r.report.PreferredVersion+", then wait or shorten --quiet-for")
+		r.report.AddInTheWay("called by "+caller.String(), "move it to "+r.report.PreferredVersion+", then wait or shorten --quiet-for")
 	}
 	return nil
 }
@@ -198,25 +194,10 @@ func (r *retirement) waitUntil(ctx context.Context, end time.Time) error {
 
 func (r *retirement) checkCluster(ctx context.Context) error {
 	if r.Cluster == nil {
-		r.report.note("No cluster was searched for webhooks, policies, autoscalers, owner references or Helm releases: --kubeconfig does that.")
+		r.report.Note("No cluster was searched for webhooks, policies, autoscalers, owner references or Helm releases: --kubeconfig does that.")
 		return nil
 	}
-	moveTo := ""
-	if r.FixReferences && !r.DryRun && len(r.report.InTheWay) == 0 {
-		moveTo = r.report.PreferredVersion
-	}
-	references, err := r.Cluster(ctx, r.kind, r.report.Version, moveTo)
-	for _, reference := range references {
-		switch {
-		case reference.Harmless:
-			r.report.note("%s.", reference)
-		case reference.Moved, reference.Movable && r.FixReferences && r.DryRun:
-			r.report.References = append(r.report.References, reference.What)
-		default:
-			r.report.InTheWay = append(r.report.InTheWay, reference)
-		}
-	}
-	return err
+	return r.report.SearchCluster(ctx, r.Cluster, r.kind, r.FixReferences)
 }
 
 func (r *retirement) rewrite(ctx context.Context, migrations []*migrate.Migration) error {
@@ -230,10 +211,8 @@ func (r *retirement) rewrite(ctx context.Context, migrations []*migrate.Migratio
 			r.report.Rewritten += result.Pending
 			continue
 		}
-		if r.report.Rewritten += result.Migrated; result.Pending > 0 {
-			r.inTheWay(fmt.Sprintf("%s of %s kept changing, or being written at %s", printable.Count(result.Pending, "object"), result.Resource, r.report.Version),
-				"stop the clients that use that version")
-		}
+		r.report.Rewritten += result.Migrated
+		r.report.AddStillInUse(result.Pending, result.Resource)
 	}
 	return nil
 }
