@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"strings"
 	"sync"
-	"testing"
-	"time"
 )
 
 // Output collects a stream, and can be read while it is written.
@@ -32,17 +30,4 @@ func (o *Output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.String()
-}
-
-// Eventually waits until check returns nil, and fails the test with its last
-// error if it never does.
-func Eventually(t testing.TB, check func() error) {
-	t.Helper()
-	deadline := time.Now().Add(Patience)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			t.Fatalf("still after %v: %v", Patience, err)
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
 }

@@ -1,47 +1,32 @@
 package servertest
 
 import (
+	"context"
 	"os"
 	"os/exec"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/strata/strata/test/cluster"
 )
 
-var binaries sync.Map
+var strataBinary = sync.OnceValues(func() (string, error) { return cluster.Program(context.Background(), "cmd/strata") })
 
-// Binary returns the path of the strata binary. Go builds it at most once, and
-// keeps it in the build cache.
+// Binary returns the path of the strata binary, which is built at most once.
 func Binary(t testing.TB) string {
 	t.Helper()
-	return Build(t, "github.com/strata/strata/cmd/strata")
-}
-
-// Build is Binary for any main package that the module can build.
-func Build(t testing.TB, pkg string) string {
-	t.Helper()
-	build, _ := binaries.LoadOrStore(pkg, sync.OnceValues(func() ([]byte, error) {
-		// go run keeps what it links in the cache, and echo tells where.
-		cmd := exec.Command("go", "run", "-exec", "echo", pkg)
-		cmd.Stderr = os.Stderr
-		if _, err := cmd.Output(); err != nil {
-			return nil, err
-		}
-		// The first answer may name a temporary copy.
-		return exec.Command("go", cmd.Args[1:]...).Output()
-	}))
-	path, err := build.(func() ([]byte, error))()
+	path, err := strataBinary()
 	if err != nil {
-		t.Fatalf("building %s: %v", pkg, err)
+		t.Fatal(err)
 	}
-	return strings.TrimSpace(string(path))
+	return path
 }
 
 // Process is a Server that runs as a child process. Stop sends it SIGTERM.
 type Process struct {
 	*Server
-	process *os.Process
+	process *cluster.Process
 }
 
 // StartProcess runs a binary's serve command and waits until it is ready.
@@ -58,28 +43,23 @@ func NewProcess(t testing.TB, binary string) *Process {
 	p.launch = func(args []string, stdout, stderr *Output) (func(), func() error) {
 		cmd := exec.Command(binary, args...)
 		cmd.Stdout, cmd.Stderr = stdout, stderr
-		if err := cmd.Start(); err != nil {
-			t.Fatal(err)
-		}
-		p.process = cmd.Process
-		t.Cleanup(func() {
-			p.Stop()
-			_ = cmd.Process.Kill()
-		})
-		return func() { _ = cmd.Process.Signal(syscall.SIGTERM) }, cmd.Wait
+		process := cluster.Background(t, cmd)
+		p.process = process
+		// This runs before Background's kill, so that every test checks a clean end.
+		t.Cleanup(p.Stop)
+		return func() { _ = process.Signal(syscall.SIGTERM) }, process.Wait
 	}
 	return p
 }
 
 // Pid returns the id of the latest run.
-func (p *Process) Pid() int { return p.process.Pid }
+func (p *Process) Pid() int { return p.process.PID() }
 
 // Signal sends a signal to the latest run.
 func (p *Process) Signal(signal os.Signal) error { return p.process.Signal(signal) }
 
 // Kill ends the process as kill -9 does, and waits until it has gone.
 func (p *Process) Kill() {
-	_ = p.process.Kill()
-	_ = p.wait()
+	p.process.Kill()
 	p.stop = nil
 }

@@ -21,9 +21,6 @@ import (
 	"github.com/strata/strata/pkg/apiserver"
 )
 
-// Patience bounds every wait, and allows for a heavily loaded machine.
-const Patience = 2 * time.Minute
-
 func init() { logging.SetVerbosity(0) }
 
 // Server is a standalone server. It has an embedded etcd unless it is given

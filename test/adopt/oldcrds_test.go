@@ -99,10 +99,8 @@ func (f *fixture) helmUpgrade(helm, template string, args ...string) error {
 	f.check(os.WriteFile(filepath.Join(dir, "templates", "crd.yaml"), []byte(template), 0o600))
 	cmd := exec.CommandContext(f.Context(), program, append([]string{"upgrade", helm, dir, "--kubeconfig=" + f.Kubeconfig}, args...)...)
 	cmd.Env = []string{"HOME=" + f.TempDir()}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", helm, err, out)
-	}
-	return nil
+	_, _, err = cluster.RunCommand(cmd)
+	return err
 }
 
 func (f *fixture) servedVersions() string {

@@ -138,7 +138,7 @@ func (t *trial) awaitCache(ctx context.Context) error {
 	if t.sample != nil {
 		path = t.sample.collection
 	}
-	return cluster.EventuallyAfter(ctx, time.Duration(t.objects)*time.Millisecond/2, func(ctx context.Context) error {
+	return cluster.Poll(ctx, 50*time.Millisecond, cluster.WaitTimeout+time.Duration(t.objects)*time.Millisecond/2, func(ctx context.Context) error {
 		_, err := t.connections[0].send(ctx, call{path: path + "?resourceVersion=0&labelSelector=absent"})
 		return err
 	})

@@ -1,6 +1,9 @@
-// Package cluster runs a real Kubernetes control plane on loopback, and servers
-// built on Strata behind it, for end-to-end tests and benchmarks. The servers
-// are plain processes: test/pods adds nodes, and runs them in pods.
+// Package cluster is the harness of all tests and benchmarks that run programs.
+// It builds them, starts them as processes and waits for conditions.
+//
+// On that it runs a real Kubernetes control plane on loopback, and servers built
+// on Strata behind it. The servers are plain processes: test/pods adds nodes, and
+// runs them in pods. internal/servertest runs standalone servers.
 //
 //	host, err := cluster.Start(ctx, cluster.Options{Dir: dir})
 //	defer host.Stop()

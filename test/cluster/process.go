@@ -2,59 +2,18 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
+	"testing"
 	"time"
 )
 
-const (
-	// patience bounds each wait. It is long because the machine may be busy.
-	patience     = 3 * time.Minute
-	pollInterval = 50 * time.Millisecond
-	stopGrace    = 30 * time.Second
-)
-
-// Root returns the top folder of the source tree.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
-
-// Tool returns the path of a program that hack/install-tools.sh installs.
-func Tool(name string) (string, error) {
-	dir := os.Getenv("STRATA_TOOLS")
-	if dir == "" {
-		dir = "bin"
-	}
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(Root(), dir)
-	}
-	path, err := exec.LookPath(filepath.Join(dir, name))
-	if err != nil {
-		return "", fmt.Errorf("%s is not in %s: run hack/install-tools.sh", name, dir)
-	}
-	return path, nil
-}
-
-// Build compiles the main package in dir, which is absolute or relative to
-// Root, and writes the program to output.
-func Build(ctx context.Context, dir, output string) error {
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(Root(), dir)
-	}
-	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-w", "-o", output, ".")
-	build.Dir = dir
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building %s: %w\n%s", dir, err, out)
-	}
-	return nil
-}
+// stopTimeout is how long a process may take to end after SIGTERM.
+const stopTimeout = 30 * time.Second
 
 // Process is a running program whose output goes to a file.
 type Process struct {
@@ -70,13 +29,19 @@ func StartProcess(logPath, program string, args ...string) (*Process, error) {
 }
 
 // StartCommand is StartProcess for a command with its own environment or folder.
+// A stream that the command already sends elsewhere is not in the log.
 func StartCommand(logPath string, cmd *exec.Cmd) (*Process, error) {
 	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
-	cmd.Stdout, cmd.Stderr = log, log
+	if cmd.Stdout == nil {
+		cmd.Stdout = log
+	}
+	if cmd.Stderr == nil {
+		cmd.Stderr = log
+	}
 	dieWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -87,6 +52,17 @@ func StartCommand(logPath string, cmd *exec.Cmd) (*Process, error) {
 		close(p.exited)
 	}()
 	return p, nil
+}
+
+// Background starts a command for a test, and kills it when the test ends.
+func Background(t testing.TB, cmd *exec.Cmd) *Process {
+	t.Helper()
+	p, err := StartCommand(filepath.Join(t.TempDir(), "log"), cmd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Kill)
+	return p
 }
 
 // PID returns the process's id.
@@ -104,6 +80,22 @@ func (p *Process) Log() string {
 // Exited is closed when the process has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
+// Wait waits until the process has ended, and returns what exec.Cmd's Wait does.
+func (p *Process) Wait() error {
+	<-p.exited
+	return p.err
+}
+
+// Running reports whether the process has not ended yet.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
 // Signal sends the process a signal.
 func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
 
@@ -113,9 +105,9 @@ func (p *Process) Stop() error {
 	select {
 	case <-p.exited:
 		return p.err
-	case <-time.After(stopGrace):
+	case <-time.After(stopTimeout):
 		p.Kill()
-		return fmt.Errorf("%s ignored SIGTERM for %s", p.cmd.Path, stopGrace)
+		return fmt.Errorf("%s ignored SIGTERM for %s", p.cmd.Path, stopTimeout)
 	}
 }
 
@@ -145,28 +137,15 @@ func (p *Process) WaitFor(ctx context.Context, ready func(context.Context) error
 	return nil
 }
 
-// Eventually polls until condition returns nil, or else returns its last error.
-func Eventually(ctx context.Context, condition func(context.Context) error) error {
-	return EventuallyAfter(ctx, 0, condition)
+// WaitForLog waits until the process has printed a text.
+func (p *Process) WaitForLog(ctx context.Context, text string) error {
+	return p.WaitFor(ctx, func(context.Context) error {
+		if !strings.Contains(p.Log(), text) {
+			return fmt.Errorf("it has not printed %q", text)
+		}
+		return nil
+	})
 }
 
-// EventuallyAfter is Eventually for a condition that may take longer than usual.
-func EventuallyAfter(ctx context.Context, longer time.Duration, condition func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience+longer)
-	defer cancel()
-	var last error
-	for interval := pollInterval; ; interval = min(interval+interval/4, 5*pollInterval) {
-		err := condition(ctx)
-		if err == nil {
-			return nil
-		}
-		if last == nil || ctx.Err() == nil {
-			last = err
-		}
-		select {
-		case <-ctx.Done():
-			return errors.Join(context.Cause(ctx), last)
-		case <-time.After(interval):
-		}
-	}
-}
+// StandaloneReady is what a standalone server prints when it is ready.
+const StandaloneReady = "export KUBECONFIG="

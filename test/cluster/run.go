@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,11 +15,12 @@ import (
 func Run(ctx context.Context, stdin, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdin = strings.NewReader(stdin)
-	stdout, _, err := output(cmd)
+	stdout, _, err := RunCommand(cmd)
 	return stdout, err
 }
 
-func output(cmd *exec.Cmd) (stdout, stderr string, err error) {
+// RunCommand is Run for a command with its own environment or folder. It returns the standard error too.
+func RunCommand(cmd *exec.Cmd) (stdout, stderr string, err error) {
 	var out, errOut bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &out, &errOut
 	if err = cmd.Run(); err != nil {
@@ -60,25 +59,5 @@ func (k Kubectl) Output(ctx context.Context, args ...string) (stdout, stderr str
 	cmd.Stdin = strings.NewReader(k.Stdin)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+k.Kubeconfig, "KUBECACHEDIR="+k.Kubeconfig+".cache", "KUBERC=off")
 	cmd.Env = append(cmd.Env, k.Env...)
-	return output(cmd)
-}
-
-// answersOK returns a condition that holds when a GET of url gets 200.
-func answersOK(client *http.Client, url string) func(context.Context) error {
-	return func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-		if err != nil {
-			return err
-		}
-		response, err := client.Do(request)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = response.Body.Close() }()
-		body, err := io.ReadAll(response.Body)
-		if err == nil && response.StatusCode != http.StatusOK {
-			err = fmt.Errorf("GET %s: %s\n%s", url, response.Status, body)
-		}
-		return err
-	}
+	return RunCommand(cmd)
 }

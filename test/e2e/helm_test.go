@@ -53,9 +53,8 @@ func (r release) helm(args ...string) {
 	home := r.t.TempDir()
 	cmd := exec.CommandContext(r.t.Context(), r.program, append(args, "--kubeconfig="+r.Kubeconfig, "--namespace="+r.namespace)...)
 	cmd.Env = []string{"HOME=" + home}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		r.t.Fatalf("helm %q: %v\n%s", args, err, out)
-	}
+	_, _, err := cluster.RunCommand(cmd)
+	check(r.t, err)
 }
 
 func (r release) deploy(verb string, c chart) {

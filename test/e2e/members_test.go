@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -163,29 +162,20 @@ func (m *members) start(i int, flags ...string) {
 	}, flags...)...)
 	// A member that is killed leaves its temporary files behind.
 	cmd.Env = append(os.Environ(), "TMPDIR="+m.dir)
-	process, err := cluster.StartCommand(filepath.Join(m.t.TempDir(), "log"), cmd)
-	check(m.t, err)
-	m.t.Cleanup(process.Kill)
-	m.running[i] = process
+	m.running[i] = cluster.Background(m.t, cmd)
 }
 
 // awaitReady is the pods' readiness probe.
 func (m *members) awaitReady(which ...int) {
 	m.t.Helper()
 	for _, i := range which {
-		check(m.t, m.running[i].WaitFor(m.t.Context(), func(context.Context) error {
-			conn, err := net.Dial("tcp", m.address(i))
-			if err != nil {
-				return err
-			}
-			return conn.Close()
-		}))
+		check(m.t, m.running[i].WaitFor(m.t.Context(), cluster.Listens(m.address(i))))
 	}
 }
 
 func (m *members) awaitLog(i int, text string) {
 	m.t.Helper()
-	check(m.t, m.running[i].WaitFor(m.t.Context(), func(context.Context) error { return failsWith(errors.New(m.running[i].Log()), text) }))
+	check(m.t, m.running[i].WaitForLog(m.t.Context(), text))
 }
 
 // connect saves the certificate from the members' Secret, and returns a client that holds it.

@@ -3,10 +3,9 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,15 +21,8 @@ import (
 // startStandalone runs a server on a data folder until the test ends.
 func startStandalone(t *testing.T, dir string, args ...string) (*cluster.Process, kubectl) {
 	t.Helper()
-	server, err := cluster.StartProcess(filepath.Join(t.TempDir(), "log"), strata, append([]string{"serve", "--secure-port=0", "--data-dir=" + dir}, args...)...)
-	check(t, err)
-	t.Cleanup(server.Kill)
-	check(t, server.WaitFor(t.Context(), func(context.Context) error {
-		if !strings.Contains(server.Log(), "export KUBECONFIG=") {
-			return errors.New("it is not ready")
-		}
-		return nil
-	}))
+	server := cluster.Background(t, exec.Command(strata, append([]string{"serve", "--secure-port=0", "--data-dir=" + dir}, args...)...))
+	check(t, server.WaitForLog(t.Context(), cluster.StandaloneReady))
 	return server, kubectl{t, cluster.Kubectl{Kubeconfig: filepath.Join(dir, "kubeconfig")}, ""}
 }
 

@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,15 +42,8 @@ func TestTutorial(t *testing.T) {
 				if server != nil {
 					check(t, server.Stop())
 				}
-				server, err = cluster.StartCommand(filepath.Join(t.TempDir(), "log"), shell("exec "+command+" --secure-port=0"))
-				check(t, err)
-				t.Cleanup(server.Kill)
-				check(t, server.WaitFor(t.Context(), func(context.Context) error {
-					if !strings.Contains(server.Log(), "export KUBECONFIG=") {
-						return errors.New("it is not ready")
-					}
-					return nil
-				}))
+				server = cluster.Background(t, shell("exec "+command+" --secure-port=0"))
+				check(t, server.WaitForLog(t.Context(), cluster.StandaloneReady))
 			default:
 				output, err := shell(command).CombinedOutput()
 				if err != nil {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/test/cluster"
 )
 
 // storeAt rolls both servers to one storage version, as the commands demand.
@@ -62,22 +63,16 @@ func (s *system) killAndRepeat(f fault, work int, args ...string) (runs int) {
 	}
 	// It refuses for as long as a killed server's record lasts.
 	retry(s.t, func(context.Context) error {
-		output := servertest.NewOutput()
-		cmd := s.command(s.t.Context(), append(args, "--rate=30")...)
-		cmd.Stdout, cmd.Stderr = output, output
-		check(s.t, cmd.Start())
-		ended := make(chan error, 1)
-		go func() { ended <- cmd.Wait() }()
+		process := cluster.Background(s.t, s.command(s.t.Context(), append(args, "--rate=30")...))
 		for written() <= f.choice%(work/4) {
 			select {
-			case err := <-ended:
+			case <-process.Exited():
 				time.Sleep(time.Second)
-				return fmt.Errorf("%s ended by itself (%v): %s", args[0], err, output)
+				return fmt.Errorf("%s ended by itself (%v): %s", args[0], process.Wait(), process.Log())
 			case <-time.After(5 * time.Millisecond):
 			}
 		}
-		_ = cmd.Process.Kill()
-		<-ended
+		process.Kill()
 		return nil
 	})
 	if written() < work {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdmain"
 
 	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/test/cluster"
 )
 
 const etcdQuota = 16 << 20
@@ -33,21 +33,17 @@ func TestMain(m *testing.M) {
 
 // member is one process of an etcd cluster.
 type member struct {
-	url    string
-	args   []string
-	cmd    *exec.Cmd
-	output *servertest.Output
+	url  string
+	args []string
+	// log has the output of all its runs.
+	log string
+	*cluster.Process
 }
 
 func (m *member) start(t *testing.T) {
-	m.cmd = exec.Command(os.Args[0], m.args...)
-	m.cmd.Stderr = m.output
-	check(t, m.cmd.Start())
-}
-
-func (m *member) kill() {
-	_ = m.cmd.Process.Kill()
-	_ = m.cmd.Wait()
+	process, err := cluster.StartProcess(m.log, os.Args[0], m.args...)
+	check(t, err)
+	m.Process = process
 }
 
 type etcdCluster struct {
@@ -65,7 +61,7 @@ func startEtcdCluster(t *testing.T) *etcdCluster {
 		url, peerURL := fmt.Sprint("http://127.0.0.1:", servertest.FreePort(t)), fmt.Sprint("http://127.0.0.1:", servertest.FreePort(t))
 		routed := c.network.route(link{to: name}, peerURL)
 		c.urls, peers = append(c.urls, url), append(peers, name+"="+routed)
-		c.members = append(c.members, &member{url: url, output: servertest.NewOutput(), args: []string{
+		c.members = append(c.members, &member{url: url, log: filepath.Join(t.TempDir(), "log"), args: []string{
 			"etcd", "--name", name, "--data-dir", filepath.Join(t.TempDir(), name), "--log-level", "error",
 			"--listen-client-urls", url, "--advertise-client-urls", url,
 			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", routed,
@@ -76,9 +72,9 @@ func startEtcdCluster(t *testing.T) *etcdCluster {
 		m.args = append(m.args, "--initial-cluster", strings.Join(peers, ","))
 		m.start(t)
 		t.Cleanup(func() {
-			m.kill()
+			m.Kill()
 			if t.Failed() {
-				t.Logf("etcd at %s:\n%s", m.url, tail(m.output.String()))
+				t.Logf("etcd at %s:\n%s", m.url, tail(m.Log()))
 			}
 		})
 	}

@@ -69,7 +69,7 @@ func anotherVersion(version string, choice int) string {
 func (s *system) pauseServer(f fault) { s.pause(s.servers[f.choice%2].Pid(), f.lasts) }
 
 func (s *system) pauseMember(f fault) {
-	s.pause(s.etcd.members[s.chooseMember(f)].cmd.Process.Pid, f.lasts)
+	s.pause(s.etcd.members[s.chooseMember(f)].PID(), f.lasts)
 }
 
 // chooseMember returns the leader every other time.
@@ -87,7 +87,7 @@ func (s *system) loseQuorum(f fault) { s.killMembers(f.lasts, f.choice%3, (f.cho
 
 func (s *system) killMembers(lasts time.Duration, victims ...int) {
 	for _, victim := range victims {
-		s.etcd.members[victim].kill()
+		s.etcd.members[victim].Kill()
 	}
 	time.Sleep(lasts)
 	for _, victim := range victims {

@@ -61,18 +61,14 @@ func (u user) try(script string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Minute)
 	defer cancel()
 	shell := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", script)
-	var stderr strings.Builder
-	shell.Dir, shell.Stderr, shell.WaitDelay = u.dir, &stderr, time.Second
+	shell.Dir, shell.WaitDelay = u.dir, time.Second
 	shell.Env = append(os.Environ(), "NS="+u.namespace, "KUBECONFIG="+host.Kubeconfig, "HOME="+host.Dir)
 	began := time.Now()
-	out, err := shell.Output()
+	out, _, err := cluster.RunCommand(shell)
 	if took := time.Since(began); took > time.Minute {
 		u.Logf("This took %.0f s: %s", took.Seconds(), script)
 	}
-	if err != nil {
-		err = fmt.Errorf("%s: %w\n%s", script, err, &stderr)
-	}
-	return string(out), err
+	return out, err
 }
 
 func (u user) run(script string) string {
@@ -87,7 +83,7 @@ func (u user) run(script string) string {
 // refused runs a script that must fail, and say why.
 func (u user) refused(script, reason string) {
 	u.Helper()
-	if out, err := u.try(script); err == nil || !strings.Contains(strings.TrimPrefix(err.Error(), script), reason) {
+	if out, err := u.try(script); err == nil || !strings.Contains(strings.Replace(err.Error(), script, "", 1), reason) {
 		u.Fatalf("%s: got %v, want a failure that says %q\n%s", script, err, reason, out)
 	}
 }

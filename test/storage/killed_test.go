@@ -16,6 +16,7 @@ import (
 
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/pkg/generated/clientset/versioned"
+	"github.com/strata/strata/test/cluster"
 )
 
 // managedValue is oldValue with a field manager at v1alpha1, and an owner at it unless owner is empty.
@@ -37,7 +38,7 @@ func (s site) killAfter(writes int, counts func(*clientv3.Event) bool, args ...s
 	events := s.etcd.Watch(ctx, keyOf, clientv3.WithPrefix(), clientv3.WithPrevKV(), clientv3.WithCreatedNotify())
 	<-events
 	cmd := exec.Command(binary, slices.Concat([]string{"storage"}, args, s.flags)...)
-	check(s.t, cmd.Start())
+	process := cluster.Background(s.t, cmd)
 	for response := range events {
 		for _, event := range response.Events {
 			if counts(event) {
@@ -48,8 +49,7 @@ func (s site) killAfter(writes int, counts func(*clientv3.Event) bool, args ...s
 			break
 		}
 	}
-	_ = cmd.Process.Kill()
-	if _ = cmd.Wait(); writes > 0 || cmd.ProcessState.Exited() {
+	if process.Kill(); writes > 0 || cmd.ProcessState.Exited() {
 		s.t.Fatalf("%q was not killed at work: %v", args, cmd.ProcessState)
 	}
 }

@@ -1,10 +1,9 @@
 package storage
 
 import (
-	"context"
 	"flag"
 	"fmt"
-	"net"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -30,16 +29,7 @@ func siteOn(t *testing.T, tool string, etcdFlags ...string) site {
 	if strings.HasPrefix(tool, "etcd") {
 		args = append(etcdFlags, "--data-dir="+filepath.Join(dir, "data"), "--listen-client-urls="+endpoint, "--advertise-client-urls="+endpoint, "--listen-peer-urls=http://127.0.0.1:0")
 	}
-	process, err := cluster.StartProcess(filepath.Join(dir, "log"), program, args...)
-	check(t, err)
-	t.Cleanup(process.Kill)
-	check(t, process.WaitFor(t.Context(), func(context.Context) error {
-		conn, err := net.Dial("tcp", address)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	}))
+	check(t, cluster.Background(t, exec.Command(program, args...)).WaitFor(t.Context(), cluster.Listens(address)))
 	client, err := etcd.Dial(t.Context(), storagebackend.TransportConfig{ServerList: []string{endpoint}}, layout.DefaultPrefix)
 	check(t, err)
 	t.Cleanup(func() { _ = client.Close() })
