@@ -145,7 +145,7 @@ func (f *storageFlags) withEtcd(use func(context.Context, *clientv3.Client) erro
 // withLive runs use on the store in that etcd. Look for kinds in its catalog.
 func (f *storageFlags) withLive(use func(context.Context, etcd.Live) error) error {
 	return f.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
-		store, err := f.open(ctx, etcd.EtcdSource(client))
+		store, err := f.open(ctx, etcd.NewSource(client))
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/ops/quarantine"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -40,7 +41,7 @@ To the cluster this is a deletion, and the object's dependents may be collected.
 	}
 	force := cmd.Flags().Bool("force", false, "Quarantine a value even though it is readable.")
 	return onKey(cmd, catalog, "Quarantined", func(ctx context.Context, live etcd.Live, key string) error {
-		if err := live.Quarantine(ctx, key, *force); err != nil {
+		if err := quarantine.Add(ctx, live, key, *force); err != nil {
 			return err
 		}
 		note(cmd, "To the cluster this is a deletion: the object's dependents may be collected. '%s storage release' puts the value back.", catalog.Name)
@@ -55,7 +56,7 @@ func newReleaseCommand(catalog *kind.Catalog) *cobra.Command {
 		Long:  "Move a value back from quarantine to its key, unless that key exists again.",
 	}
 	return onKey(cmd, catalog, "Released", func(ctx context.Context, live etcd.Live, key string) error {
-		released, err := live.Release(ctx, key)
+		released, err := quarantine.Release(ctx, live, key)
 		if err == nil && released.Err != nil {
 			note(cmd, "The value is unreadable here (%v). A server that cannot read it fails every list.", released.Err)
 		}
@@ -70,6 +71,6 @@ func newDiscardCommand(catalog *kind.Catalog) *cobra.Command {
 		Long:  "Delete a value in quarantine for good. An object that now has the same key is not touched.",
 	}
 	return onKey(cmd, catalog, "Discarded", func(ctx context.Context, live etcd.Live, key string) error {
-		return live.Discard(ctx, key)
+		return quarantine.Discard(ctx, live, key)
 	})
 }

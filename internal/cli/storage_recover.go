@@ -70,7 +70,7 @@ stopped at any moment and run again. With NAME the namespace defaults to "defaul
 			}
 			defer file.Close()
 			// An etcd that is new has no definitions yet.
-			store, err := flags.open(ctx, etcd.EtcdSource(client), file)
+			store, err := flags.open(ctx, etcd.NewSource(client), file)
 			if err != nil {
 				return err
 			}

@@ -111,7 +111,7 @@ With --every, FILE is a folder, and the command goes on saving snapshots to it.`
 
 // checkNotLost keeps a scheduled snapshot of a lost volume from taking the place of the last good one.
 func checkNotLost(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) error {
-	group, err := identity.Lost(ctx, etcd.EtcdSource(client), prefix)
+	group, err := identity.Lost(ctx, etcd.NewSource(client), prefix)
 	if group != "" {
 		return fmt.Errorf("nothing was saved: the servers of %s refuse this store, as their cluster knows another. Keep the earlier snapshots and recover from one, or save this store once with --force", printable.String(group))
 	}

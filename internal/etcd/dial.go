@@ -25,8 +25,8 @@ import (
 	"github.com/strata/strata/internal/etcd/layout"
 )
 
-// dialPatience is how long Dial waits for an etcd that is starting too.
-const dialPatience = 8 * time.Second
+// dialTimeout is how long Dial waits for an etcd that is starting too.
+const dialTimeout = 8 * time.Second
 
 // reconnect tries about once a second for as long as etcd is away. By default gRPC would pause
 // for up to two minutes, and stay with an attempt whose packets are dropped for at least 20 s.
@@ -83,10 +83,10 @@ func await(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) e
 	kv := pb.NewKVClient(client.ActiveConnection())
 	probe := &pb.RangeRequest{Key: []byte(prefix.Root() + "health")}
 	var answer *pb.RangeResponse
-	cause := fmt.Sprint("no answer in ", dialPatience)
+	cause := fmt.Sprint("no answer in ", dialTimeout)
 	// From then on, an error may only say that gRPC has closed a silent connection.
 	timeoutsBegin := time.Now().Add(reconnect.MinConnectTimeout - time.Second)
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, dialPatience, true, func(ctx context.Context) (_ bool, err error) {
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, dialTimeout, true, func(ctx context.Context) (_ bool, err error) {
 		answer, err = kv.Range(ctx, probe)
 		if err != nil && time.Now().Before(timeoutsBegin) {
 			cause = status.Convert(err).Message()

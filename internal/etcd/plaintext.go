@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	"github.com/strata/strata/internal/etcd/encryption"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -38,16 +36,11 @@ func (l Live) RecordKey(ctx context.Context, r Resource) error {
 	if !r.Keyring.Configured {
 		return nil
 	}
-	key := r.Keyring.WriteKey()
-	if recorded, err := l.RecordedKey(ctx, r); err != nil || recorded == key {
+	if recorded, err := l.RecordedKey(ctx, r); err != nil || recorded == r.Keyring.WriteKey() {
 		return err
 	}
-	value, err := json.Marshal(key)
+	_, err := UpdateRecord(ctx, l.Clients.Main, l.Prefix.WriteKey(r.Kind.GroupResource()), func(key *encryption.Key) { *key = r.Keyring.WriteKey() })
 	if err != nil {
-		return err
-	}
-	op := clientv3.OpPut(l.Prefix.WriteKey(r.Kind.GroupResource()), string(value))
-	if _, err := Retry(ctx, func(ctx context.Context) (clientv3.OpResponse, error) { return l.Client.Do(ctx, op) }); err != nil {
 		return fmt.Errorf("recording the encryption key of %s in etcd: %w", r.Name(), err)
 	}
 	return nil

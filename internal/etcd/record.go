@@ -18,32 +18,19 @@ func ParseRecord[T any](kv *mvccpb.KeyValue) T {
 	return record
 }
 
-// UpdateRecord edits the record at a key and returns it. It writes only if that
-// changes the record, and edits it again if another writer came first.
-func UpdateRecord[T any](ctx context.Context, live Live, key string, edit func(*T)) (T, error) {
-	var empty T
-	for {
-		kv, err := Lookup(ctx, live.Source, key)
-		if err != nil {
-			return empty, err
-		}
-		record := ParseRecord[T](kv)
+// UpdateRecord edits the record at a key and returns it. It writes only if the edit
+// changes the record, and repeats the edit if another writer came first.
+func UpdateRecord[T any](ctx context.Context, client *clientv3.Client, key string, edit func(*T)) (record T, _ error) {
+	kv, err := Lookup(ctx, NewSource(client), key)
+	for done := false; err == nil && !done; {
+		record = ParseRecord[T](kv)
 		if edit(&record); reflect.DeepEqual(record, ParseRecord[T](kv)) {
-			return record, nil
+			break
 		}
-		value, err := json.Marshal(record)
-		if err != nil {
-			return empty, err
-		}
-		swap, err := Retry(ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
-			return live.Client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", kv.GetModRevision())).
-				Then(clientv3.OpPut(key, string(value))).Else(clientv3.OpGet(key)).Commit()
-		})
-		if err != nil {
-			return empty, err
-		}
-		if swap.Succeeded {
-			return record, nil
+		var value []byte
+		if value, err = json.Marshal(record); err == nil {
+			done, kv, err = DoIfUnchanged(ctx, client, kv.GetModRevision(), clientv3.OpPut(key, string(value)))
 		}
 	}
+	return record, err
 }

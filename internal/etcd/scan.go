@@ -3,8 +3,6 @@ package etcd
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -22,11 +20,13 @@ const (
 	maxPageLen   = 2000
 )
 
-const (
-	attemptTimeout = 15 * time.Second
-	// patience outlasts the election of a new etcd leader.
-	patience = 30 * time.Second
-)
+// NewSource returns a running etcd as a Source.
+func NewSource(client *clientv3.Client) Source { return etcdSource{client: client} }
+
+// NewSourceAt is NewSource for several scans that are to see the same revision.
+func NewSourceAt(client *clientv3.Client, revision int64) Source {
+	return etcdSource{client: client, revision: revision}
+}
 
 type etcdSource struct {
 	client *clientv3.Client
@@ -41,9 +41,7 @@ func (s etcdSource) Scan(ctx context.Context, start, end string, visit func(Page
 	var within window
 	for pageLen := firstPageLen; ; {
 		bound := within.end(start, end)
-		response, err := Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
-			return s.client.Get(ctx, start, clientv3.WithRange(bound), clientv3.WithLimit(int64(pageLen)), clientv3.WithRev(revision))
-		})
+		response, err := Get(ctx, s.client, start, clientv3.WithRange(bound), clientv3.WithLimit(int64(pageLen)), clientv3.WithRev(revision))
 		if errors.Is(err, rpctypes.ErrCompacted) {
 			revision, within = 0, 0
 			continue
@@ -54,7 +52,7 @@ func (s etcdSource) Scan(ctx context.Context, start, end string, visit func(Page
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("reading from etcd: %w", err)
+			return err
 		}
 		if revision == 0 {
 			revision = response.Header.Revision
@@ -88,31 +86,4 @@ func nextPageLen(pageLen int, kvs []*mvccpb.KeyValue) int {
 		return pageLen
 	}
 	return max(1, min(pageBytes/(size/len(kvs)), maxPageLen, 4*pageLen))
-}
-
-// Retry makes a request that is safe to repeat, again for as long as etcd may
-// only be between leaders.
-func Retry[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
-	for deadline := time.Now().Add(patience); ; {
-		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
-		response, err := request(attempt)
-		cancel()
-		if !transient(err) || time.Now().After(deadline) {
-			return response, err
-		}
-		select {
-		case <-ctx.Done():
-			return response, ctx.Err()
-		case <-time.After(200 * time.Millisecond):
-		}
-	}
-}
-
-func transient(err error) bool {
-	code := status.Code(err)
-	if etcdErr, ok := errors.AsType[rpctypes.EtcdError](err); ok {
-		code = etcdErr.Code()
-	}
-	return code == codes.Unavailable || code == codes.DeadlineExceeded ||
-		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, rpctypes.ErrTooManyRequests)
 }

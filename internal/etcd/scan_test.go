@@ -62,7 +62,7 @@ func TestAScanOfManyPagesVisitsEachKeyOnce(t *testing.T) {
 			defer func() { _ = client.Close() }()
 			counter, seen, compacted := &walkCounter{KV: client.KV}, 0, false
 			client.KV = counter
-			err = etcd.EtcdSource(client).Scan(t.Context(), "/keys/", "/keys0", func(page etcd.Page) error {
+			err = etcd.NewSource(client).Scan(t.Context(), "/keys/", "/keys0", func(page etcd.Page) error {
 				for _, kv := range page.KVs {
 					if seen == count || string(kv.Key) != keys[seen] {
 						return fmt.Errorf("%q came as key %d", kv.Key, seen)
@@ -106,7 +106,7 @@ func TestAScanGetsPastValuesThatOutgrowItsPage(t *testing.T) {
 	}
 	defer func() { _ = client.Close() }()
 	seen := 0
-	if err := etcd.EtcdSource(client).Scan(t.Context(), "/keys/", "/keys0", func(page etcd.Page) error {
+	if err := etcd.NewSource(client).Scan(t.Context(), "/keys/", "/keys0", func(page etcd.Page) error {
 		seen += len(page.KVs)
 		return nil
 	}); err != nil || seen != small+large {

@@ -34,7 +34,7 @@ func (s *instance) checkPrefixNotForgotten(ctx context.Context) error {
 	if err != nil || own.Count > 0 {
 		return err
 	}
-	return etcd.EtcdSource(s.etcdClient).Scan(ctx, "/", clientv3.GetPrefixRangeEnd("/"), func(page etcd.Page) error {
+	return etcd.NewSource(s.etcdClient).Scan(ctx, "/", clientv3.GetPrefixRangeEnd("/"), func(page etcd.Page) error {
 		for _, kv := range page.KVs {
 			if prefix, _, found := strings.Cut(string(kv.Key), layout.Prefix("/").Records()); found {
 				return fmt.Errorf("the data folder %q has its data under another prefix: give --etcd-prefix=%s, or --etcd-prefix=%s to start with no objects",

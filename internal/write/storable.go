@@ -29,12 +29,12 @@ func (a *attempt) proveStorable(context.Context) error {
 	}
 	// Some values parse but are not written in a form that does, such as a time
 	// late in 9999 west of Greenwich. One would break every list.
-	back, err := a.format.Decode(value)
+	back, same, err := a.format.ReadBack(value, a.new.Hub)
 	if err != nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("the object could not be read back once stored (%v): correct that value; a time must lie in the years 0 to 9999, in UTC", err))
 	}
 	a.result.Stored = value
-	if a.result.ReadBack, err = a.kind.Pack(back.Hub); err != nil || a.kind.SameContent(a.new.Hub, back.Hub) {
+	if a.result.ReadBack, err = a.kind.Pack(back.Hub); err != nil || same {
 		return err
 	}
 	return a.refuseLoss(a.kind.Views(back.Hub))

@@ -247,7 +247,7 @@ func TestRecoverSparesWhatItCannotRead(t *testing.T) {
 	leave()
 
 	s.put(poolName(0), sealed+"2")
-	s.with(keyFile(t, "aesgcm:new", "identity")).run("recover", "wp", poolName(0), from).exits(1, "an earlier value of this key is in quarantine")
+	s.with(keyFile(t, "aesgcm:new", "identity")).run("recover", "wp", poolName(0), from).exits(1, "an earlier value of "+keyOf+poolName(0)+" is in quarantine")
 	s.clear()
 	s.run("release", keyOf+poolName(0)).exits(0)
 	same(t, "the value under a lost key", s.raw(poolName(0)), sealed)

@@ -76,7 +76,7 @@ func (s site) stopAtEveryWrite(prepare func(), command func(etcd.Live) error, wh
 		start()
 		kv.left.Store(n)
 		live := s.live()
-		live.Client = client
+		live.Client, live.Clients.Main = client, client
 		err := command(live)
 		if !errors.Is(err, errDead) {
 			if check(s.t, err); n < 4 {

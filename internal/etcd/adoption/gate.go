@@ -58,7 +58,7 @@ type Gates map[string]*Gate
 func NewGates(ctx context.Context, live etcd.Live, server string) (Gates, error) {
 	gates := Gates{}
 	for _, group := range live.Catalog.Groups() {
-		g := &Gate{Journal: NewJournal(live.Client, live.Prefix, group), program: live.Catalog.Name, group: group, server: server}
+		g := &Gate{Journal: NewJournal(live, group), program: live.Catalog.Name, group: group, server: server}
 		g.readAt.Store(new(time.Now()))
 		record, err := g.Read(ctx)
 		if err != nil {

@@ -8,10 +8,12 @@ import (
 	"testing"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/etcd/kine"
 	"github.com/strata/strata/internal/etcd/layout"
@@ -24,6 +26,10 @@ import (
 
 const group = "workloads.strata.dev"
 
+func liveOn(client *clientv3.Client) etcd.Live {
+	return etcd.Live{Store: etcd.Store{Prefix: layout.DefaultPrefix}, Clients: etcd.Clients{Main: client}}
+}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -35,9 +41,9 @@ func TestAServerObeysEachPhase(t *testing.T) {
 	ctx := t.Context()
 	server := servertest.Start(t, pooltest.API())
 	etcd := server.Etcd()
-	turn, err := adoption.NewJournal(etcd, layout.DefaultPrefix, group).TakeTurn(ctx, func() { t.Error("nobody else has the turn") })
+	lock, err := adoption.NewJournal(liveOn(etcd), group).AcquireLock(ctx, func() { t.Error("nobody else has the lock") })
 	check(t, err)
-	defer turn.End()
+	defer lock.Release()
 	servers, _, err := liveservers.New(etcd, layout.DefaultPrefix, []string{group}).List(ctx)
 	check(t, err)
 
@@ -50,9 +56,9 @@ func TestAServerObeysEachPhase(t *testing.T) {
 	}
 	enter := func(phase adoption.Phase, reads, writes bool) {
 		t.Helper()
-		check(t, turn.Enter(ctx, phase, nil))
+		check(t, lock.Enter(ctx, phase, nil))
 		servertest.Eventually(t, func() error {
-			if lagging, err := turn.Lagging(ctx, servers); err != nil || len(lagging) > 0 {
+			if lagging, err := lock.Lagging(ctx, servers); err != nil || len(lagging) > 0 {
 				return fmt.Errorf("%v lag: %w", lagging, err)
 			}
 			return nil
@@ -61,7 +67,7 @@ func TestAServerObeysEachPhase(t *testing.T) {
 		for what, got := range map[string]struct {
 			allowed bool
 			err     error
-		}{"read": {reads, readErr}, "write": {writes, create(fmt.Sprint(phase, "-", turn.Record.Revision))}} {
+		}{"read": {reads, readErr}, "write": {writes, create(fmt.Sprint(phase, "-", lock.Record.Revision))}} {
 			if got.allowed != (got.err == nil) || (got.err != nil && !strings.Contains(got.err.Error(), "adopt "+group)) {
 				t.Errorf("a %s in the phase %s gives %v", what, phase, got.err)
 			}
@@ -89,7 +95,7 @@ func TestAServerObeysEachPhase(t *testing.T) {
 	enter(adoption.Copied, true, false)
 	enter(adoption.Switching, true, false)
 	// The cluster's resourceVersion may be above the floor so far.
-	held := watchFrom(strconv.FormatInt(turn.Record.Revision, 10))
+	held := watchFrom(strconv.FormatInt(lock.Record.Revision, 10))
 	enter(adoption.Adopted, true, true)
 	wantExpired("a watch from the switch", held)
 	wantExpired("a watch from below the floor", watchFrom(early.ResourceVersion))
@@ -109,8 +115,8 @@ func TestAServerObeysEachPhase(t *testing.T) {
 	}
 
 	// A late write to a CRD can give a watcher a resourceVersion of the cluster's that is above the floor so far.
-	check(t, turn.Enter(ctx, adoption.Adopted, map[string]adoption.Copy{"unsearched": {}}))
-	takenOver, late := turn.Record.TakenOver, strconv.FormatInt(turn.Record.Revision, 10)
+	check(t, lock.Enter(ctx, adoption.Adopted, map[string]adoption.Copy{"unsearched": {}}))
+	takenOver, late := lock.Record.TakenOver, strconv.FormatInt(lock.Record.Revision, 10)
 	misled := watchFrom(late)
 	enter(adoption.Adopted, true, true)
 	for event := range misled {
@@ -119,8 +125,8 @@ func TestAServerObeysEachPhase(t *testing.T) {
 			break
 		}
 	}
-	if misled != nil || turn.Record.TakenOver != takenOver {
-		t.Errorf("a watch from before the search for late writes ended with no error, or the takeover moved to %d", turn.Record.TakenOver)
+	if misled != nil || lock.Record.TakenOver != takenOver {
+		t.Errorf("a watch from before the search for late writes ended with no error, or the takeover moved to %d", lock.Record.TakenOver)
 	}
 	wantExpired("a new watch from before that search", watchFrom(late))
 	again, err = pools.List(ctx, metav1.ListOptions{ResourceVersion: late})
@@ -132,16 +138,16 @@ func TestAServerObeysEachPhase(t *testing.T) {
 	wantExpired("a watch that outlives the undo", live)
 }
 
-func TestARunThatHasLostItsTurnChangesNothing(t *testing.T) {
+func TestARunThatHasLostItsLockChangesNothing(t *testing.T) {
 	etcd := servertest.Connect(t, servertest.StartEtcd(t).Endpoint)
-	journal := adoption.NewJournal(etcd, layout.DefaultPrefix, group)
-	first, err := journal.TakeTurn(t.Context(), nil)
+	journal := adoption.NewJournal(liveOn(etcd), group)
+	first, err := journal.AcquireLock(t.Context(), nil)
 	check(t, err)
 	check(t, first.Enter(t.Context(), adoption.Copying, nil))
-	second, err := journal.TakeTurn(t.Context(), first.End)
+	second, err := journal.AcquireLock(t.Context(), first.Release)
 	check(t, err)
-	defer second.End()
-	if err := first.Enter(t.Context(), adoption.Adopted, nil); !errors.Is(err, adoption.ErrTurnLost) {
+	defer second.Release()
+	if err := first.Enter(t.Context(), adoption.Adopted, nil); !errors.Is(err, adoption.ErrLockLost) {
 		t.Errorf("the first run gets %v", err)
 	}
 	if record, err := journal.Read(t.Context()); err != nil || record.Phase != adoption.Copying || second.Record.Phase != adoption.Copying {
@@ -151,10 +157,10 @@ func TestARunThatHasLostItsTurnChangesNothing(t *testing.T) {
 
 func TestAServerThatSleptThroughAnUndoServesNothing(t *testing.T) {
 	etcd := servertest.Connect(t, servertest.StartEtcd(t).Endpoint)
-	turn, err := adoption.NewJournal(etcd, layout.DefaultPrefix, group).TakeTurn(t.Context(), nil)
+	lock, err := adoption.NewJournal(liveOn(etcd), group).AcquireLock(t.Context(), nil)
 	check(t, err)
-	defer turn.End()
-	adoption.CheckStalledGate(t, turn)
+	defer lock.Release()
+	adoption.CheckStalledGate(t, lock)
 }
 
 func TestOnKineARecordNeverPrecedesItsFloor(t *testing.T) {
@@ -163,12 +169,12 @@ func TestOnKineARecordNeverPrecedesItsFloor(t *testing.T) {
 	_, err := pb.NewLeaseClient(client.ActiveConnection()).LeaseGrant(t.Context(), &pb.LeaseGrantRequest{ID: int64(liveservers.TTL.Seconds()), TTL: 3600})
 	check(t, err)
 	kine.Adapt(client)
-	turn, err := adoption.NewJournal(client, layout.DefaultPrefix, group).TakeTurn(t.Context(), func() {})
+	lock, err := adoption.NewJournal(liveOn(client), group).AcquireLock(t.Context(), func() {})
 	check(t, err)
-	defer turn.End()
+	defer lock.Release()
 	for _, phase := range []adoption.Phase{adoption.Copied, adoption.Switching, adoption.Adopted} {
-		check(t, turn.Enter(t.Context(), phase, nil))
-		if r := turn.Record; r.Floor == 0 || r.Floor > r.Revision {
+		check(t, lock.Enter(t.Context(), phase, nil))
+		if r := lock.Record; r.Floor == 0 || r.Floor > r.Revision {
 			t.Errorf("the phase %s is at revision %d, and its floor at %d", phase, r.Revision, r.Floor)
 		}
 	}

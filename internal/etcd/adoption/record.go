@@ -7,12 +7,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/strata/strata/internal/etcd"
-	"github.com/strata/strata/internal/etcd/layout"
 )
 
 // Phase is one step of a move. Its text is stored.
@@ -57,11 +58,26 @@ type Record struct {
 
 	// Revision is that of the record itself.
 	Revision int64 `json:"-"`
+	// Marks are those of the main etcd. For gives a resource's own.
+	Marks     `json:"-"`
+	overrides map[schema.GroupResource]Marks
+}
+
+// Marks are revisions of one etcd.
+type Marks struct {
 	// TakenOver is the revision at which Strata took over.
-	TakenOver int64 `json:"-"`
-	// Floor is that, until it rises past the CRDs' late writes. A lower resourceVersion
-	// may be the cluster's, and says nothing about Strata's history.
-	Floor int64 `json:"-"`
+	TakenOver int64
+	// Floor starts at TakenOver, and later rises past the CRDs' late writes. A lower
+	// resourceVersion may be the cluster's, and says nothing about Strata's history.
+	Floor int64
+}
+
+// For returns the marks of the etcd that holds a resource's objects.
+func (r Record) For(resource schema.GroupResource) Marks {
+	if marks, ok := r.overrides[resource]; ok {
+		return marks
+	}
+	return r.Marks
 }
 
 // Copy says how much of a CRD's history Strata has.
@@ -74,12 +90,21 @@ type Copy struct {
 // Journal is the keys of one group's move.
 type Journal struct {
 	client *clientv3.Client
-	base   string
+	// overrides has the group's resources that have an etcd of their own.
+	overrides map[schema.GroupResource]*clientv3.Client
+	base      string
 }
 
 // NewJournal returns the journal of a group.
-func NewJournal(client *clientv3.Client, prefix layout.Prefix, group string) Journal {
-	return Journal{client: client, base: prefix.Records() + group + "/adoption/"}
+func NewJournal(live etcd.Live, group string) Journal {
+	overrides := maps.Clone(live.Clients.Overrides)
+	maps.DeleteFunc(overrides, func(resource schema.GroupResource, _ *clientv3.Client) bool { return resource.Group != group })
+	return Journal{client: live.Clients.Main, overrides: overrides, base: live.Prefix.Records() + group + "/adoption/"}
+}
+
+// Etcds returns the main etcd, and then the others that hold objects of the group.
+func (j Journal) Etcds() []*clientv3.Client {
+	return etcd.Clients{Main: j.client, Overrides: j.overrides}.All()
 }
 
 // Prefix returns the start of the journal's keys.
@@ -87,7 +112,7 @@ func (j Journal) Prefix() string { return j.base }
 
 func (j Journal) recordKey() string { return j.base + "state/record" }
 
-// These have no value: unlike a stored number, a key's revision holds in any etcd.
+// The keys of the Marks have no value. Their own revisions are the marks, and so hold after a copy to another etcd.
 func (j Journal) takenOverKey() string { return j.base + "state/taken-over" }
 func (j Journal) floorKey() string     { return j.base + "state/floor" }
 
@@ -98,7 +123,7 @@ func (j Journal) savedKey(crd string) string { return j.base + "state/crds/" + c
 
 // CheckAtRest refuses while a group is on the move, when whatever else is written to its store may be lost.
 func CheckAtRest(ctx context.Context, live etcd.Live, group string) error {
-	record, err := NewJournal(live.Client, live.Prefix, group).Read(ctx)
+	record, err := NewJournal(live, group).Read(ctx)
 	if err == nil && !record.Phase.AtRest() {
 		return fmt.Errorf("%s is moving between its CRDs and %s: let '%[2]s adopt %[1]s' end, or if it was killed, run it again", group, live.Catalog.Name)
 	}
@@ -107,12 +132,9 @@ func CheckAtRest(ctx context.Context, live etcd.Live, group string) error {
 
 // IsPartial reports whether a store, such as a snapshot, is one that a move was filling or emptying.
 func IsPartial(ctx context.Context, store etcd.Store, group string) (bool, error) {
-	kv, err := etcd.Lookup(ctx, store.Source, NewJournal(nil, store.Prefix, group).recordKey())
-	var record Record
-	if kv == nil || json.Unmarshal(kv.Value, &record) != nil {
-		return false, err
-	}
-	return record.Phase == Copying || record.Phase == Returned, nil
+	kv, err := etcd.Lookup(ctx, store.Source, NewJournal(etcd.Live{Store: store}, group).recordKey())
+	phase := etcd.ParseRecord[Record](kv).Phase
+	return phase == Copying || phase == Returned, err
 }
 
 // Read returns the group's record.
@@ -122,7 +144,7 @@ func (j Journal) Read(ctx context.Context) (Record, error) {
 }
 
 func (j Journal) read(ctx context.Context) (record Record, readAt int64, err error) {
-	response, err := j.get(ctx, j.recordKey())
+	response, err := etcd.Get(ctx, j.client, j.recordKey())
 	if err != nil {
 		return record, 0, err
 	}
@@ -133,22 +155,22 @@ func (j Journal) read(ctx context.Context) (record Record, readAt int64, err err
 		return record, 0, fmt.Errorf("the adoption record %q cannot be read (%w): restore it from a snapshot", j.recordKey(), err)
 	}
 	record.Revision = response.Kvs[0].ModRevision
-	for key, revision := range map[string]*int64{j.takenOverKey(): &record.TakenOver, j.floorKey(): &record.Floor} {
-		marker, err := j.get(ctx, key, clientv3.WithRev(response.Header.Revision))
-		if err != nil {
-			return record, 0, err
-		}
-		if len(marker.Kvs) > 0 {
-			*revision = marker.Kvs[0].ModRevision
+	record.Marks, err = j.readMarks(ctx, j.client, response.Header.Revision)
+	record.overrides = map[schema.GroupResource]Marks{}
+	for resource, client := range j.overrides {
+		if err == nil {
+			record.overrides[resource], err = j.readMarks(ctx, client, 0)
 		}
 	}
-	return record, response.Header.Revision, nil
+	return record, response.Header.Revision, err
 }
 
-func (j Journal) get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	response, err := etcd.Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) { return j.client.Get(ctx, key, options...) })
+func (j Journal) readMarks(ctx context.Context, client *clientv3.Client, revision int64) (Marks, error) {
+	source := etcd.NewSourceAt(client, revision)
+	takenOver, err := etcd.Lookup(ctx, source, j.takenOverKey())
 	if err != nil {
-		return nil, fmt.Errorf("reading the state of adoption from etcd: %w", err)
+		return Marks{}, err
 	}
-	return response, nil
+	floor, err := etcd.Lookup(ctx, source, j.floorKey())
+	return Marks{TakenOver: takenOver.GetModRevision(), Floor: floor.GetModRevision()}, err
 }

@@ -9,16 +9,16 @@ import (
 )
 
 // CheckStalledGate is called from outside the package, which can start an etcd.
-func CheckStalledGate(t *testing.T, turn *Turn) {
+func CheckStalledGate(t *testing.T, lock *Lock) {
 	ctx := t.Context()
 	enter := func(phase Phase) {
-		if err := turn.Enter(ctx, phase, nil); err != nil {
+		if err := lock.Enter(ctx, phase, nil); err != nil {
 			t.Fatal(err)
 		}
 	}
 	enter(Adopted)
-	g := &Gate{Journal: turn.Journal}
-	g.obey(turn.Record)
+	g := &Gate{Journal: lock.Journal}
+	g.obey(lock.Record)
 	g.readAt.Store(new(time.Now().Add(-trustFor)))
 	requests := func() []error {
 		return []error{g.write(ctx, func() error { return nil }), g.readObjects(ctx, func(*state) error { return nil })}

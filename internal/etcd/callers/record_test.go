@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/strata/strata/internal/etcd"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -55,7 +57,7 @@ func TestFloodPushesOutOnlyItself(t *testing.T) {
 }
 
 func TestUnsavedCallsAreBounded(t *testing.T) {
-	r := NewRecorder(nil, "")
+	r := NewRecorder(etcd.Live{}, "")
 	for i := range 3 * maxUnsaved {
 		r.Note(Call{Version: "v1", User: "u", UserAgent: fmt.Sprint(i, "\xff", strings.Repeat("é", 4000)), Verb: "get"})
 	}

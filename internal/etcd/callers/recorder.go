@@ -2,13 +2,15 @@ package callers
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
+
+	"github.com/strata/strata/internal/etcd"
 )
 
 const (
@@ -37,9 +39,9 @@ type Recorder struct {
 	open map[Call]int
 }
 
-// NewRecorder returns a recorder for the record at an etcd key.
-func NewRecorder(client *clientv3.Client, key string) *Recorder {
-	return &Recorder{client: client, key: key, unsaved: tally{}, open: map[Call]int{}}
+// NewRecorder returns a recorder for the record at a key of the main etcd.
+func NewRecorder(live etcd.Live, key string) *Recorder {
+	return &Recorder{client: live.Clients.Main, key: key, unsaved: tally{}, open: map[Call]int{}}
 }
 
 // Note counts a request.
@@ -97,18 +99,13 @@ func (r *Recorder) add(c Caller) {
 
 // Run saves the calls until ctx ends, and once more then.
 func (r *Recorder) Run(ctx context.Context) {
-	ticker := time.NewTicker(saveInterval)
-	defer ticker.Stop()
-	for last := false; !last; {
-		select {
-		case <-ctx.Done():
-			last = true
-		case <-ticker.C:
-		}
+	save := func() {
 		if err := r.save(context.WithoutCancel(ctx)); err != nil {
 			klog.V(2).InfoS("Cannot save the callers yet", "key", r.key, "err", err)
 		}
 	}
+	wait.NonSlidingUntil(save, saveInterval, ctx.Done())
+	save()
 }
 
 func (r *Recorder) save(ctx context.Context) error {
@@ -138,29 +135,11 @@ func (r *Recorder) save(ctx context.Context) error {
 func (r *Recorder) addToRecord(ctx context.Context, calls []Caller) error {
 	ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
-	for {
-		stored, err := r.client.Get(ctx, r.key)
-		if err != nil {
-			return err
-		}
-		var record Record
-		var revision int64
-		for _, kv := range stored.Kvs {
-			if revision = kv.ModRevision; json.Unmarshal(kv.Value, &record) != nil {
-				record = Record{}
-			}
-		}
+	_, err := etcd.UpdateRecord(ctx, r.client, r.key, func(record *Record) {
 		if record.Since.IsZero() {
 			record.Since = time.Now().UTC().Truncate(time.Second)
 		}
-		value, err := json.Marshal(record.plus(calls, time.Now()))
-		if err != nil {
-			return err
-		}
-		swap, err := r.client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(r.key), "=", revision)).
-			Then(clientv3.OpPut(r.key, string(value))).Else(clientv3.OpGet(r.key)).Commit()
-		if err != nil || swap.Succeeded {
-			return err
-		}
-	}
+		*record = record.plus(calls, time.Now())
+	})
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/etcd"
@@ -29,21 +30,13 @@ func Record(ctx context.Context, live etcd.Live, k *kind.Kind) error {
 	if err := makeLatest(ctx, live, k, current); err != nil {
 		return err
 	}
-	var op clientv3.Op
 	switch {
-	case k.Source == nil && current == nil:
-		return nil
-	case k.Source == nil:
-		op = clientv3.OpDelete(key)
-	default:
-		packed := k.Definition.Pack()
-		if current != nil && bytes.Equal(current.Value, packed) {
-			return nil
-		}
-		op = clientv3.OpPut(key, string(packed))
+	case k.Source == nil && current != nil:
+		return etcd.Do(ctx, live.Clients.Main, clientv3.OpDelete(key))
+	case k.Source != nil && !bytes.Equal(current.GetValue(), k.Definition.Pack()):
+		return etcd.Do(ctx, live.Clients.Main, clientv3.OpPut(key, string(k.Definition.Pack())))
 	}
-	_, err = etcd.Retry(ctx, func(ctx context.Context) (clientv3.OpResponse, error) { return live.Client.Do(ctx, op) })
-	return err
+	return nil
 }
 
 // RecordMissing records the definitions that etcd lacks, for a command that has
@@ -69,14 +62,11 @@ func RecordMissing(ctx context.Context, live etcd.Live, kinds []*kind.Kind) erro
 func Read(ctx context.Context, source etcd.Source, prefix layout.Prefix) (*crdfiles.Set, error) {
 	set := &crdfiles.Set{}
 	var unreadable []error
-	start := prefix.Definitions()
-	err := source.Scan(ctx, start, clientv3.GetPrefixRangeEnd(start), func(page etcd.Page) error {
-		for _, kv := range page.KVs {
-			if d, err := crdfiles.Unpack(string(kv.Key), kv.Value); err != nil {
-				unreadable = append(unreadable, err)
-			} else {
-				set.Definitions = append(set.Definitions, d)
-			}
+	err := etcd.EachKey(ctx, source, prefix.Definitions(), func(kv *mvccpb.KeyValue) error {
+		if d, err := crdfiles.Unpack(string(kv.Key), kv.Value); err != nil {
+			unreadable = append(unreadable, err)
+		} else {
+			set.Definitions = append(set.Definitions, d)
 		}
 		return nil
 	})
@@ -115,7 +105,7 @@ func Catalog(ctx context.Context, prefix layout.Prefix, builtIn *kind.Catalog, s
 	for _, k := range builtIn.Kinds {
 		resource := k.GroupResource()
 		for _, source := range sources {
-			held, err := HasKeys(ctx, source, prefix.Objects(resource), prefix.Quarantine(resource), prefix.Servers(k.Group))
+			held, err := etcd.HasKeys(ctx, source, prefix.Objects(resource), prefix.Quarantine(resource), prefix.Servers(k.Group))
 			if err != nil {
 				return nil, err
 			}
@@ -125,23 +115,4 @@ func Catalog(ctx context.Context, prefix layout.Prefix, builtIn *kind.Catalog, s
 		}
 	}
 	return kind.Collect(builtIn.Name, kinds), nil
-}
-
-// HasKeys reports whether any key has one of the prefixes.
-func HasKeys(ctx context.Context, source etcd.Source, prefixes ...string) (bool, error) {
-	found := errors.New("found")
-	for _, prefix := range prefixes {
-		err := source.Scan(ctx, prefix, clientv3.GetPrefixRangeEnd(prefix), func(page etcd.Page) error {
-			if len(page.KVs) > 0 {
-				return found
-			}
-			return nil
-		})
-		if errors.Is(err, found) {
-			return true, nil
-		} else if err != nil {
-			return false, err
-		}
-	}
-	return false, nil
 }

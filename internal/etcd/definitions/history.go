@@ -140,7 +140,7 @@ func succeed(record *etcd.HistoryRecord, name string) {
 }
 
 func editHistory(ctx context.Context, live etcd.Live, k *kind.Kind, edit func(*etcd.HistoryRecord)) error {
-	_, err := etcd.UpdateRecord(ctx, live, live.Prefix.History(k.GroupResource()), edit)
+	_, err := etcd.UpdateRecord(ctx, live.Clients.Main, live.Prefix.History(k.GroupResource()), edit)
 	return err
 }
 
@@ -150,8 +150,5 @@ func hasEntry(ctx context.Context, live etcd.Live, k *kind.Kind, name string) (b
 }
 
 func putEntry(ctx context.Context, live etcd.Live, k *kind.Kind, name string, packed []byte) error {
-	_, err := etcd.Retry(ctx, func(ctx context.Context) (*clientv3.PutResponse, error) {
-		return live.Client.Put(ctx, live.Prefix.HistoryEntry(k.GroupResource(), name), string(packed))
-	})
-	return err
+	return etcd.Do(ctx, live.Clients.Main, clientv3.OpPut(live.Prefix.HistoryEntry(k.GroupResource(), name), string(packed)))
 }

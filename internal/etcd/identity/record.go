@@ -46,7 +46,7 @@ func Read(ctx context.Context, store etcd.Store, group string) (Record, error) {
 
 // Update edits a group's record and returns it. It writes only if that changes it.
 func Update(ctx context.Context, live etcd.Live, group string, edit func(*Record)) (Record, error) {
-	record, err := etcd.UpdateRecord(ctx, live, live.Prefix.Identity(group), edit)
+	record, err := etcd.UpdateRecord(ctx, live.Clients.Main, live.Prefix.Identity(group), edit)
 	if err != nil {
 		return Record{}, fmt.Errorf("writing the store's identity to etcd: %w", err)
 	}

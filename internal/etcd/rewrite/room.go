@@ -13,8 +13,8 @@ import (
 const (
 	// The size that etcd reports lags behind its writes by up to sizeLag.
 	sizeLag = 300 * time.Millisecond
-	// roomPatience gives an etcd that reclaims space by itself the time to do so.
-	roomPatience = 3 * time.Second
+	// roomTimeout gives an etcd that reclaims space by itself the time to do so.
+	roomTimeout = 3 * time.Second
 
 	makeRoom = "as it keeps each old value until it compacts: compact and defragment it, raise its quota, or use a lower --rate"
 )
@@ -34,9 +34,9 @@ type recentWrite struct {
 // await returns once etcd has room for a batch and a twentieth of its quota besides.
 func (r *room) await(ctx context.Context, bytes int64) error {
 	maintenance := pb.NewMaintenanceClient(r.client.ActiveConnection())
-	for deadline := time.Now().Add(roomPatience); ; {
+	for deadline := time.Now().Add(roomTimeout); ; {
 		r.recent = slices.DeleteFunc(r.recent, func(w recentWrite) bool { return time.Since(w.at) > sizeLag })
-		attempt, cancel := context.WithTimeout(ctx, roomPatience)
+		attempt, cancel := context.WithTimeout(ctx, roomTimeout)
 		status, err := maintenance.Status(attempt, &pb.StatusRequest{})
 		cancel()
 		// etcd tells its quota since 3.6, and not to every user. It enforces it all the same.

@@ -148,17 +148,12 @@ func (w *Writer) convert(v etcd.Value, version string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not convertible to %s: %w", version, err)
 	}
-	return data, w.checkReadsBack(data, version, v.Hub)
-}
-
-// checkReadsBack keeps a faulty converter or JSON tag from damaging every object at once.
-func (w *Writer) checkReadsBack(data []byte, version string, hub kind.Object) error {
-	read, err := w.Format.Decode(data)
+	back, same, err := w.Format.ReadBack(data, v.Hub)
 	if err != nil {
-		return fmt.Errorf("it would not read back from %s (%w): correct that value first", version, err)
+		return nil, fmt.Errorf("it would not read back from %s (%w): correct that value first", version, err)
 	}
-	if back := read.Hub; !w.Kind.SameContent(back, hub) || !maps.Equal(back.GetAnnotations(), hub.GetAnnotations()) || !maps.Equal(back.GetLabels(), hub.GetLabels()) {
-		return fmt.Errorf("it would not read back the same from %s: that version's conversion, defaults or JSON form lose something", version)
+	if !same || !maps.Equal(back.Hub.GetAnnotations(), v.Hub.GetAnnotations()) || !maps.Equal(back.Hub.GetLabels(), v.Hub.GetLabels()) {
+		return nil, fmt.Errorf("it would not read back the same from %s: that version's conversion, defaults or JSON form lose something", version)
 	}
-	return nil
+	return data, nil
 }

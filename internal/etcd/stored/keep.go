@@ -40,8 +40,8 @@ func (f Format) EncodeKeeping(updated kind.Object, old Object, data []byte) ([]b
 	if err != nil {
 		return nil, err
 	}
-	got, err := f.Decode(merged)
-	if err != nil || len(got.UnknownFields) != len(old.UnknownFields) || !f.kind.SameContent(got.Hub, want.Hub) {
+	got, same, err := f.ReadBack(merged, want.Hub)
+	if !same || len(got.UnknownFields) != len(old.UnknownFields) {
 		return nil, err
 	}
 	return append(merged, '\n'), nil

@@ -83,7 +83,7 @@ func (m *move) resume(ctx context.Context, phase adoption.Phase) error {
 		return err
 	}
 	switches := phase == adoption.Switching || phase == adoption.Releasing
-	if switches || len(m.turn.Record.Copies) > 0 {
+	if switches || len(m.lock.Record.Copies) > 0 {
 		if err := m.planRevisions(ctx); err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (m *move) resume(ctx context.Context, phase adoption.Phase) error {
 	if switches {
 		return m.switchOver(ctx, crds, nil)
 	}
-	return m.reopen(ctx, m.turn.Record.Copies)
+	return m.reopen(ctx, m.lock.Record.Copies)
 }
 
 // ownDefinitions returns the cluster's CRDs of the catalog's kinds, as they are when they serve.
@@ -195,7 +195,7 @@ func keepCopying(ctx context.Context, mirrors []*mirror, d time.Duration) (err e
 // copies is how far the mirrors have got, or without any, those of an earlier run.
 func (m *move) copies(mirrors []*mirror) map[string]adoption.Copy {
 	if len(mirrors) == 0 {
-		return m.turn.Record.Copies
+		return m.lock.Record.Copies
 	}
 	copies := map[string]adoption.Copy{}
 	for _, r := range mirrors {
@@ -276,7 +276,7 @@ func (m *move) awaitRoutes(ctx context.Context, crds []*crd, toStrata bool) erro
 
 // finishAdoption does what is left once Strata takes writes.
 func (m *move) finishAdoption(ctx context.Context) error {
-	if len(m.turn.Record.Copies) > 0 {
+	if len(m.lock.Record.Copies) > 0 {
 		if err := m.copyLateWrites(ctx); err != nil {
 			return tidy(ctx, err, m.closeRawVersions)
 		}

@@ -39,7 +39,7 @@ func (m *move) copyLateWrites(ctx context.Context) error {
 	}
 	for _, c := range crds {
 		// The objects of a CRD that was made anew say nothing about the copy.
-		if m.turn.Record.Copies[c.Name].UID != c.UID {
+		if m.lock.Record.Copies[c.Name].UID != c.UID {
 			continue
 		}
 		if !oldcrds.HasRawVersion(c) {
@@ -87,7 +87,7 @@ func (m *move) awaitHeldWrites(ctx context.Context) error {
 }
 
 func (r *mirror) copyLateWrites(ctx context.Context) error {
-	takenOver := r.turn.Record.TakenOver
+	takenOver := r.lock.Record.TakenOver
 	current := map[objectID]int64{}
 	var copied []objectID
 	err := r.writer.Scan(ctx, r.writer.Objects, func(page etcd.Page) error {
@@ -111,7 +111,7 @@ func (r *mirror) copyLateWrites(ctx context.Context) error {
 			return err
 		}
 		for _, o := range page {
-			if inCluster[o.id] = true; o.revision > r.turn.Record.Copies[r.crd.Name].Revision {
+			if inCluster[o.id] = true; o.revision > r.lock.Record.Copies[r.crd.Name].Revision {
 				late = append(late, o)
 			}
 		}

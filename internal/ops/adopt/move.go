@@ -55,7 +55,7 @@ type move struct {
 	Options
 	host   *host
 	kinds  []*kind.Kind
-	turn   *adoption.Turn
+	lock   *adoption.Lock
 	report *Report
 
 	// followsRevisions is set if Strata's etcd is to be kept ahead of the cluster's.
@@ -89,25 +89,25 @@ func (m *move) run(ctx context.Context) (err error) {
 		m.report.Next = m.adviseOnProblems()
 		return err
 	}
-	m.turn, err = m.journal().TakeTurn(ctx, func() {
+	m.lock, err = m.journal().AcquireLock(ctx, func() {
 		m.Step(fmt.Sprintf("Waiting for another run to end (one that was killed counts for up to %s)", liveservers.TTL))
 	})
 	if err != nil {
 		return err
 	}
-	defer m.turn.End()
+	defer m.lock.Release()
 	m.frozenBy = time.Now()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
 		select {
-		case <-m.turn.Lost():
-			cancel(adoption.ErrTurnLost)
+		case <-m.lock.Lost():
+			cancel(adoption.ErrLockLost)
 		case <-ctx.Done():
 		}
 	}()
 
-	phase, err := m.phase(ctx, m.turn.Record)
+	phase, err := m.phase(ctx, m.lock.Record)
 	if err != nil {
 		m.report.Next = m.adviseOnProblems()
 		return err
@@ -119,19 +119,19 @@ func (m *move) run(ctx context.Context) (err error) {
 	default:
 		err = m.adopt(ctx, phase)
 	}
-	if err != nil && errors.Is(context.Cause(ctx), adoption.ErrTurnLost) {
-		return adoption.ErrTurnLost
+	if err != nil && errors.Is(context.Cause(ctx), adoption.ErrLockLost) {
+		return adoption.ErrLockLost
 	}
 	return err
 }
 
 func (m *move) journal() adoption.Journal {
-	return adoption.NewJournal(m.Live.Client, m.Live.Prefix, m.Group)
+	return adoption.NewJournal(*m.Live, m.Group)
 }
 
 // enter records a phase, and waits until every live server obeys it.
 func (m *move) enter(ctx context.Context, phase adoption.Phase, copies map[string]adoption.Copy) error {
-	if err := m.turn.Enter(ctx, phase, copies); err != nil {
+	if err := m.lock.Enter(ctx, phase, copies); err != nil {
 		return err
 	}
 	return await(ctx, patience, func(ctx context.Context) error {
@@ -139,7 +139,7 @@ func (m *move) enter(ctx context.Context, phase adoption.Phase, copies map[strin
 		if err != nil {
 			return err
 		}
-		lagging, err := m.turn.Lagging(ctx, servers)
+		lagging, err := m.lock.Lagging(ctx, servers)
 		if err == nil && len(lagging) > 0 {
 			return fmt.Errorf("no answer from the server %s: stop it, or upgrade it to this build", strings.Join(lagging, ", "))
 		}
@@ -167,10 +167,10 @@ func (m *move) adviseOnProblems() string {
 }
 
 func (m *move) adviseAfterFailure() string {
-	if m.turn == nil {
+	if m.lock == nil {
 		return m.adviseOnProblems()
 	}
-	switch m.turn.Record.Phase {
+	switch m.lock.Record.Phase {
 	case adoption.None:
 		return "The group is served as before. Mend what is listed above, and run this again."
 	case adoption.Adopted:

@@ -74,7 +74,7 @@ func (m *move) freeze(ctx context.Context, crds []*crd) error {
 		ObjectMeta: m.policyMeta(),
 		Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: m.policyName(), ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
 	})
-	if err := m.turn.Check(ctx); err != nil {
+	if err := m.lock.Check(ctx); err != nil {
 		return err
 	}
 	// RBAC can limit "create" to one name because these are made by server-side apply.

@@ -80,12 +80,12 @@ func TestWhatChangesDuringAMove(t *testing.T) {
 	check(t, m.checkNoneLeftBehind(ctx, []*crd{widgets}))
 	refuses(m.checkNoneLeftBehind(ctx, nil), "lacks the CRD "+widgets.Name)
 
-	m.turn, err = m.journal().TakeTurn(ctx, func() {})
+	m.lock, err = m.journal().AcquireLock(ctx, func() {})
 	check(t, err)
-	defer m.turn.End()
+	defer m.lock.Release()
 	_, err = m.Live.Client.Delete(ctx, m.journal().Prefix()+"lock", clientv3.WithPrefix())
 	check(t, err)
-	if err := m.freeze(ctx, nil); !errors.Is(err, adoption.ErrTurnLost) {
+	if err := m.freeze(ctx, nil); !errors.Is(err, adoption.ErrLockLost) {
 		t.Errorf("a run that has lost its turn freezes the CRDs: %v", err)
 	}
 }

@@ -62,7 +62,7 @@ func (m *move) openRawVersions(ctx context.Context, crds []*crd, forWriting bool
 				}
 			}
 			versions = append(versions, schemaless(oldcrds.RawVersion, true, false))
-			return []oldcrds.PatchOp{oldcrds.Set("/spec/versions", versions), oldcrds.Set("/spec/conversion", noConversion)}, m.turn.SaveCRD(ctx, c.Name, saved)
+			return []oldcrds.PatchOp{oldcrds.Set("/spec/versions", versions), oldcrds.Set("/spec/conversion", noConversion)}, m.lock.SaveCRD(ctx, c.Name, saved)
 		})
 		if err != nil {
 			return err
@@ -102,12 +102,12 @@ func (m *move) closeRawVersions(ctx context.Context) error {
 }
 
 func (m *move) closeRawVersion(ctx context.Context, name string) error {
-	value, err := m.turn.SavedCRD(ctx, name)
+	value, err := m.lock.SavedCRD(ctx, name)
 	if err != nil || value == nil {
 		return err
 	}
 	// It may be the run that has taken over which saved it.
-	if err := m.turn.Check(ctx); err != nil {
+	if err := m.lock.Check(ctx); err != nil {
 		return err
 	}
 	var saved savedCRD
@@ -142,5 +142,5 @@ func (m *move) closeRawVersion(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return m.turn.SaveCRD(ctx, name, nil)
+	return m.lock.SaveCRD(ctx, name, nil)
 }

@@ -57,7 +57,7 @@ func (m *move) serveCRDs(ctx context.Context, crds []*crd) error {
 }
 
 func (m *move) setServed(ctx context.Context, names []string, versions map[string][]string) error {
-	if err := m.turn.Check(ctx); err != nil {
+	if err := m.lock.Check(ctx); err != nil {
 		return err
 	}
 	workers, ctx := errgroup.WithContext(ctx)

@@ -32,7 +32,7 @@ func (m *move) undo(ctx context.Context, phase adoption.Phase) error {
 		if err := m.finishAdoption(ctx); err != nil {
 			return err
 		}
-		crds, err := m.inspectReturn(ctx, m.turn.Record.TakenOver)
+		crds, err := m.inspectReturn(ctx, m.lock.Record.TakenOver)
 		if err != nil {
 			return err
 		} else if m.report.Failed() {
@@ -264,14 +264,14 @@ func (m *move) release(ctx context.Context) error {
 	if err := sleep(ctx, m.Settle/2); err != nil {
 		return err
 	}
-	if err := m.enter(ctx, adoption.Releasing, m.turn.Record.Copies); err != nil {
+	if err := m.enter(ctx, adoption.Releasing, m.lock.Record.Copies); err != nil {
 		return err
 	}
 	// The servers do this too, but the way out must not need them. An APIService
 	// that was changed in place would stay in the cluster's discovery.
 	routed, err := m.host.routedElsewhere(ctx, m.Group)
 	if err == nil {
-		err = m.turn.Check(ctx)
+		err = m.lock.Check(ctx)
 	}
 	if err == nil {
 		err = m.host.removeAPIServices(ctx, routed)
@@ -322,9 +322,9 @@ func (m *move) leaveToCRDs(ctx context.Context) error {
 		return err
 	}
 	for _, k := range m.kinds {
-		if err := m.turn.DeleteObjects(ctx, m.Live.Resource(k).Objects); err != nil {
+		if err := m.lock.DeleteObjects(ctx, m.Live.Resource(k)); err != nil {
 			return err
 		}
 	}
-	return m.turn.Forget(ctx)
+	return m.lock.Forget(ctx)
 }

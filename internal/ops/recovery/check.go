@@ -10,7 +10,6 @@ import (
 
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/adoption"
-	"github.com/strata/strata/internal/etcd/definitions"
 	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/support/printable"
 )
@@ -47,7 +46,7 @@ func holdsObjects(ctx context.Context, store etcd.Store) (bool, error) {
 	for _, k := range store.Catalog.Kinds {
 		prefixes = append(prefixes, store.Prefix.Objects(k.GroupResource()))
 	}
-	return definitions.HasKeys(ctx, store.Source, prefixes...)
+	return etcd.HasKeys(ctx, store.Source, prefixes...)
 }
 
 // checkSameAPI refuses a snapshot that has none of this store's groups. It brings its own
@@ -68,7 +67,7 @@ func (r *recovery) checkSameAPI(ctx context.Context) error {
 // groupsIn returns those of the catalog's groups of which a store has objects or records.
 func groupsIn(ctx context.Context, store etcd.Store) (groups []string, _ error) {
 	for _, group := range store.Catalog.Groups() {
-		if held, err := definitions.HasKeys(ctx, store.Source, store.Prefix.Root()+group+"/", store.Prefix.Records()+group+"/"); err != nil {
+		if held, err := etcd.HasKeys(ctx, store.Source, store.Prefix.Root()+group+"/", store.Prefix.Records()+group+"/"); err != nil {
 			return nil, err
 		} else if held {
 			groups = append(groups, group)

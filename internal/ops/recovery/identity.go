@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/definitions"
 	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/kind"
@@ -89,7 +90,7 @@ func (r *recovery) findLeftOut(ctx context.Context) (leftOut []schema.GroupResou
 	}
 	for _, name := range sets.List(names) {
 		resource := schema.ParseGroupResource(name)
-		if held, err := definitions.HasKeys(ctx, r.snapshot.Source, r.snapshot.Prefix.Objects(resource)); err != nil {
+		if held, err := etcd.HasKeys(ctx, r.snapshot.Source, r.snapshot.Prefix.Objects(resource)); err != nil {
 			return nil, err
 		} else if held {
 			leftOut = append(leftOut, resource)

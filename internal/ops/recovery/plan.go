@@ -13,6 +13,7 @@ import (
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/rewrite"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/ops/quarantine"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -103,7 +104,7 @@ func same(k *kind.Kind, now, wanted etcd.Value) bool {
 // is left alone, and one that another key or build might read is copied to quarantine.
 func (r *recovery) spare(ctx context.Context, p *part, next *plan, current *mvccpb.KeyValue) error {
 	v := *next.unreadable
-	reader, err := r.live.ReaderOf(ctx, p.Writer.Resource, v)
+	reader, err := quarantine.ReaderOf(ctx, r.live, p.Writer.Resource, v)
 	switch {
 	case err != nil:
 		return err
@@ -111,7 +112,7 @@ func (r *recovery) spare(ctx context.Context, p *part, next *plan, current *mvcc
 		next.count, next.skipped = nil, "it is unreadable here ("+v.Err.Error()+"), but the server "+printable.String(reader)+" has what it takes: use that server's build and keys"
 	case r.DryRun || (!v.Encrypted() && !json.Valid(current.Value)):
 	default:
-		if err := r.live.CopyToQuarantine(ctx, current); errors.Is(err, etcd.ErrQuarantineTaken) {
+		if err := quarantine.Copy(ctx, r.live, current); errors.Is(err, quarantine.ErrTaken) {
 			next.count, next.skipped = nil, err.Error()
 		} else if err != nil {
 			return err

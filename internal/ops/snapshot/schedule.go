@@ -121,7 +121,7 @@ func (s Schedule) record(ctx context.Context) error {
 		return err
 	}
 	key, value := s.Origin.Prefix.Snapshots(), fmt.Sprintf(progressFormat, newest.Unix(), int64(s.Every.Seconds()))
-	current, err := etcd.Lookup(ctx, etcd.EtcdSource(s.Origin.Client), key)
+	current, err := etcd.Lookup(ctx, etcd.NewSource(s.Origin.Client), key)
 	if err == nil && string(current.GetValue()) != value {
 		_, err = s.Origin.Client.Put(ctx, key, value)
 	}
@@ -130,7 +130,7 @@ func (s Schedule) record(ctx context.Context) error {
 
 // ReadProgress returns nil if no schedule has run.
 func ReadProgress(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) (*Progress, error) {
-	kv, err := etcd.Lookup(ctx, etcd.EtcdSource(client), prefix.Snapshots())
+	kv, err := etcd.Lookup(ctx, etcd.NewSource(client), prefix.Snapshots())
 	if kv == nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func (o Origin) findScope(ctx context.Context) (*scope, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading from etcd: %w", err)
 	}
-	s := &scope{source: etcd.EtcdSourceAt(o.Client, now.Header.Revision), prefix: o.Prefix, groups: sets.New[string]()}
+	s := &scope{source: etcd.NewSourceAt(o.Client, now.Header.Revision), prefix: o.Prefix, groups: sets.New[string]()}
 	for _, resource := range o.Resources {
 		s.groups.Insert(resource.Group)
 	}

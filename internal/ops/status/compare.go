@@ -37,7 +37,7 @@ func (r *Report) CompareWithRecorded(ctx context.Context) (needsAttention bool, 
 				}
 				needsAttention = needsAttention || changesValues || len(count.UnknownFields) > 0
 			}
-		} else if held, err := definitions.HasKeys(ctx, r.store.Source, r.store.Prefix.Objects(schema.ParseGroupResource(d.CRD.Name))); err != nil {
+		} else if held, err := etcd.HasKeys(ctx, r.store.Source, r.store.Prefix.Objects(schema.ParseGroupResource(d.CRD.Name))); err != nil {
 			return false, err
 		} else if held {
 			r.LeftOut = append(r.LeftOut, d.CRD.Name)

@@ -87,7 +87,7 @@ func Join(ctx context.Context, live etcd.Live, settings Settings) (*Member, erro
 			Resource: live.Resource(k), live: live, log: settings.Log.With("resource", k.GroupResource().String()),
 			census: census{wanted: make(chan chan struct{})}, serversChanged: make(chan struct{}, 1),
 		}
-		r.Calls = callers.NewRecorder(live.Client, r.Callers)
+		r.Calls = callers.NewRecorder(live, r.Callers)
 		r.own = record.Resources[r.Name()]
 		r.own.WriteKey, r.own.ReadKeys = r.Keyring.WriteKey(), r.Keyring.Keys
 		var err error

@@ -1,69 +1,15 @@
-// Package etcd reads a catalog's objects straight from etcd, or from a
-// snapshot of it, with no API server in between. Its sub-packages count,
-// migrate, back up and guard them.
 package etcd
 
 import (
 	"context"
 	"errors"
-	"runtime"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/strata/strata/internal/etcd/encryption"
-	"github.com/strata/strata/internal/etcd/layout"
-	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/etcd/stored"
 	"github.com/strata/strata/internal/kind"
 )
-
-// Source is a store of keys and values: an etcd, or a snapshot of one.
-type Source interface {
-	// Scan visits the keys from start up to but not including end, in order
-	// and in pages. It stops at visit's first error.
-	Scan(ctx context.Context, start, end string, visit func(Page) error) error
-}
-
-// Page is some consecutive keys.
-type Page struct {
-	KVs []*mvccpb.KeyValue
-	// Remaining counts the keys of the range that follow.
-	Remaining int64
-}
-
-// Store is a catalog's part of a Source.
-type Store struct {
-	Source     Source
-	Catalog    *kind.Catalog
-	Prefix     layout.Prefix
-	Encryption encryption.Config
-}
-
-// Live is a Store in a running etcd, which also has servers and takes writes.
-type Live struct {
-	Store
-	Client  *clientv3.Client
-	Servers *liveservers.Registry
-}
-
-// EtcdSource returns a running etcd as a Source.
-func EtcdSource(client *clientv3.Client) Source { return etcdSource{client: client} }
-
-// EtcdSourceAt is EtcdSource for several scans that are to see the same revision.
-func EtcdSourceAt(client *clientv3.Client, revision int64) Source {
-	return etcdSource{client: client, revision: revision}
-}
-
-// NewLive returns a catalog's part of an etcd.
-func NewLive(client *clientv3.Client, catalog *kind.Catalog, prefix layout.Prefix, keys encryption.Config) Live {
-	return Live{
-		Store:   Store{Source: EtcdSource(client), Catalog: catalog, Prefix: prefix, Encryption: keys},
-		Client:  client,
-		Servers: liveservers.New(client, prefix, catalog.Groups()),
-	}
-}
 
 // Resource is the stored objects of one kind.
 type Resource struct {
@@ -118,6 +64,11 @@ func (r Resource) Peek(ctx context.Context, kv *mvccpb.KeyValue) Value {
 	return v
 }
 
+// PeekQuarantined is Peek for a value in quarantine. Its Key is the original one.
+func (r Resource) PeekQuarantined(ctx context.Context, kv *mvccpb.KeyValue) Value {
+	return r.Peek(ctx, &mvccpb.KeyValue{Key: []byte(r.Objects + string(kv.Key[len(r.Quarantine):])), Value: kv.Value})
+}
+
 // Read decrypts and decodes a value, as a server would.
 func (r Resource) Read(ctx context.Context, kv *mvccpb.KeyValue) Value {
 	v := r.Peek(ctx, kv)
@@ -134,7 +85,7 @@ func (r Resource) Read(ctx context.Context, kv *mvccpb.KeyValue) Value {
 
 // Scan visits the keys that have a prefix.
 func (r Resource) Scan(ctx context.Context, prefix string, visit func(Page) error) error {
-	return r.source.Scan(ctx, prefix, clientv3.GetPrefixRangeEnd(prefix), visit)
+	return ScanPrefix(ctx, r.source, prefix, visit)
 }
 
 // Each calls visit, in order, with what read makes of each key that has a prefix.
@@ -160,22 +111,4 @@ func (r Resource) Get(ctx context.Context, key string) (*Value, error) {
 // Raw is Get for a value that is not to be decoded.
 func (r Resource) Raw(ctx context.Context, key string) (*mvccpb.KeyValue, error) {
 	return Lookup(ctx, r.source, key)
-}
-
-// Lookup returns one key of a source, or nil if there is none.
-func Lookup(ctx context.Context, source Source, key string) (found *mvccpb.KeyValue, err error) {
-	err = source.Scan(ctx, key, key+"\x00", func(page Page) error {
-		if len(page.KVs) > 0 {
-			found = page.KVs[0]
-		}
-		return nil
-	})
-	return found, err
-}
-
-// Map applies f to a page's keys on every processor.
-func Map[T any](ctx context.Context, kvs []*mvccpb.KeyValue, f func(context.Context, *mvccpb.KeyValue) T) ([]T, error) {
-	results := make([]T, len(kvs))
-	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(kvs), func(i int) { results[i] = f(ctx, kvs[i]) }, workqueue.WithChunkSize(32))
-	return results, ctx.Err()
 }
