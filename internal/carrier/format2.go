@@ -22,17 +22,13 @@ func IsFormat3(value string) bool { return strings.HasPrefix(value, `{"format":3
 
 // Encode returns the annotation's value, which is empty if there is nothing to carry.
 func (d Derived) Encode() string {
-	if len(d.Versions) == 0 && len(d.Kept) == 0 {
+	if len(d.Versions)+len(d.Direct)+len(d.Kept) == 0 {
 		return ""
 	}
 	out := strconv.AppendInt(append(make([]byte, 0, 512), `{"format":`...), int64(d.Format), 10)
-	if len(d.Versions) > 0 {
-		versions := make(map[string]any, len(d.Versions))
-		for version, patch := range d.Versions {
-			versions[version] = patch.toJSON()
-		}
-		out = appendCanonical(append(out, `,"versions":`...), versions)
-	}
+	out = appendPatches(out, "versions", d.Versions)
+	out = appendPatches(out, "direct", d.Direct)
+	out = appendPatches(out, "own", d.Own)
 	if len(d.Kept) > 0 {
 		kept := make([]any, len(d.Kept))
 		for i, section := range d.Kept {
@@ -44,6 +40,19 @@ func (d Derived) Encode() string {
 		out = append(out, `,"settled":true`...)
 	}
 	return string(append(out, '}'))
+}
+
+func appendPatches(out []byte, member string, patches map[string]*Patch) []byte {
+	if len(patches) == 0 {
+		return out
+	}
+	versions := make(map[string]any, len(patches))
+	for version, patch := range patches {
+		if versions[version] = nil; patch != nil {
+			versions[version] = patch.toJSON()
+		}
+	}
+	return appendCanonical(append(out, `,"`+member+`":`...), versions)
 }
 
 func (p *Patch) toJSON() map[string]any {
@@ -99,6 +108,8 @@ func decodeDerived(value string) (Derived, error) {
 	var envelope struct {
 		Format   int              `json:"format"`
 		Versions map[string]any   `json:"versions"`
+		Direct   map[string]any   `json:"direct"`
+		Own      map[string]any   `json:"own"`
 		Kept     []map[string]any `json:"kept"`
 		Settled  bool             `json:"settled"`
 	}
@@ -114,12 +125,9 @@ func decodeDerived(value string) (Derived, error) {
 	derived := Derived{Format: envelope.Format, Versions: make(map[string]*Patch, len(envelope.Versions)), Settled: envelope.Settled}
 	for i, versions := range append([]map[string]any{envelope.Versions}, envelope.Kept...) {
 		for _, version := range slices.Sorted(maps.Keys(versions)) {
-			patch, err := decodePatch(versions[version], 0)
-			if err == nil && patch.Fields == nil {
-				err = errors.New("it names no fields")
-			}
+			patch, err := decodeVersion(version, versions[version])
 			if err != nil {
-				return Derived{}, fmt.Errorf("for version %.40q, %w", version, err)
+				return Derived{}, err
 			}
 			if i == 0 {
 				derived.Versions[version] = patch
@@ -128,7 +136,34 @@ func decodeDerived(value string) (Derived, error) {
 			}
 		}
 	}
-	return derived, nil
+	if derived.Direct, err = decodeReplacements(envelope.Direct); err == nil {
+		derived.Own, err = decodeReplacements(envelope.Own)
+	}
+	return derived, err
+}
+
+func decodeReplacements(versions map[string]any) (patches map[string]*Patch, err error) {
+	for _, version := range slices.Sorted(maps.Keys(versions)) {
+		var patch *Patch
+		if value := versions[version]; value != nil {
+			if patch, err = decodeVersion(version, value); err != nil {
+				return nil, err
+			}
+		}
+		put(&patches, version, patch)
+	}
+	return patches, nil
+}
+
+func decodeVersion(version string, value any) (*Patch, error) {
+	patch, err := decodePatch(value, 0)
+	if err == nil && patch.Fields == nil {
+		err = errors.New("it names no fields")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("for version %.40q, %w", version, err)
+	}
+	return patch, nil
 }
 
 func decodePatch(value any, depth int) (*Patch, error) {

@@ -24,6 +24,10 @@ type Derived struct {
 	Format int
 	// Versions holds, for each other version, what its view has that conversion does not give.
 	Versions map[string]*Patch
+	// Direct and Own take the place of patches of Versions for a reader that lacks one of
+	// those versions. Direct has what a patch would be if no version in between had one, and
+	// Own the part of one that no version beyond it shows. A nil patch stands for an empty one.
+	Direct, Own map[string]*Patch
 	// Kept holds what some server could not place, and so passed on as it was.
 	Kept []Section
 	// Settled means that the writer's definitions could have shown a hidden value

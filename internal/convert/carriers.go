@@ -69,6 +69,9 @@ func (w *Whole) forClients(v *version) *encodedPatches {
 		format = carrier.Format3
 	}
 	p := w.diff(v, format)
+	if v.isStorage {
+		w.addDirectPatches(v, &p)
+	}
 	if format == carrier.Format2 && w.neighboursDisagree(v, p) {
 		// A create would take this for a forgery in format 2.
 		p.spec.Format, p.status.Format = carrier.Format3, carrier.Format3

@@ -27,6 +27,8 @@ type version struct {
 	schema *structuralschema.Structural
 	shape  *shape
 	edges  []*edge
+	// isStorage is set for the CRD's storage version.
+	isStorage bool
 	// outward lists every edge that leads away from this version, nearest first.
 	outward []*edge
 	// joinedPlan is what anyPlan returns.
@@ -59,7 +61,7 @@ func Compile(kind schema.GroupKind, versions []Version, conversion *Conversion, 
 	}
 	c := &compiler{Converter: &Converter{kind: kind, byName: map[string]*version{}}, file: conversion.File}
 	for _, v := range slices.SortedFunc(slices.Values(versions), func(a, b Version) int { return compareVersions(a.Name, b.Name) }) {
-		compiled := &version{name: v.Name, index: len(c.versions), schema: v.Schema, shape: newRootShape(v.Schema)}
+		compiled := &version{name: v.Name, index: len(c.versions), schema: v.Schema, shape: newRootShape(v.Schema), isStorage: v.Storage}
 		c.versions, c.byName[v.Name] = append(c.versions, compiled), compiled
 	}
 	for _, step := range conversion.Steps {

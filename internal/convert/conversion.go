@@ -19,6 +19,8 @@ type Content = map[string]any
 type Version struct {
 	Name   string
 	Schema *structuralschema.Structural
+	// Storage marks the CRD's storage version, whose carriers outlast the removal of any other.
+	Storage bool
 }
 
 // Conversion is a parsed Conversion document.

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -46,11 +47,17 @@ func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, 
 	if carriers == (Carriers{}) {
 		return w, nil
 	}
-	o := opener{Whole: w, from: from, format2: true}
-	if err := o.decode(carrier.SpecKey(c.kind.Group), carriers.Spec, false); err != nil {
+	specKey, statusKey := carrier.SpecKey(c.kind.Group), carrier.StatusKey(c.kind.Group)
+	spec, specErr := carrier.DecodeDerived(specKey, carriers.Spec)
+	status, statusErr := carrier.DecodeDerived(statusKey, carriers.Status)
+	if err := cmp.Or(specErr, statusErr); err != nil {
 		return nil, err
 	}
-	if err := o.decode(carrier.StatusKey(c.kind.Group), carriers.Status, true); err != nil {
+	o := opener{Whole: w, from: from, format2: true, unchained: c.unchain(spec, status)}
+	if err := o.addEntries(specKey, spec, false); err != nil {
+		return nil, err
+	}
+	if err := o.addEntries(statusKey, status, true); err != nil {
 		return nil, err
 	}
 	if err := o.open(); err != nil {
@@ -77,13 +84,11 @@ type opener struct {
 	entries []entry
 	// complete holds the sections that addCompleteViews wrote.
 	complete []carrier.Section
+	// unchained means that the entries skip the versions in between (direct.go).
+	unchained bool
 }
 
-func (o *opener) decode(key, value string, status bool) error {
-	derived, err := carrier.DecodeDerived(key, value)
-	if err != nil {
-		return err
-	}
+func (o *opener) addEntries(key string, derived carrier.Derived, status bool) error {
 	o.format2 = o.format2 && derived.Format != carrier.Format3
 	for i, section := range derived.Sections() {
 		for name := range section.Patch.Fields {
@@ -125,9 +130,16 @@ func (o *opener) open() error {
 	}
 	walk := newWalk(o.views, o.meta)
 	walk.format2 = o.format2
+	unpatched := walk
+	if o.unchained {
+		unpatched = o.converter.deriveFrom(o.origin, o.content, o.meta)
+	}
 	for _, e := range o.origin.outward {
 		draft, failures := walk.cross(e)
 		o.failures = append(o.failures, failures...)
+		if o.unchained {
+			draft = unpatched.arrivals[e.to.index].draft
+		}
 		if view := completeView(o.content, e.to.name, o.complete); view != nil {
 			o.views[e.to.index] = view
 			o.entries = slices.DeleteFunc(o.entries, func(entry entry) bool { return entry.Version == e.to.name })

@@ -63,7 +63,7 @@ func NewKind(crd *apiextensionsv1.CustomResourceDefinition, conversion *convert.
 		if err := m.addVersion(definition); err != nil {
 			return nil, []convert.Mistake{{Version: definition.Name, Message: err.Error()}}
 		}
-		schemas = append(schemas, convert.Version{Name: definition.Name, Schema: m.versions[definition.Name].schema})
+		schemas = append(schemas, convert.Version{Name: definition.Name, Schema: m.versions[definition.Name].schema, Storage: definition.Storage})
 	}
 	slices.SortFunc(m.kind.Versions, func(a, b kind.Version) int { return kubeversion.CompareKubeAwareVersionStrings(b.Name, a.Name) })
 	for i := range m.kind.Versions {
