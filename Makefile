@@ -1,5 +1,7 @@
-# Nothing here needs a C compiler, and without one the binary is static.
-export CGO_ENABLED ?= 0
+# What is shipped is static. Every other target leaves cgo as Go sets it, and so
+# shares its build with a plain "go run" or "go test". Go turns cgo off by itself
+# where there is no C compiler.
+build cross e2e-pods e2e-pods-short: export CGO_ENABLED = 0
 
 .PHONY: build
 build:
