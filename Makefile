@@ -102,7 +102,7 @@ e2e-pods-short:
 	go test -tags pods -count=1 -timeout 90m -v -exec '$(CURDIR)/test/pods/isolate.sh' ./test/pods \
 		-run '$(or $(PODS_TESTS),TestInstallUpgradeAndUninstall)' -dist '$(abspath $(DIST))/pods' -last-release $(LAST_RELEASE) $(PODS_FLAGS)
 
-# The same requests to kube-apiserver and to Strata. docs/reference/crds.md shows how to give it other CRDs.
+# The same requests to kube-apiserver and to Strata. CONTRIBUTING.md shows how to give it other CRDs.
 .PHONY: parity
 parity:
 	hack/install-tools.sh etcd kube-apiserver kubectl
@@ -170,7 +170,7 @@ API ?= artifacts/examples/crd
 bench-startup:
 	$(MAKE) bench BENCH_FLAGS='-api "$(API)" $(BENCH_FLAGS)'
 
-# One round of faults in each of two systems. docs/reference/guarantees.md has the long run.
+# One round of faults in each of two systems. CONTRIBUTING.md has the long run.
 FAULTS ?= 14
 SYSTEMS ?= 2
 SEED ?= 1
@@ -178,7 +178,7 @@ SEED ?= 1
 faults:
 	go test -tags faults -count=1 -timeout 0 -parallel $(SYSTEMS) -v ./test/faults -faults $(FAULTS) -systems $(SYSTEMS) -seed $(SEED)
 
-# Drawn APIs against the reference model. docs/reference/guarantees.md has the method.
+# Drawn APIs against the reference model. CONTRIBUTING.md has the method.
 APIS ?= 5000
 SERVER_APIS ?= 100
 .PHONY: model model-server

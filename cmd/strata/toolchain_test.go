@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// mendedGo is the first release without the faults that docs/reference/guarantees.md counts.
+// mendedGo is the first release without the vulnerabilities that docs/reference/guarantees.md mentions.
 const mendedGo = "go1.26.10"
 
 func TestEachServerAsksForAMendedToolchain(t *testing.T) {

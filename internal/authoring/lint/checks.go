@@ -13,7 +13,7 @@ const (
 // Check is the name of one kind of finding. Users' allow files hold these names, so none ever changes.
 type Check string
 
-// severities has every check. A test holds docs/guides/lint.md to it.
+// severities has every check. A test holds docs/reference/lint.md to it.
 var severities = map[Check]Severity{}
 
 func newCheck(name Check, severity Severity) Check {

@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheDocsListEveryCheck(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/guides/lint.md")
+	page, err := os.ReadFile("../../../docs/reference/lint.md")
 	if err != nil {
 		t.Fatal(err)
 	}
