@@ -44,6 +44,12 @@ type Kind struct {
 	// StrategicMerge is set if the kind takes strategic merge patches, and
 	// UnconditionalUpdate if it takes a PUT without a resourceVersion.
 	StrategicMerge, UnconditionalUpdate bool
+	// ChecksWholeApply is set if an apply must fit the schema even in the part that its subresource ignores.
+	ChecksWholeApply bool
+	// ImmutableUID is set if a patch or an apply with another uid is invalid. Otherwise it is a conflict.
+	ImmutableUID bool
+	// TellsZeroFromAbsent is set if a view keeps a field that is false, 0 or "" apart from one that is not set.
+	TellsZeroFromAbsent bool
 
 	// CRD is the definition that the kind was read from, if any, for those who
 	// ship, record or compare it. Serving never looks at it.

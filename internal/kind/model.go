@@ -126,8 +126,11 @@ type Schemas interface {
 	Schema(version string, path objectpath.Path) *spec.Schema
 	// Empty returns a version's empty object, and with it the type, for structured-merge-diff.
 	Empty(version string) (*typed.TypedValue, error)
-	// Value returns a view for structured-merge-diff, without its managedFields.
+	// Value returns a view as unstructured JSON for structured-merge-diff, without its managedFields.
 	Value(view Object) (value.Value, error)
+	// FromMerged turns a merged or pruned value into a view, without defaults. Unlike
+	// Decode it keeps a null that the schema does not allow, so that validation refuses it.
+	FromMerged(merged *typed.TypedValue, version string) (Object, error)
 	// Documents is nil if the catalog's OpenAPI models describe the kind.
 	Documents() Documents
 }

@@ -77,8 +77,8 @@ func (a *attempt) named(view kind.Object) kind.Object {
 }
 
 func (a *attempt) mergeApplied() error {
-	if a.kind.CRD != nil && a.version.HasStatus {
-		// kube-apiserver also holds the part that it will ignore to the schema.
+	_, hasStatus := a.Apply.Config.Object["status"]
+	if ignoresPart := a.version.HasStatus && (hasStatus || a.Subresource != ""); ignoresPart && a.kind.ChecksWholeApply {
 		if err := a.tracker.CheckFit(a.Apply.Config, a.Version); err != nil {
 			return err
 		}
@@ -164,8 +164,8 @@ func (a *attempt) emptyConfig(sent metav1.Object) *unstructured.Unstructured {
 func (a *attempt) checkPreconditions(context.Context) error {
 	view, old, resource := a.edit.view, a.old.Hub, a.kind.GroupResource()
 	if uid := view.GetUID(); uid != "" && (old == nil || uid != old.GetUID()) {
-		if old != nil && a.kind.CRD != nil && a.Subresource == "" {
-			// As for a CRD. A PUT does not get here: the store holds it to its uid.
+		if old != nil && a.kind.ImmutableUID && a.Subresource == "" {
+			// A PUT does not get here: the store holds it to its uid.
 			return a.invalid(apivalidation.ValidateImmutableField(uid, old.GetUID(), field.NewPath("metadata", "uid")))
 		}
 		return apierrors.NewConflict(resource, a.Name,

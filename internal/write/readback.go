@@ -38,7 +38,7 @@ func (a *attempt) checkReadBack(e edit, after *kind.Views) (refusals field.Error
 		if err != nil {
 			return nil, nil, err
 		}
-		if oldView, err = a.kind.FromTyped(old.RemoveItems(drift.Removed.Leaves().Intersection(e.merge.Claimed)), e.version); err != nil {
+		if oldView, err = a.kind.FromMerged(old.RemoveItems(drift.Removed.Leaves().Intersection(e.merge.Claimed)), e.version); err != nil {
 			return nil, nil, err
 		}
 		if refusals = a.validateView(e.version, e.view, oldView); len(refusals) > 0 {

@@ -144,7 +144,7 @@ func (p *probe) replace(values []*Field) effect {
 
 // try writes the source with some fields replaced, as Tree.Edited takes them.
 func (p *probe) try(replacements map[*Field]any) (effect, error) {
-	view, err := p.object.Kind.FromTyped(p.source.Edited(replacements), p.from)
+	view, err := p.object.Kind.FromMerged(p.source.Edited(replacements), p.from)
 	if err != nil {
 		return nil, err
 	}
@@ -208,7 +208,7 @@ func (p *probe) substitutes(f *Field) []any {
 		}
 	}
 	// A Go type cannot tell a removed value from a zero, which may switch other fields off.
-	if p.object.Kind.CRD == nil || len(values) == maxSynonyms {
+	if !p.object.Kind.TellsZeroFromAbsent || len(values) == maxSynonyms {
 		return values
 	}
 	if values[0] != nil {

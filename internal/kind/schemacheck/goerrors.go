@@ -2,13 +2,14 @@ package schemacheck
 
 import (
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/strata/strata/internal/kind/jsontree"
 )
 
 // WithoutOldErrors is for validation that is written in Go. It takes from errs, which are about
@@ -28,7 +29,7 @@ func WithoutOldErrors(errs, oldErrs field.ErrorList, content, old map[string]any
 	pairs := map[string][]int{}
 	return slices.DeleteFunc(errs, func(err *field.Error) bool {
 		path, value, was, ok := traceBack(err.Field, content, old, pairs)
-		stays := sameContainer(value, was) || reflect.DeepEqual(value, was)
+		stays := sameContainer(value, was) || jsontree.Equal(value, was)
 		if !ok || !stays || err.Type == field.ErrorTypeTooMany && length(value) > length(was) {
 			return false
 		}

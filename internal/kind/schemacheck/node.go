@@ -1,15 +1,20 @@
 package schemacheck
 
 import (
+	"cmp"
+	"sync"
+
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/kube-openapi/pkg/validation/strfmt"
+	"k8s.io/kube-openapi/pkg/validation/validate"
 )
 
 // node is one place in a schema, with its checks apart from those of the places inside
 // it. Kubernetes' validators can then be run on one value at a time.
 type node struct {
-	// own has the keywords that speak of the value itself. It is nil if they need no check.
-	own   *spec.Schema
+	// own validates the keywords that speak of the value itself. It returns nil if they need no check.
+	own   func() *validate.SchemaValidator
 	rules []*rule
 	// structure is the whole schema from here down, without its rules.
 	structure *structuralschema.Structural
@@ -22,48 +27,41 @@ type node struct {
 	hasRules, demandsChange bool
 }
 
-// newNode takes two forms of one schema. openAPI may be nil, or lack properties.
-func newNode(s *structuralschema.Structural, openAPI *spec.Schema, isRoot bool) *node {
-	n, structure := &node{properties: map[string]*node{}}, *s
-	var inner spec.Schema
-	if openAPI != nil {
-		inner, n.own = *openAPI, new(*openAPI)
-		n.own.Properties, n.own.Items = nil, nil
-		if others := inner.AdditionalProperties; others != nil && (others.Allows || len(inner.Properties) > 0) {
-			n.own.AdditionalProperties = nil
-		}
-	}
-	add := func(s *structuralschema.Structural, openAPI *spec.Schema) *node {
-		child := newNode(s, openAPI, false)
+// newNode takes two forms of one schema. openAPI may return nil, or a schema that lacks
+// properties. It is called only for the places at which some object has a value.
+func newNode(s *structuralschema.Structural, openAPI func() *spec.Schema, isRoot bool) *node {
+	n, structure := &node{own: sync.OnceValue(func() *validate.SchemaValidator { return ownValidator(openAPI()) })}, *s
+	add := func(s *structuralschema.Structural, part func(*spec.Schema) *spec.Schema) *node {
+		child := newNode(s, func() *spec.Schema {
+			if outer := openAPI(); outer != nil {
+				return part(outer)
+			}
+			return nil
+		}, false)
 		n.hasRules, n.demandsChange = n.hasRules || child.hasRules, n.demandsChange || child.demandsChange
 		return child
 	}
 	structure.XValidations = nil
 	if s.Properties != nil {
-		structure.Properties = make(map[string]structuralschema.Structural, len(s.Properties))
+		n.properties, structure.Properties = make(map[string]*node, len(s.Properties)), make(map[string]structuralschema.Structural, len(s.Properties))
 	}
 	for name, property := range s.Properties {
-		var published *spec.Schema
-		if found, ok := inner.Properties[name]; ok {
-			published = &found
-		}
-		n.properties[name] = add(&property, published)
+		n.properties[name] = add(&property, func(outer *spec.Schema) *spec.Schema {
+			if found, ok := outer.Properties[name]; ok {
+				return &found
+			}
+			return nil
+		})
 		structure.Properties[name] = *n.properties[name].structure
 	}
 	if others := s.AdditionalProperties; others != nil && others.Structural != nil {
-		var published *spec.Schema
-		if inner.AdditionalProperties != nil {
-			published = inner.AdditionalProperties.Schema
-		}
-		n.others = add(others.Structural, published)
+		n.others = add(others.Structural, func(outer *spec.Schema) *spec.Schema {
+			return cmp.Or(outer.AdditionalProperties, &spec.SchemaOrBool{}).Schema
+		})
 		structure.AdditionalProperties = &structuralschema.StructuralOrBool{Bool: true, Structural: n.others.structure}
 	}
 	if s.Items != nil {
-		var published *spec.Schema
-		if inner.Items != nil {
-			published = inner.Items.Schema
-		}
-		n.items = add(s.Items, published)
+		n.items = add(s.Items, func(outer *spec.Schema) *spec.Schema { return cmp.Or(outer.Items, &spec.SchemaOrArray{}).Schema })
 		structure.Items = n.items.structure
 	}
 	n.structure = s
@@ -75,6 +73,19 @@ func newNode(s *structuralschema.Structural, openAPI *spec.Schema, isRoot bool) 
 		n.rules, n.demandsChange = append(n.rules, r), n.demandsChange || r.demandsChange
 	}
 	return n
+}
+
+// ownValidator leaves out the schemas of the fields and items inside a value. It returns nil for nil.
+func ownValidator(s *spec.Schema) *validate.SchemaValidator {
+	if s == nil {
+		return nil
+	}
+	own := *s
+	own.Properties, own.Items = nil, nil
+	if others := s.AdditionalProperties; others != nil && (others.Allows || len(s.Properties) > 0) {
+		own.AdditionalProperties = nil
+	}
+	return validate.NewSchemaValidator(&own, nil, "", strfmt.Default)
 }
 
 // field returns the node of an object's field or of a map's value, or nil.

@@ -2,7 +2,6 @@ package schemacheck
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -10,6 +9,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+
+	"github.com/strata/strata/internal/kind/jsontree"
 )
 
 // rule is one CEL rule, with what its text tells of the values that it depends on.
@@ -108,7 +109,7 @@ func (in input) same(a, b any) bool {
 		left, leftIsObject := a.(map[string]any)
 		right, rightIsObject := b.(map[string]any)
 		if !leftIsObject || !rightIsObject {
-			return reflect.DeepEqual(a, b)
+			return jsontree.Equal(a, b)
 		}
 		var inLeft, inRight bool
 		a, inLeft = left[name]
@@ -116,7 +117,7 @@ func (in input) same(a, b any) bool {
 			return false
 		}
 	}
-	return in.presenceOnly && a != nil && b != nil || reflect.DeepEqual(a, b)
+	return in.presenceOnly && a != nil && b != nil || jsontree.Equal(a, b)
 }
 
 // of returns the input's value in self, or nil.
@@ -153,5 +154,5 @@ func (r *rule) seesNoChange(n *node, a, b any) bool {
 			}
 		}
 	}
-	return namesAny || reflect.DeepEqual(a, b)
+	return namesAny || jsontree.Equal(a, b)
 }

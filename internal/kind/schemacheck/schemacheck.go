@@ -17,17 +17,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/registry/rest"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/strata/strata/internal/kind"
 )
 
 // Schema is one version of a kind.
 type Schema struct {
-	Kind       schema.GroupVersionKind
+	Kind schema.GroupVersionKind
+	// Props may leave out fields that need no check. Structural has them all.
 	Props      *apiextensions.JSONSchemaProps
 	Structural *structuralschema.Structural
-	// Partial is set if Props leaves out fields that need no check. Structural has them all.
-	Partial bool
 	// Scale adds the checks of the fields that /scale shows.
 	Scale *apiextensions.CustomResourceSubresourceScale
 }
@@ -58,18 +58,18 @@ func New(s Schema) (*Validator, error) {
 	if err != nil {
 		return nil, err
 	}
-	var status validation.SchemaValidator
-	if props, ok := openAPI.Properties["status"]; ok {
-		status = validation.NewSchemaValidatorFromOpenAPI(&props)
-	}
 	// The closures below must not keep the Props alive.
-	gvk, structural, scale, partial := s.Kind, s.Structural, s.Scale, s.Partial
+	gvk, structural, scale := s.Kind, s.Structural, s.Scale
+	root := sync.OnceValue(func() *node { return newNode(structural, func() *spec.Schema { return openAPI }, true) })
 	return &Validator{
-		kind: gvk, hasScale: scale != nil,
+		kind: gvk, hasScale: scale != nil, root: root,
 		schemaless: customresource.NewStrategy(nil, false, gvk, nil, nil, nil, nil, scale, nil),
-		root:       sync.OnceValue(func() *node { return newNode(structural, openAPI, true) }),
 		strategies: sync.OnceValue(func() strategies {
-			strategy := customresource.NewStrategy(nil, false, gvk, changesValidator{whole, openAPI, partial}, status, structural, nil, scale, nil)
+			var status validation.SchemaValidator
+			if props, ok := openAPI.Properties["status"]; ok {
+				status = prechecked{validation.NewSchemaValidatorFromOpenAPI(&props), root().field("status")}
+			}
+			strategy := customresource.NewStrategy(nil, false, gvk, prechecked{whole, root()}, status, structural, nil, scale, nil)
 			return strategies{create: strategy, update: strategy, status: customresource.NewStatusStrategy(strategy)}
 		}),
 	}, nil

@@ -18,6 +18,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/jsontree"
 )
 
 // findings are what a write adds to an object, as one version's schema sees it.
@@ -98,7 +99,7 @@ func (v *Validator) walk(ctx context.Context, obj, old Object, subresource strin
 func (w *walker) excuses(at place) bool { return at.paired && !w.strict }
 
 func (w *walker) unchanged(at place) bool {
-	return w.excuses(at) && reflect.DeepEqual(at.value, at.old)
+	return w.excuses(at) && jsontree.Equal(at.value, at.old)
 }
 
 func (w *walker) visit(n *node, at place) {
@@ -155,7 +156,12 @@ func (at place) field(parent *node, name string) place {
 
 // checkOwn runs the checks of a value, but not of those inside it.
 func (w *walker) checkOwn(n *node, at place) {
-	own := n.own
+	var own *spec.Schema
+	if validator := n.own(); validator != nil && !validator.Validate(at.value).IsValid() {
+		own = validator.Schema
+	} else if !n.structure.XEmbeddedResource {
+		return
+	}
 	excuses := w.excuses(at) && sameContainer(at.value, at.old) || w.unchanged(at)
 	if excuses && own != nil {
 		own = withoutBoundsNotWorsened(*own, length(at.value), length(at.old))

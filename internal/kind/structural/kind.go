@@ -13,6 +13,7 @@ import (
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
@@ -40,6 +41,8 @@ type version struct {
 	schema     *structuralschema.Structural
 	// header begins the JSON of each view; its metadata follows.
 	header string
+	// hasUsualBody is set if the schema has no top-level field beside the type, the metadata, spec and status.
+	hasUsualBody bool
 
 	validator    func() (*schemacheck.Validator, error)
 	empty        func() (*typed.TypedValue, error)
@@ -55,7 +58,8 @@ func NewKind(crd *apiextensionsv1.CustomResourceDefinition, conversion *convert.
 	m.kind = &kind.Kind{
 		Model: m, CRD: crd, Group: crd.Spec.Group, Name: names.Kind, ListName: names.ListKind,
 		Plural: names.Plural, Singular: names.Singular, ShortNames: names.ShortNames, Categories: names.Categories,
-		ClusterScoped: crd.Spec.Scope == apiextensionsv1.ClusterScoped,
+		ClusterScoped:    crd.Spec.Scope == apiextensionsv1.ClusterScoped,
+		ChecksWholeApply: true, ImmutableUID: true, TellsZeroFromAbsent: true,
 	}
 	var schemas []convert.Version
 	for i := range crd.Spec.Versions {
@@ -106,6 +110,7 @@ func (m *Model) addVersion(definition *apiextensionsv1.CustomResourceDefinitionV
 	if err := defaulting.PruneDefaults(v.schema); err != nil {
 		return err
 	}
+	v.hasUsualBody = !v.schema.XPreserveUnknownFields && sets.New("apiVersion", "kind", "metadata", "spec", statusField).IsSuperset(sets.KeySet(v.schema.Properties))
 	v.validator, v.empty, v.openAPI = sync.OnceValues(v.newValidator), sync.OnceValues(v.newEmpty), sync.OnceValue(v.schema.ToKubeOpenAPI)
 	v.nullTolerant = sync.OnceValue(v.newNullTolerant)
 

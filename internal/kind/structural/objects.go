@@ -3,7 +3,6 @@ package structural
 import (
 	"bytes"
 	"encoding/json"
-	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/jsontree"
 )
 
 // Hub is a whole object. Its metadata is typed, as that is most of what the
@@ -81,7 +81,7 @@ func (b Body) json() ([]byte, error) {
 	case b.content == nil:
 		return []byte("{}"), nil
 	default:
-		return json.Marshal(b.content)
+		return jsontree.Marshal(b.content)
 	}
 }
 
@@ -126,7 +126,7 @@ func (v *View) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON fills a view that NewView made.
 func (v *View) UnmarshalJSON(data []byte) error {
-	decoded, _, err := v.Body.version.decode(data, v.Body.version.schema)
+	decoded, _, err := v.Body.version.decode(data)
 	if err == nil {
 		*v = *decoded
 	}
@@ -205,7 +205,7 @@ func (m *Model) same(a, b kind.Object, wholes func(a, b *convert.Whole) bool, co
 	left, leftErr := a.(*View).Body.fields()
 	right, rightErr := b.(*View).Body.fields()
 	for name, value := range left {
-		if other, ok := right[name]; counts(name) && (!ok || !reflect.DeepEqual(value, other)) {
+		if other, ok := right[name]; counts(name) && (!ok || !jsontree.Equal(value, other)) {
 			return false
 		}
 	}

@@ -12,12 +12,12 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/jsontree"
 	"github.com/strata/strata/internal/kind/schemacheck"
 )
 
@@ -57,7 +57,6 @@ func (m *Model) compileSchema(version string) (*schemacheck.Validator, error) {
 		return nil, err
 	}
 	s.Props, _ = beyondTypes(*s.Props)
-	s.Partial = true
 	return schemacheck.New(s)
 }
 
@@ -143,21 +142,20 @@ func overlay(ofType, ofField spec.Schema) spec.Schema {
 
 // content returns a view as a client would get it, without its metadata.
 func (m *Model) content(state *kind.Views, version string) (map[string]any, error) {
-	view, err := state.At(version)
+	view, err := state.Typed(version)
 	if err != nil {
 		return nil, err
 	}
-	view.SetManagedFields(nil)
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(view)
-	if err != nil {
-		return nil, err
-	}
+	content := maps.Clone(view.AsValue().Unstructured().(map[string]any))
 	delete(content, "metadata")
 	// A Go struct has a status before anybody has written one.
 	if m.Declared.HasStatus && m.SameStatus(state.Hub, m.New()) {
 		delete(content, "status")
 	}
-	dropNulls(content)
+	if jsontree.Contains(content, jsontree.IsNull) {
+		content = jsontree.Clone(content).(map[string]any)
+		dropNulls(content)
+	}
 	return content, nil
 }
 

@@ -3,6 +3,7 @@ package typed
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/kube-openapi/pkg/builder3"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/strata/strata/internal/fieldmap"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/jsontree"
 	"github.com/strata/strata/internal/objectpath"
 )
 
@@ -44,7 +46,17 @@ func (m *Model) Empty(version string) (*smd.TypedValue, error) {
 func (m *Model) Value(view kind.Object) (value.Value, error) {
 	view = kind.ShallowCopy(view)
 	view.SetManagedFields(nil)
-	return value.NewValueReflect(view)
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(view)
+	return value.NewValueInterface(content), err
+}
+
+func (m *Model) FromMerged(merged *smd.TypedValue, version string) (kind.Object, error) {
+	text, err := jsontree.Marshal(merged.AsValue().Unstructured())
+	if err != nil {
+		return nil, err
+	}
+	view, _, err := m.Decode(text, version)
+	return view, err
 }
 
 func (m *Model) emptyValues() (map[string]*smd.TypedValue, error) {

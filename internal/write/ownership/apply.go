@@ -12,6 +12,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/fieldtree"
+	"github.com/strata/strata/internal/kind/jsontree"
 )
 
 // Apply is one server-side apply.
@@ -65,15 +66,32 @@ func (t *Tracker) Merge(before *kind.Views, a Apply) (*Merge, error) {
 	if err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
-	if m.View, err = t.kind.FromTyped(merged, a.Version); err != nil {
+	if m.View, err = t.kind.FromMerged(merged, a.Version); err != nil {
 		return nil, t.misfit(a.Version, err)
 	}
-	if m.pruning.removesAnything() || anyLeaf(m.Claimed, config.Schema(), config.TypeRef(), isComposite) {
+	if jsontree.Contains(fieldsOf(merged), isEmptyContainer) {
 		// An empty value that storing drops would make each repeat of this apply a change.
 		m.View = asStored(t.kind, m.View, a.Version)
 	}
 	t.kind.Default(m.View)
 	return m, nil
+}
+
+func isEmptyContainer(value any) bool {
+	fields, isObject := value.(map[string]any)
+	items, isList := value.([]any)
+	return (isObject || isList) && len(fields)+len(items) == 0
+}
+
+// asStored returns a view as it would come back from its JSON. A view that would
+// not come back stays as it is, for the write's own check to refuse.
+func asStored(k *kind.Kind, view kind.Object, version string) kind.Object {
+	if content, err := k.Typed(view, version); err == nil {
+		if stored, err := k.FromMerged(content, version); err == nil {
+			return stored
+		}
+	}
+	return view
 }
 
 // Record gives the object that an apply results in its managedFields, unless

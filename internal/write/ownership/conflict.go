@@ -58,7 +58,7 @@ func (m *Merge) withoutExcusedRemovals(conflicts []conflict, applied *change) ([
 func (m *Merge) changeByPruning() (*change, error) {
 	k, after := m.tracker.kind, m.live
 	if m.pruning.removesAnything() {
-		view, err := k.FromTyped(m.pruned.start, m.apply.Version)
+		view, err := k.FromMerged(m.pruned.start, m.apply.Version)
 		if err != nil {
 			return nil, err
 		}

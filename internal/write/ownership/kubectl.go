@@ -41,7 +41,7 @@ func (t *Tracker) withoutClientSideConflicts(conflicts []conflict, live *kind.Vi
 		return conflicts
 	}
 	// The Go type spells quantities as the live object does.
-	view, err := t.kind.FromTyped(sent, version)
+	view, err := t.kind.FromMerged(sent, version)
 	if err != nil {
 		return conflicts
 	}

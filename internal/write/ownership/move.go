@@ -10,11 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-	"sigs.k8s.io/structured-merge-diff/v6/typed"
-	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/fieldtree"
+	"github.com/strata/strata/internal/kind/jsontree"
 	"github.com/strata/strata/internal/objectpath"
 )
 
@@ -185,9 +184,6 @@ func withZerosFilled(s *fieldtree.Object, version string, owned *fieldpath.Set) 
 	}
 	isSet := func(f *fieldtree.Field) bool { return f.Value != "" || f.Role == fieldtree.RoleKey }
 	zeros := owned.Difference(within(owned, "metadata")).Leaves().Difference(fieldtree.PathsOf(fieldtree.Only(view.In(owned), isSet)))
-	if zeros.Empty() {
-		return s
-	}
 	fillers := map[string]map[string]any{}
 	for path := range zeros.All() {
 		parent, name := path[:len(path)-1].String(), path[len(path)-1].FieldName
@@ -198,22 +194,16 @@ func withZerosFilled(s *fieldtree.Object, version string, owned *fieldpath.Set) 
 			fillers[parent][*name] = filler
 		}
 	}
-	encoded, err := value.ToJSON(view.Typed.AsValue())
-	if err != nil {
+	if len(fillers) == 0 {
 		return s
 	}
-	duplicate, err := value.FromJSON(encoded)
-	if err != nil {
-		return s
-	}
-	//nolint:staticcheck // It is a copy of a view.
-	editable := fieldtree.NewTree(typed.AsTypedUnvalidated(duplicate, view.Typed.Schema(), view.Typed.TypeRef()))
+	editable := fieldtree.NewTree(withFields(view.Typed, jsontree.Clone(fieldsOf(view.Typed)).(map[string]any)))
 	for _, f := range editable.Fields {
 		if content, isMap := f.Value.(map[string]any); isMap {
 			maps.Copy(content, fillers[f.Path.String()])
 		}
 	}
-	edited, err := s.Kind.FromTyped(editable.Typed, version)
+	edited, err := s.Kind.FromMerged(editable.Typed, version)
 	if err != nil {
 		return s
 	}

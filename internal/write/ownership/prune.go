@@ -166,5 +166,5 @@ func viewWithout(s *fieldtree.Object, version string, fields removal) (kind.Obje
 	if err != nil {
 		return nil, err
 	}
-	return s.Kind.FromTyped(fields.from(view), version)
+	return s.Kind.FromMerged(fields.from(view), version)
 }
