@@ -2,15 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/kind"
@@ -18,10 +15,10 @@ import (
 )
 
 type adoptCommand struct {
-	options             adopt.Options
-	kubeconfig, context string
-	storage             *storageFlags
-	format              *outputFormat
+	options    adopt.Options
+	kubeconfig *kubeconfigFlags
+	storage    *storageFlags
+	format     *outputFormat
 }
 
 func newAdoptCommand(catalog *kind.Catalog) *cobra.Command {
@@ -49,13 +46,12 @@ It finds the servers' etcd as the storage commands do.`,
 		RunE: c.run,
 	}
 	fs := cmd.Flags()
-	fs.StringVar(&c.kubeconfig, "kubeconfig", "", "The cluster, if not that of $KUBECONFIG, ~/.kube/config or this pod.")
-	fs.StringVar(&c.context, "context", "", "The kubeconfig's context to use.")
+	c.kubeconfig = addKubeconfigFlags(fs)
 	fs.BoolVar(&c.options.DryRun, "dry-run", false, "Report where the answers would differ, and all else that would stop the move. The servers are checked only if their etcd is named.")
 	fs.BoolVar(&c.options.AcceptDifferences, "accept-differences", false, "Go on although the cluster shows fields that the servers would not, or would show with other values.")
 	fs.BoolVar(&c.options.Undo, "undo", false, "Hand the group back to its CRDs, with what was written since.")
 	fs.BoolVar(&c.options.Force, "force", false, "With --undo: go on although objects get new UIDs, and so lose what they own.")
-	fs.DurationVar(&c.options.Settle, "settle-time", 2*time.Second, "How long the cluster's other kube-apiservers get to notice the pause. Writes wait half as long again.")
+	fs.DurationVar(&c.options.SettleTime, "settle-time", 2*time.Second, "How long the cluster's other kube-apiservers get to notice the pause. Writes wait half as long again.")
 	c.storage, c.format = addStorageFlags(cmd, catalog), addOutputFlag(cmd, "text", "json")
 	return cmd
 }
@@ -67,7 +63,7 @@ func (c *adoptCommand) run(cmd *cobra.Command, args []string) (err error) {
 		return usageErrorf("--force has no effect without --undo: to adopt in spite of differences, give --accept-differences")
 	case o.AcceptDifferences && o.Undo:
 		return usageErrorf("--accept-differences has no effect with --undo")
-	case o.Settle < 0:
+	case o.SettleTime < 0:
 		return usageErrorf("--settle-time cannot be negative")
 	}
 	if err := c.storage.complete(); err != nil {
@@ -94,13 +90,8 @@ func (c *adoptCommand) move(ctx context.Context, cmd *cobra.Command) (err error)
 	if err := checkGroup(o.Catalog, o.Group); err != nil {
 		return err
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = c.kubeconfig
-	o.Cluster, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return errors.New("no cluster is named: give --kubeconfig, or set KUBECONFIG")
-	} else if err != nil {
-		return fmt.Errorf("cannot use the kubeconfig: %w", err)
+	if o.Cluster, err = c.kubeconfig.config(); err != nil {
+		return err
 	}
 
 	progress := newProgress(cmd.ErrOrStderr())

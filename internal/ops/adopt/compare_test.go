@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/strata/strata/internal/cluster/crdobjects"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/crdfiles"
 )
@@ -30,7 +31,7 @@ func widgetKind(t *testing.T) *kind.Kind {
 	return nil
 }
 
-func widget(t *testing.T, version, spec string) (o object) {
+func widget(t *testing.T, version, spec string) (o crdobjects.Object) {
 	t.Helper()
 	text := `{"apiVersion": "parts.example.com/` + version + `", "kind": "Widget", "metadata": {"namespace": "ns", "name": "w", "resourceVersion": "7"}, "spec": ` + spec + `}`
 	if err := json.Unmarshal([]byte(text), &o); err != nil {
@@ -41,7 +42,7 @@ func widget(t *testing.T, version, spec string) (o object) {
 
 func TestADifferenceIsWhatTheClusterShowsAndStrataWouldNot(t *testing.T) {
 	k := widgetKind(t)
-	hub, err := asStored(k, widget(t, "v1", `{"replicas": 9007199254740993, "colour": "red", "tags": ["a", "b"]}`), "v1")
+	hub, err := asStored(widget(t, "v1", `{"replicas": 9007199254740993, "colour": "red", "tags": ["a", "b"]}`), k)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +54,7 @@ func TestADifferenceIsWhatTheClusterShowsAndStrataWouldNot(t *testing.T) {
 		`{"tags": ["a"]}`:            {".spec.tags[1]"},
 		`{"tags": ["b", "b", "c"]}`:  {".spec.tags[0]", ".spec.tags[2]"},
 	} {
-		found, err := differencesAt(k, hub, widget(t, "v1alpha1", answer), "v1alpha1")
+		found, err := widget(t, "v1alpha1", answer).DifferencesFrom(k, hub)
 		var got []string
 		for _, d := range found {
 			got = append(got, d.Path)
@@ -65,8 +66,11 @@ func TestADifferenceIsWhatTheClusterShowsAndStrataWouldNot(t *testing.T) {
 }
 
 func TestAReportGroupsByPathAndKeepsNamesText(t *testing.T) {
-	report := &Report{Next: "Do this.", Resources: []*Resource{{Resource: "widgets.x", Objects: 3, Differences: []Difference{
-		{"ns/a\x1b", "v1", ".spec.tags[0]", "first"}, {"ns/a\x1b", "v1", ".spec.tags[1]", "second"}, {"ns/b", "v1", ".spec.tags[4]", "third"}, {"ns/b", "v2", ".spec.tags[4]", "fourth"},
+	report := &Report{Next: "Do this.", Resources: []*Resource{{Resource: "widgets.x", Objects: 3, Differences: []crdobjects.Difference{
+		{Object: "ns/a\x1b", Version: "v1", Path: ".spec.tags[0]", Example: "first"},
+		{Object: "ns/a\x1b", Version: "v1", Path: ".spec.tags[1]", Example: "second"},
+		{Object: "ns/b", Version: "v1", Path: ".spec.tags[4]", Example: "third"},
+		{Object: "ns/b", Version: "v2", Path: ".spec.tags[4]", Example: "fourth"},
 	}}}}
 	want := `widgets.x: 3 objects
   .spec.tags[*] at v1 differs in 2 objects, such as "ns/a\x1b": first
@@ -95,7 +99,7 @@ func TestDefinitionsThatCannotBeAdopted(t *testing.T) {
 		m := &move{Options: Options{Catalog: &kind.Catalog{Name: "strata"}}, kinds: []*kind.Kind{k}, report: &Report{}}
 		theirs := k.CRD.DeepCopy()
 		edit(theirs)
-		m.checkDefinitions([]*crd{theirs})
+		m.checkCRDs([]*crd{theirs})
 		if got := strings.Join(m.report.Problems, "\n"); !strings.Contains(got, want) || (want == "") != (got == "") {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -3,7 +3,6 @@ package adopt
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -19,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
+	"github.com/strata/strata/internal/cluster/crdobjects"
 	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/rewrite"
@@ -33,7 +33,7 @@ func (m *move) copyLateWrites(ctx context.Context) error {
 		return err
 	}
 	m.Step("Looking for late writes to the CRDs")
-	crds, err := m.ownDefinitions(ctx)
+	crds, err := m.ownCRDs(ctx)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (m *move) copyLateWrites(ctx context.Context) error {
 // awaitHeldWrites outlasts the validating webhooks. They come after the policy, so
 // they can hold a write that it let through, on a kube-apiserver that no mirror watches.
 func (m *move) awaitHeldWrites(ctx context.Context) error {
-	list, err := m.host.client.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
+	list, err := m.host.Kubernetes.AdmissionregistrationV1().ValidatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("listing the cluster's validating webhooks: %w", err)
 	}
@@ -78,7 +78,7 @@ func (m *move) awaitHeldWrites(ctx context.Context) error {
 			}
 		}
 	}
-	left := time.Until(m.frozenBy.Add(time.Duration(longest)*time.Second + m.Settle*3/2))
+	left := time.Until(m.frozenBy.Add(time.Duration(longest)*time.Second + m.SettleTime*3/2))
 	if longest == 0 || left <= 0 {
 		return nil
 	}
@@ -86,10 +86,11 @@ func (m *move) awaitHeldWrites(ctx context.Context) error {
 	return sleep(ctx, left)
 }
 
+// copyLateWrites copies the CRD's objects that are newer than the copy, and deletes those that have gone from it.
 func (r *mirror) copyLateWrites(ctx context.Context) error {
 	takenOver := r.lock.Record.TakenOver
-	current := map[objectID]int64{}
-	var copied []objectID
+	current := map[crdobjects.ID]int64{}
+	var copied []crdobjects.ID
 	err := r.writer.Scan(ctx, r.writer.Objects, func(page etcd.Page) error {
 		for _, kv := range page.KVs {
 			id := idOf(r.writer.Resource, kv.Key)
@@ -102,20 +103,19 @@ func (r *mirror) copyLateWrites(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var late []object
-	names := &pager{host: r.host, crd: r.crd, version: oldcrds.RawVersion, accept: metadataOnly}
-	inCluster := map[objectID]bool{}
-	for !names.done {
-		page, err := names.next(ctx)
-		if err != nil {
-			return err
-		}
-		for _, o := range page {
-			if inCluster[o.id] = true; o.revision > r.lock.Record.Copies[r.crd.Name].Revision {
+	var late []crdobjects.Object
+	inCluster := map[crdobjects.ID]bool{}
+	err = r.host.EachPage(ctx, crdobjects.List{CRD: r.crd, Version: oldcrds.RawVersion, MetadataOnly: true}, func(page crdobjects.Page) error {
+		for _, o := range page.Objects {
+			if inCluster[o.ID] = true; o.Revision > r.lock.Record.Copies[r.crd.Name].Revision {
 				late = append(late, o)
 			}
 		}
-		r.Progress(len(inCluster), names.total)
+		r.Progress(page.Seen, page.Total)
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	// Objects that went with their CRD were not deleted by any client.
 	if now, err := r.host.crds.Get(ctx, r.crd.Name, metav1.GetOptions{}); err != nil {
@@ -125,22 +125,22 @@ func (r *mirror) copyLateWrites(ctx context.Context) error {
 	}
 	for _, id := range copied {
 		if !inCluster[id] {
-			late = append(late, object{id: id})
+			late = append(late, crdobjects.Object{ID: id})
 		}
 	}
 
 	for _, o := range late {
-		if o.json != nil {
-			if o.json, err = r.readStored(ctx, o.id); err != nil {
+		if o.JSON != nil {
+			if o, err = r.readStored(ctx, o.ID); err != nil {
 				return err
 			}
 		}
-		change, err := r.change(ctx, o, storageVersion(r.crd))
+		change, err := r.change(ctx, o)
 		if err != nil {
 			return err
 		}
 		// Only what Strata has left alone since it took over may be replaced.
-		if change.Revision, err = r.revisionAt(ctx, change.Key, takenOver, current[o.id]); err != nil {
+		if change.Revision, err = r.revisionAt(ctx, change.Key, takenOver, current[o.ID]); err != nil {
 			return err
 		}
 		if err := r.writer.Write(ctx, []*rewrite.Change{change}, func([]*rewrite.Change) {}); err != nil {
@@ -148,24 +148,22 @@ func (r *mirror) copyLateWrites(ctx context.Context) error {
 		}
 		if change.WrittenAt == 0 && !r.holds(ctx, o) {
 			r.problem("%s %s was written in the CRD as the move ended, and in %s since, whose form stands: check it. The CRD had %s",
-				r.crd.Name, printable.String(o.id.String()), r.Catalog.Name, printable.String(cmp.Or(string(o.json), "deleted it")))
+				r.crd.Name, printable.String(o.ID.String()), r.Catalog.Name, printable.String(cmp.Or(string(o.JSON), "deleted it")))
 		}
 	}
 	return nil
 }
 
 // readStored returns an object that was written lately, and so at the storage version.
-func (r *mirror) readStored(ctx context.Context, id objectID) ([]byte, error) {
+func (r *mirror) readStored(ctx context.Context, id crdobjects.ID) (o crdobjects.Object, err error) {
 	var raw unstructured.Unstructured
-	body, err := send(ctx, r.host.at(http.MethodGet, r.crd, oldcrds.RawVersion, id))
-	if err == nil {
-		err = raw.UnmarshalJSON(body)
+	if err := crdobjects.Do(ctx, r.host.Request(http.MethodGet, r.crd, oldcrds.RawVersion, id), &raw); err != nil {
+		return o, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	raw.SetAPIVersion(r.Group + "/" + storageVersion(r.crd))
-	return json.Marshal(raw.Object)
+	raw.SetAPIVersion(r.Group + "/" + crdobjects.StorageVersion(r.crd))
+	o = crdobjects.Object{ID: id, Version: crdobjects.StorageVersion(r.crd)}
+	o.JSON, err = raw.MarshalJSON()
+	return o, err
 }
 
 // revisionAt returns the revision that a key had at the takeover, given the one that it has now.
@@ -185,19 +183,20 @@ func (r *mirror) revisionAt(ctx context.Context, key string, takenOver, now int6
 }
 
 // holds reports whether Strata has an object as it is, as after a run that was killed.
-func (r *mirror) holds(ctx context.Context, o object) bool {
-	ours, err := r.writer.Get(ctx, r.writer.Objects+o.id.String())
-	if err != nil || ours == nil || ours.Err != nil || o.json == nil {
-		return err == nil && ours == nil && o.json == nil
+func (r *mirror) holds(ctx context.Context, o crdobjects.Object) bool {
+	ours, err := r.writer.Get(ctx, r.writer.Objects+o.ID.String())
+	if err != nil || ours == nil || ours.Err != nil || o.JSON == nil {
+		return err == nil && ours == nil && o.JSON == nil
 	}
-	lost, err := differencesAt(r.writer.Kind, ours.Hub, o, storageVersion(r.crd))
+	lost, err := o.DifferencesFrom(r.writer.Kind, ours.Hub)
 	return err == nil && len(lost) == 0
 }
 
-func idOf(r etcd.Resource, key []byte) objectID {
+// idOf returns the object that a key of Strata's etcd holds.
+func idOf(r etcd.Resource, key []byte) crdobjects.ID {
 	name := strings.TrimPrefix(string(key), r.Objects)
 	if namespace, name, ok := strings.Cut(name, "/"); ok {
-		return objectID{namespace, name}
+		return crdobjects.ID{Namespace: namespace, Name: name}
 	}
-	return objectID{Name: name}
+	return crdobjects.ID{Name: name}
 }

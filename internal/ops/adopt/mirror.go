@@ -16,13 +16,17 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/strata/strata/internal/cluster/crdobjects"
 	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/etcd/rewrite"
 )
+
+const rewatchInterval = 200 * time.Millisecond
 
 // mirror keeps a copy of one CRD's objects in Strata's etcd. After one list it
 // follows a watch, so that what is left to do in the pause is the last moment's changes.
@@ -35,16 +39,16 @@ type mirror struct {
 	// copiedUpTo is the cluster's revision as of the last flush.
 	copiedUpTo int64
 
-	// last is set once a new watch could lead to Strata. ended is closed with the last one.
-	last  atomic.Bool
-	ended chan struct{}
+	// isLastWatch is set once a new watch could lead to Strata. watchEnded is closed when the last one has ended.
+	isLastWatch atomic.Bool
+	watchEnded  chan struct{}
 
 	mu sync.Mutex
 	// pending has the newest form of each changed object, which lacks JSON if it is gone.
-	pending    map[objectID]object
+	pending    map[crdobjects.ID]crdobjects.Object
 	seenUpTo   int64
 	lastChange time.Time
-	// watching is set while a watch is open. Without one, silence proves nothing.
+	// watching is set while a watch is open. Only then does a lack of events show that nobody writes.
 	watching bool
 	err      error
 }
@@ -54,48 +58,44 @@ func (m *move) newMirror(ctx context.Context, c *crd) (*mirror, error) {
 	if err == nil && writer.Target.Version == "" {
 		writer.Target.Version = writer.Kind.StorageVersion
 	}
-	return &mirror{move: m, crd: c, writer: writer, written: map[string]int64{}, pending: map[objectID]object{}, ended: make(chan struct{})}, err
+	return &mirror{move: m, crd: c, writer: writer, written: map[string]int64{}, pending: map[crdobjects.ID]crdobjects.Object{}, watchEnded: make(chan struct{})}, err
 }
 
 // start copies every object, and watches for changes until ctx ends.
 func (r *mirror) start(ctx context.Context) error {
 	r.Step("Copying " + r.crd.Name)
-	source := &pager{host: r.host, crd: r.crd, version: sourceVersion(r.crd)}
-	for !source.done {
-		page, err := source.next(ctx)
-		if err != nil {
-			return err
-		}
+	return r.host.EachPage(ctx, crdobjects.List{CRD: r.crd, Version: crdobjects.ReadVersion(r.crd)}, func(page crdobjects.Page) error {
 		if r.copiedUpTo == 0 {
-			r.copiedUpTo = revisionOf(source.resourceVersion)
-			r.seenUpTo = r.copiedUpTo
+			r.copiedUpTo, r.seenUpTo = page.Revision, page.Revision
 			go r.follow(ctx)
 		}
-		if err := r.store(ctx, page, r.copiedUpTo); err != nil {
-			return err
-		}
-		r.Progress(len(r.written), source.total)
-	}
-	return nil
+		err := r.store(ctx, page.Objects, r.copiedUpTo)
+		r.Progress(page.Seen, page.Total)
+		return err
+	})
 }
 
+// follow opens one watch after another, until the last has ended or the cluster no longer has the changes.
 func (r *mirror) follow(ctx context.Context) {
-	defer close(r.ended)
-	for !r.last.Load() && ctx.Err() == nil {
-		if err := r.watch(ctx); apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+	defer close(r.watchEnded)
+	_ = wait.PollUntilContextCancel(ctx, rewatchInterval, true, func(ctx context.Context) (bool, error) {
+		if r.isLastWatch.Load() {
+			return true, nil
+		}
+		err := r.watch(ctx)
+		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.err = fmt.Errorf("the cluster has dropped changes to %s that were yet to be copied: %w", r.crd.Name, err)
-			return
-		} else if !r.last.Load() {
-			_ = sleep(ctx, 4*pollInterval) // The loop looks at ctx.
+			return true, nil
 		}
-	}
+		return r.isLastWatch.Load(), nil
+	})
 }
 
 func (r *mirror) watch(ctx context.Context) error {
 	const day = 24 * 60 * 60
-	stream, err := r.host.at(http.MethodGet, r.crd, sourceVersion(r.crd), objectID{}).Param("watch", "true").Param("allowWatchBookmarks", "true").
+	stream, err := r.host.Request(http.MethodGet, r.crd, crdobjects.ReadVersion(r.crd), crdobjects.ID{}).Param("watch", "true").Param("allowWatchBookmarks", "true").
 		Param("resourceVersion", strconv.FormatInt(r.seenUpTo, 10)).Param("timeoutSeconds", strconv.Itoa(day)).Stream(ctx)
 	if err != nil {
 		return err
@@ -105,22 +105,22 @@ func (r *mirror) watch(ctx context.Context) error {
 	defer r.setWatching(false)
 	for decoder := json.NewDecoder(stream); ; {
 		var event struct {
-			Type   watch.EventType `json:"type"`
-			Object object          `json:"object"`
+			Type   watch.EventType   `json:"type"`
+			Object crdobjects.Object `json:"object"`
 		}
 		if err := decoder.Decode(&event); err != nil {
 			return err
 		}
 		if event.Type == watch.Error {
 			var status metav1.Status
-			return errors.Join(json.Unmarshal(event.Object.json, &status), &apierrors.StatusError{ErrStatus: status})
+			return errors.Join(json.Unmarshal(event.Object.JSON, &status), &apierrors.StatusError{ErrStatus: status})
 		}
 		if event.Type == watch.Deleted {
-			event.Object.json = nil
+			event.Object.JSON = nil
 		}
 		r.mu.Lock()
-		if r.seenUpTo = event.Object.revision; event.Type != watch.Bookmark {
-			r.pending[event.Object.id], r.lastChange = event.Object, time.Now()
+		if r.seenUpTo = event.Object.Revision; event.Type != watch.Bookmark {
+			r.pending[event.Object.ID], r.lastChange = event.Object, time.Now()
 		}
 		r.mu.Unlock()
 	}
@@ -156,15 +156,15 @@ func (r *mirror) progress() adoption.Copy {
 }
 
 // store writes objects that the cluster had by a revision.
-func (r *mirror) store(ctx context.Context, objects []object, asOf int64) error {
+func (r *mirror) store(ctx context.Context, objects []crdobjects.Object, asOf int64) error {
 	changes, errs := make([]*rewrite.Change, len(objects)), make([]error, len(objects))
 	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(objects), func(i int) {
-		changes[i], errs[i] = r.change(ctx, objects[i], sourceVersion(r.crd))
+		changes[i], errs[i] = r.change(ctx, objects[i])
 	})
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
 		return errs[i]
 	}
-	if err := errors.Join(ctx.Err(), r.passRevision(ctx, asOf)); err != nil {
+	if err := errors.Join(ctx.Err(), r.advanceRevision(ctx, asOf)); err != nil {
 		return err
 	}
 	for _, change := range changes {
@@ -176,7 +176,7 @@ func (r *mirror) store(ctx context.Context, objects []object, asOf int64) error 
 	for i, change := range changes {
 		switch {
 		case change.Refused != "":
-			return cannotHold(r.crd, objects[i], errors.New(change.Refused))
+			return cannotAdopt(r.crd, objects[i], errors.New(change.Refused))
 		case change.WrittenAt == 0:
 			return fmt.Errorf("something else has written the key %q in etcd during the copy", change.Key)
 		case change.Value == "":
@@ -189,27 +189,27 @@ func (r *mirror) store(ctx context.Context, objects []object, asOf int64) error 
 }
 
 // change returns the write that stores an object, or deletes one that is gone.
-func (r *mirror) change(ctx context.Context, o object, version string) (*rewrite.Change, error) {
-	change := &rewrite.Change{Key: r.writer.Objects + o.id.String()}
-	if o.json == nil {
+func (r *mirror) change(ctx context.Context, o crdobjects.Object) (*rewrite.Change, error) {
+	change := &rewrite.Change{Key: r.writer.Objects + o.ID.String()}
+	if o.JSON == nil {
 		return change, nil
 	}
 	k := r.writer.Kind
-	hub, err := toHub(k, o, version)
+	hub, err := toHub(o, k)
 	if err != nil {
-		return nil, cannotHold(r.crd, o, err)
+		return nil, cannotAdopt(r.crd, o, err)
 	}
 	// It may have changed since it was compared, and must not lose a field unseen.
 	if !r.AcceptDifferences {
-		if lost, err := differencesAt(k, hub, o, version); err != nil {
-			return nil, cannotHold(r.crd, o, err)
+		if lost, err := o.DifferencesFrom(k, hub); err != nil {
+			return nil, cannotAdopt(r.crd, o, err)
 		} else if len(lost) > 0 {
-			return nil, cannotHold(r.crd, o, fmt.Errorf("it has changed, and now differs at %s", lost[0].Path))
+			return nil, cannotAdopt(r.crd, o, fmt.Errorf("it has changed, and now differs at %s", lost[0].Path))
 		}
 	}
 	plain, err := r.writer.Format.Encode(hub, r.writer.Target.Version)
 	if err != nil {
-		return nil, cannotHold(r.crd, o, err)
+		return nil, cannotAdopt(r.crd, o, err)
 	}
 	sealed, err := r.writer.Keyring.TransformToStorage(ctx, plain, value.DefaultContext(change.Key))
 	change.Value = string(sealed)

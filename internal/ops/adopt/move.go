@@ -16,7 +16,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/strata/strata/internal/etcd"
@@ -24,12 +23,6 @@ import (
 	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/support/printable"
-)
-
-const (
-	pollInterval = 50 * time.Millisecond
-	// patience bounds each wait for the cluster or the servers.
-	patience = time.Minute
 )
 
 // Options say what to do.
@@ -42,8 +35,8 @@ type Options struct {
 
 	DryRun, Undo             bool
 	AcceptDifferences, Force bool
-	// Settle is how long other kube-apiservers get to notice what this one has.
-	Settle time.Duration
+	// SettleTime is how long other kube-apiservers get to notice what this one has.
+	SettleTime time.Duration
 
 	// Step announces a step, and Progress counts the objects of the last one.
 	Step     func(title string)
@@ -60,7 +53,7 @@ type move struct {
 
 	// followsRevisions is set if Strata's etcd is to be kept ahead of the cluster's.
 	followsRevisions bool
-	// frozenBy is a time by which the CRDs were closed to writes, if they are.
+	// frozenBy is a time by which the CRDs were closed to writes, if they are closed.
 	frozenBy time.Time
 }
 
@@ -83,7 +76,7 @@ func (m *move) run(ctx context.Context) (err error) {
 		return err
 	}
 	if m.DryRun {
-		return m.rehearse(ctx)
+		return m.dryRun(ctx)
 	}
 	if ok, err := m.checkRights(ctx); !ok {
 		m.report.Next = m.adviseOnProblems()
@@ -134,7 +127,7 @@ func (m *move) enter(ctx context.Context, phase adoption.Phase, copies map[strin
 	if err := m.lock.Enter(ctx, phase, copies); err != nil {
 		return err
 	}
-	return await(ctx, patience, func(ctx context.Context) error {
+	return await(ctx, stepTimeout, func(ctx context.Context) error {
 		servers, err := m.servers(ctx)
 		if err != nil {
 			return err
@@ -150,66 +143,4 @@ func (m *move) enter(ctx context.Context, phase adoption.Phase, copies map[strin
 func (m *move) servers(ctx context.Context) ([]liveservers.Server, error) {
 	servers, _, err := liveservers.New(m.Live.Client, m.Live.Prefix, []string{m.Group}).List(ctx)
 	return servers, err
-}
-
-func (m *move) problem(format string, args ...any) {
-	m.report.Problems = append(m.report.Problems, fmt.Sprintf(format, args...))
-}
-
-func (m *move) note(format string, args ...any) {
-	m.report.Notes = append(m.report.Notes, fmt.Sprintf(format, args...))
-}
-
-func (m *move) command() string { return m.Catalog.Name + " adopt " + m.Group }
-
-func (m *move) adviseOnProblems() string {
-	return "Nothing was changed. Mend what is listed above, and run this again."
-}
-
-func (m *move) adviseAfterFailure() string {
-	if m.lock == nil {
-		return m.adviseOnProblems()
-	}
-	switch m.lock.Record.Phase {
-	case adoption.None:
-		return "The group is served as before. Mend what is listed above, and run this again."
-	case adoption.Adopted:
-		return m.Catalog.Name + " serves the group, and takes writes. Mend what is listed above, and run this again."
-	}
-	return fmt.Sprintf("Writes may be paused. Run '%s' to finish, or '%[1]s --undo' to go back.", m.command())
-}
-
-// await polls until a condition holds, and otherwise returns its last error.
-func await(ctx context.Context, timeout time.Duration, condition func(context.Context) error) error {
-	var last error
-	err := wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(ctx context.Context) (bool, error) {
-		err := condition(ctx)
-		if last == nil || ctx.Err() == nil {
-			last = err
-		}
-		return err == nil, nil
-	})
-	if err != nil && last != nil && ctx.Err() == nil {
-		return last
-	}
-	return err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
-
-// tidy runs what must follow a failure, even an interruption.
-func tidy(ctx context.Context, cause error, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*patience)
-	defer cancel()
-	if err := do(ctx); err != nil {
-		return fmt.Errorf("%w; going back failed too: %w", cause, err)
-	}
-	return cause
 }

@@ -78,7 +78,7 @@ func (m *move) freeze(ctx context.Context, crds []*crd) error {
 		return err
 	}
 	// RBAC can limit "create" to one name because these are made by server-side apply.
-	client, options := m.host.client.AdmissionregistrationV1(), metav1.PatchOptions{FieldManager: m.Catalog.Name, Force: new(true)}
+	client, options := m.host.Kubernetes.AdmissionregistrationV1(), metav1.PatchOptions{FieldManager: m.Catalog.Name, Force: new(true)}
 	err := errors.Join(policyErr, bindingErr)
 	if err == nil {
 		_, err = client.ValidatingAdmissionPolicies().Patch(ctx, m.policyName(), types.ApplyPatchType, policy, options)
@@ -99,7 +99,7 @@ func (m *move) unfreeze(ctx context.Context, crds []*crd) error {
 	if err := m.serveCRDs(ctx, crds); err != nil {
 		return err
 	}
-	client := m.host.client.AdmissionregistrationV1()
+	client := m.host.Kubernetes.AdmissionregistrationV1()
 	for _, remove := range []func(context.Context, string, metav1.DeleteOptions) error{
 		client.ValidatingAdmissionPolicyBindings().Delete, client.ValidatingAdmissionPolicies().Delete,
 	} {
@@ -117,7 +117,7 @@ func (m *move) awaitPolicy(ctx context.Context, crds []*crd, inForce bool) error
 	if i < 0 {
 		return nil
 	}
-	return await(ctx, patience, func(ctx context.Context) error {
+	return await(ctx, stepTimeout, func(ctx context.Context) error {
 		err := m.host.tryAddingVersion(ctx, crds[i].Name, forbiddenVersion)
 		switch refused := apierrors.IsForbidden(err) && strings.Contains(err.Error(), m.policyName()); {
 		case refused == inForce:
@@ -127,4 +127,13 @@ func (m *move) awaitPolicy(ctx context.Context, crds []*crd, inForce bool) error
 		}
 		return fmt.Errorf("the cluster does not enforce the ValidatingAdmissionPolicy %s: enable that admission plugin", m.policyName())
 	})
+}
+
+// isFrozen reports whether the policy that closes the CRDs to writes is bound.
+func (m *move) isFrozen(ctx context.Context) (bool, error) {
+	_, err := m.host.Kubernetes.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Get(ctx, m.policyName(), metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, fmt.Errorf("reading the ValidatingAdmissionPolicyBinding %s: %w", m.policyName(), err)
+	}
+	return err == nil, nil
 }

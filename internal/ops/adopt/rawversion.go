@@ -8,9 +8,7 @@ import (
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/cluster/oldcrds"
 )
@@ -73,18 +71,11 @@ func (m *move) openRawVersions(ctx context.Context, crds []*crd, forWriting bool
 
 // awaitRawVersions waits until this kube-apiserver serves the raw version of each CRD, or of none.
 func (m *move) awaitRawVersions(ctx context.Context, crds []*crd, open bool) error {
-	return await(ctx, patience, func(ctx context.Context) error {
-		var listed metav1.APIResourceList
-		gv := schema.GroupVersion{Group: m.Group, Version: oldcrds.RawVersion}
-		body, err := send(ctx, m.host.rest.Get().AbsPath("apis", gv.Group, gv.Version))
-		if err == nil {
-			err = json.Unmarshal(body, &listed)
-		}
-		if err != nil && !apierrors.IsNotFound(err) {
-			return err
-		}
+	return await(ctx, stepTimeout, func(ctx context.Context) error {
 		for _, c := range crds {
-			if slices.ContainsFunc(listed.APIResources, func(r metav1.APIResource) bool { return r.Name == c.Spec.Names.Plural }) != open {
+			if resource, err := m.host.Discover(ctx, c, oldcrds.RawVersion); err != nil {
+				return err
+			} else if (resource != nil) != open {
 				return fmt.Errorf("a change to the CRD %s has not taken effect: pause whatever applies it", c.Name)
 			}
 		}
@@ -106,7 +97,7 @@ func (m *move) closeRawVersion(ctx context.Context, name string) error {
 	if err != nil || value == nil {
 		return err
 	}
-	// It may be the run that has taken over which saved it.
+	// If this run has lost the lock, another run may have saved the CRD, and still need its raw version.
 	if err := m.lock.Check(ctx); err != nil {
 		return err
 	}

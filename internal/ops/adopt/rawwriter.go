@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
+	"github.com/strata/strata/internal/cluster/crdobjects"
 	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/viewdiff"
@@ -34,7 +35,7 @@ type rawWriter struct {
 	host *host
 	crd  *crd
 	kind *kind.Kind
-	id   objectID
+	id   crdobjects.ID
 	// current is nil while the CRD lacks the object.
 	current *unstructured.Unstructured
 }
@@ -46,7 +47,7 @@ func (w *rawWriter) write(ctx context.Context, hub kind.Object) error {
 		return err
 	}
 	if w.current == nil {
-		if err := w.send(ctx, w.host.at(http.MethodPost, w.crd, oldcrds.RawVersion, objectID{Namespace: w.id.Namespace}), want); err != nil {
+		if err := w.send(ctx, w.host.Request(http.MethodPost, w.crd, oldcrds.RawVersion, crdobjects.ID{Namespace: w.id.Namespace}), want); err != nil {
 			return err
 		}
 	} else if w.isUnchanged(want) {
@@ -59,22 +60,12 @@ func (w *rawWriter) write(ctx context.Context, hub kind.Object) error {
 		goal--
 	}
 	// Spelling out a default must not count as a change.
-	if old := w.readAs(storageVersion(w.crd)); w.current.GetGeneration() >= goal && old != nil && w.kind.SameSpec(old, hub) {
+	if old := w.readAs(crdobjects.StorageVersion(w.crd)); w.current.GetGeneration() >= goal && old != nil && w.kind.SameSpec(old, hub) {
 		maps.DeleteFunc(want.Object, func(name string, _ any) bool { return isSpec(name) })
 		maps.Copy(want.Object, specOf(w.current))
 	}
-	goal = min(goal, w.current.GetGeneration()+maxGenerationSteps)
-	for w.current.GetGeneration() < goal-1 || (w.current.GetGeneration() < goal && reflect.DeepEqual(specOf(w.current), specOf(want))) {
-		before := w.current.GetGeneration()
-		step := &unstructured.Unstructured{Object: maps.Clone(want.Object)}
-		step.Object[stepField] = before
-		if err := w.put(ctx, step); err != nil {
-			return err
-		}
-		if w.current.GetGeneration() == before {
-			// A mutating webhook drops the field.
-			break
-		}
+	if err := w.raiseGeneration(ctx, want, goal); err != nil {
+		return err
 	}
 	if err := w.put(ctx, want); err != nil {
 		return err
@@ -84,7 +75,7 @@ func (w *rawWriter) write(ctx context.Context, hub kind.Object) error {
 			return err
 		}
 	}
-	// Each write so far has been recorded as this command's. One that changes nothing else is not.
+	// The writes so far have made this command a field manager. A write that changes only managedFields does not.
 	if err := w.put(ctx, want); err != nil {
 		return err
 	}
@@ -95,18 +86,29 @@ func (w *rawWriter) write(ctx context.Context, hub kind.Object) error {
 	}
 	if deletes {
 		// With no policy given, the object's own finalizers say what becomes of its dependents.
-		body, err := w.delete(ctx, nil)
-		if err != nil {
+		return w.delete(ctx, nil, w.current)
+	}
+	return nil
+}
+
+// raiseGeneration writes the object until the write of want that follows reaches the goal.
+func (w *rawWriter) raiseGeneration(ctx context.Context, want *unstructured.Unstructured, goal int64) error {
+	goal = min(goal, w.current.GetGeneration()+maxGenerationSteps)
+	for w.current.GetGeneration() < goal-1 || (w.current.GetGeneration() < goal && reflect.DeepEqual(specOf(w.current), specOf(want))) {
+		before := w.current.GetGeneration()
+		step := &unstructured.Unstructured{Object: maps.Clone(want.Object)}
+		step.Object[stepField] = before
+		// The generation stays if a mutating webhook drops the field.
+		if err := w.put(ctx, step); err != nil || w.current.GetGeneration() == before {
 			return err
 		}
-		return w.current.UnmarshalJSON(body)
 	}
 	return nil
 }
 
 // viewOf returns hub at the CRD's storage version. What that cannot show stays in carriers.
 func (w *rawWriter) viewOf(hub kind.Object) (*unstructured.Unstructured, error) {
-	view, err := w.kind.View(hub, storageVersion(w.crd))
+	view, err := w.kind.View(hub, crdobjects.StorageVersion(w.crd))
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +119,7 @@ func (w *rawWriter) viewOf(hub kind.Object) (*unstructured.Unstructured, error) 
 	return want, err
 }
 
-// readAs takes the object for one of a version. It returns nil if that loses anything.
+// readAs reads the CRD's object as if it were stored at a version. It returns nil if that loses anything.
 func (w *rawWriter) readAs(version string) kind.Object {
 	if w.kind.Version(version) == nil {
 		return nil
@@ -165,23 +167,23 @@ func (w *rawWriter) remove(ctx context.Context) error {
 		}
 	}
 	// One that was being deleted has gone with its finalizers.
-	if _, err := w.delete(ctx, new(metav1.DeletePropagationBackground)); err != nil && !isAbsent(err, w.id) {
+	if err := w.delete(ctx, new(metav1.DeletePropagationBackground), nil); err != nil && !crdobjects.IsAbsent(err, w.id) {
 		return err
 	}
 	w.current = nil
 	return nil
 }
 
-func (w *rawWriter) delete(ctx context.Context, policy *metav1.DeletionPropagation) ([]byte, error) {
+func (w *rawWriter) delete(ctx context.Context, policy *metav1.DeletionPropagation, answer any) error {
 	options, err := json.Marshal(metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(w.current.GetUID())), PropagationPolicy: policy})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return send(ctx, w.host.at(http.MethodDelete, w.crd, oldcrds.RawVersion, w.id).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(options))
+	return crdobjects.Do(ctx, w.host.Request(http.MethodDelete, w.crd, oldcrds.RawVersion, w.id).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(options), answer)
 }
 
 func (w *rawWriter) put(ctx context.Context, obj *unstructured.Unstructured, subresource ...string) error {
-	return w.send(ctx, w.host.at(http.MethodPut, w.crd, oldcrds.RawVersion, w.id).SubResource(subresource...), obj)
+	return w.send(ctx, w.host.Request(http.MethodPut, w.crd, oldcrds.RawVersion, w.id).SubResource(subresource...), obj)
 }
 
 // send writes obj without the metadata that only the cluster may set.
@@ -195,14 +197,11 @@ func (w *rawWriter) send(ctx context.Context, request *rest.Request, obj *unstru
 		obj.SetManagedFields([]metav1.ManagedFieldsEntry{{}})
 	}
 	body, err := obj.MarshalJSON()
-	if err == nil {
-		body, err = send(ctx, request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
-	}
 	if err != nil {
 		return err
 	}
 	w.current = &unstructured.Unstructured{}
-	return w.current.UnmarshalJSON(body)
+	return crdobjects.Do(ctx, request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body), w.current)
 }
 
 // writable returns a copy of what a client can write of an object.

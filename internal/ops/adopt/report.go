@@ -2,11 +2,9 @@ package adopt
 
 import (
 	"fmt"
-	"maps"
-	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/strata/strata/internal/cluster/crdobjects"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -26,21 +24,11 @@ type Report struct {
 
 // Resource is the part of a report on one CRD.
 type Resource struct {
-	Resource    string       `json:"resource"`
-	Objects     int          `json:"objects"`
-	Differences []Difference `json:"differences"`
+	Resource    string                  `json:"resource"`
+	Objects     int                     `json:"objects"`
+	Differences []crdobjects.Difference `json:"differences"`
 	// Created lists the objects to which an undo gives new UIDs.
 	Created []string `json:"created,omitempty"`
-}
-
-// Difference is a field that the cluster shows and Strata would not, or would show with another value.
-type Difference struct {
-	Object  string `json:"object"`
-	Version string `json:"version"`
-	Path    string `json:"path"`
-
-	// example tells the two values.
-	example string
 }
 
 // Failed reports whether the run did not, or would not, do its job.
@@ -52,11 +40,9 @@ func (r *Report) resource(name string) *Resource {
 			return resource
 		}
 	}
-	r.Resources = append(r.Resources, &Resource{Resource: name, Differences: []Difference{}})
+	r.Resources = append(r.Resources, &Resource{Resource: name, Differences: []crdobjects.Difference{}})
 	return r.Resources[len(r.Resources)-1]
 }
-
-var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 // String groups the differences by path, and ends with what to do next.
 func (r *Report) String() string {
@@ -64,16 +50,10 @@ func (r *Report) String() string {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	for _, resource := range r.Resources {
 		add("%s: %s", resource.Resource, printable.Count(resource.Objects, "object"))
-		byPath := map[string][]Difference{}
-		for _, d := range resource.Differences {
-			path := listIndex.ReplaceAllString(d.Path, "[*]") + " at " + d.Version
-			if same := byPath[path]; len(same) == 0 || same[len(same)-1].Object != d.Object {
-				byPath[path] = append(same, d)
-			}
-		}
-		for _, path := range slices.Sorted(maps.Keys(byPath)) {
-			first := byPath[path][0]
-			add("  %s differs in %s, such as %s: %s", path, printable.Count(len(byPath[path]), "object"), printable.String(first.Object), first.example)
+		byPath := crdobjects.DifferencesByPath{}
+		byPath.Add(resource.Differences...)
+		for _, line := range byPath.Lines() {
+			add("  %s", line)
 		}
 		for _, name := range resource.Created {
 			add("  %s was created since, so it gets a new UID", printable.String(name))

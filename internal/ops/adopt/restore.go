@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/strata/strata/internal/cluster/crdobjects"
 	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/support/printable"
@@ -28,35 +28,34 @@ type restorer struct {
 
 	mu sync.Mutex
 	// restored has the revision in Strata of each object as it was last written back.
-	restored map[objectID]int64
+	restored map[crdobjects.ID]int64
 	// created has Strata's UID of each object that this run has given a new one.
-	created map[objectID]types.UID
+	created map[crdobjects.ID]types.UID
 	// behind holds the objects whose generation could not be reached.
-	behind map[objectID]bool
+	behind map[crdobjects.ID]bool
 }
 
 func (m *move) newRestorer(c *crd) *restorer {
 	return &restorer{
 		move: m, Resource: m.Live.Resource(m.kindOf(c)), crd: c,
-		restored: map[objectID]int64{}, created: map[objectID]types.UID{}, behind: map[objectID]bool{},
+		restored: map[crdobjects.ID]int64{}, created: map[crdobjects.ID]types.UID{}, behind: map[crdobjects.ID]bool{},
 	}
 }
 
 // restoreAll visits each object that the CRD has.
 func (r *restorer) restoreAll(ctx context.Context) error {
 	r.Step("Writing back " + r.crd.Name)
-	old := &pager{host: r.host, crd: r.crd, version: oldcrds.RawVersion}
-	var all []object
-	// Writing takes longer than the cluster keeps a list open.
-	for !old.done {
-		page, err := old.next(ctx)
-		if err != nil {
-			return err
-		}
-		all = append(all, page...)
+	// Writing takes longer than the cluster keeps a list open, so the list is read first.
+	var all []crdobjects.Object
+	err := r.host.EachPage(ctx, crdobjects.List{CRD: r.crd, Version: oldcrds.RawVersion}, func(page crdobjects.Page) error {
+		all = append(all, page.Objects...)
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	done := 0
-	for page := range slices.Chunk(all, pageLen) {
+	for page := range slices.Chunk(all, crdobjects.PageSize) {
 		if err := r.restoreEach(ctx, page); err != nil {
 			return err
 		}
@@ -72,23 +71,23 @@ func (r *restorer) restoreChanged(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var changed []object
+	var changed []crdobjects.Object
 	for id, revision := range current {
 		if r.restored[id] != revision {
-			changed = append(changed, object{id: id})
+			changed = append(changed, crdobjects.Object{ID: id})
 		}
 	}
 	for id := range r.restored {
 		if current[id] == 0 {
-			changed = append(changed, object{id: id})
+			changed = append(changed, crdobjects.Object{ID: id})
 		}
 	}
 	return r.restoreEach(ctx, changed)
 }
 
 // revisionsOf returns the revision of each of Strata's objects.
-func revisionsOf(ctx context.Context, r etcd.Resource) (map[objectID]int64, error) {
-	revisions := map[objectID]int64{}
+func revisionsOf(ctx context.Context, r etcd.Resource) (map[crdobjects.ID]int64, error) {
+	revisions := map[crdobjects.ID]int64{}
 	return revisions, r.Scan(ctx, r.Objects, func(page etcd.Page) error {
 		for _, kv := range page.KVs {
 			revisions[idOf(r, kv.Key)] = kv.ModRevision
@@ -97,18 +96,18 @@ func revisionsOf(ctx context.Context, r etcd.Resource) (map[objectID]int64, erro
 	})
 }
 
-// restoreEach reads those of the CRD's objects that come without JSON.
-func (r *restorer) restoreEach(ctx context.Context, objects []object) error {
+// restoreEach writes objects back. Each has the CRD's present JSON, or none if that is yet to be read.
+func (r *restorer) restoreEach(ctx context.Context, objects []crdobjects.Object) error {
 	workers, ctx := errgroup.WithContext(ctx)
 	workers.SetLimit(restoreWorkers)
 	for _, o := range objects {
 		workers.Go(func() error {
 			err := r.restore(ctx, o)
 			if status, ok := err.(apierrors.APIStatus); ok && apierrors.IsNotFound(err) && status.Status().Details != nil && status.Status().Details.Kind == "namespaces" {
-				err = fmt.Errorf("its old copy has finalizers, and its namespace is gone: create %s again until the undo is over", o.id.Namespace)
+				err = fmt.Errorf("its old copy has finalizers, and its namespace is gone: create %s again until the undo is over", o.ID.Namespace)
 			}
 			if err != nil {
-				return fmt.Errorf("writing back %s %s: %w", r.crd.Name, printable.String(o.id.String()), err)
+				return fmt.Errorf("writing back %s %s: %w", r.crd.Name, printable.String(o.ID.String()), err)
 			}
 			return nil
 		})
@@ -116,28 +115,26 @@ func (r *restorer) restoreEach(ctx context.Context, objects []object) error {
 	return workers.Wait()
 }
 
-func (r *restorer) restore(ctx context.Context, o object) (err error) {
-	if o.json == nil {
-		if o.json, err = send(ctx, r.host.at(http.MethodGet, r.crd, oldcrds.RawVersion, o.id)); isAbsent(err, o.id) {
-			o.json = nil
-		} else if err != nil {
+func (r *restorer) restore(ctx context.Context, o crdobjects.Object) (err error) {
+	if o.JSON == nil {
+		if o, err = r.host.Get(ctx, r.crd, oldcrds.RawVersion, o.ID); err != nil {
 			return err
 		}
 	}
-	w := &rawWriter{host: r.host, crd: r.crd, kind: r.Kind, id: o.id}
-	if o.json != nil {
+	w := &rawWriter{host: r.host, crd: r.crd, kind: r.Kind, id: o.ID}
+	if o.JSON != nil {
 		w.current = &unstructured.Unstructured{}
-		if err := w.current.UnmarshalJSON(o.json); err != nil {
+		if err := w.current.UnmarshalJSON(o.JSON); err != nil {
 			return err
 		}
 	}
-	ours, err := r.Get(ctx, r.Objects+o.id.String())
+	ours, err := r.Get(ctx, r.Objects+o.ID.String())
 	switch {
 	case err != nil:
 		return err
 	case ours == nil:
 		err := w.remove(ctx)
-		r.record(func() { delete(r.restored, o.id); delete(r.created, o.id); delete(r.behind, o.id) })
+		r.locked(func() { delete(r.restored, o.ID); delete(r.created, o.ID); delete(r.behind, o.ID) })
 		return err
 	case ours.Err != nil:
 		return fmt.Errorf("%w; repair it first, as '%s storage status' advises", ours.Err, r.Catalog.Name)
@@ -145,30 +142,30 @@ func (r *restorer) restore(ctx context.Context, o object) (err error) {
 		return fmt.Errorf("it is stored with %s; use the files that wrote them", ours.DescribeUnknown())
 	}
 
-	uid, standsIn := ours.Hub.GetUID(), false
-	r.record(func() { standsIn = r.created[o.id] == uid })
-	// No write takes back a deletion.
-	if w.current == nil || (w.current.GetUID() != uid && !standsIn) || (w.current.GetDeletionTimestamp() != nil && ours.Hub.GetDeletionTimestamp() == nil) {
+	uid, isReplacement := ours.Hub.GetUID(), false
+	r.locked(func() { isReplacement = r.created[o.ID] == uid })
+	// A deletionTimestamp cannot be removed, so an old copy that has one is replaced too.
+	if w.current == nil || (w.current.GetUID() != uid && !isReplacement) || (w.current.GetDeletionTimestamp() != nil && ours.Hub.GetDeletionTimestamp() == nil) {
 		if !r.Force {
 			return errors.New("the CRD lacks it, so it would get a new UID, and the garbage collector would then delete what it owns: add --force to go on")
 		}
 		if err := w.remove(ctx); err != nil {
 			return err
 		}
-		r.record(func() { r.created[o.id] = uid })
+		r.locked(func() { r.created[o.ID] = uid })
 	}
 	if err := w.write(ctx, ours.Hub); err != nil {
 		return err
 	}
-	r.record(func() {
-		if r.restored[o.id] = ours.Revision; w.current.GetGeneration() < ours.Hub.GetGeneration() {
-			r.behind[o.id] = true
+	r.locked(func() {
+		if r.restored[o.ID] = ours.Revision; w.current.GetGeneration() < ours.Hub.GetGeneration() {
+			r.behind[o.ID] = true
 		}
 	})
 	return nil
 }
 
-func (r *restorer) record(change func()) {
+func (r *restorer) locked(change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	change()
@@ -184,7 +181,7 @@ func (r *restorer) summarize() {
 	}
 }
 
-func sortedNames[V any](set map[objectID]V) (names []string) {
+func sortedNames[V any](set map[crdobjects.ID]V) (names []string) {
 	for id := range set {
 		names = append(names, id.String())
 	}

@@ -11,11 +11,11 @@ import (
 	"github.com/strata/strata/internal/etcd"
 )
 
-// A resourceVersion is a revision of etcd, and one of Strata's own may be behind
-// the cluster's. If it is only a little, it could overtake a client's before that
-// client comes over, and take it for its own. So it is moved past the cluster's,
-// which takes one write for each revision. From far behind that is too slow, and
-// needless: the client's is then plainly in the future, and it lists again.
+// A resourceVersion is a revision of etcd, and Strata's own etcd may be behind the
+// cluster's. If it is only a little behind, it could reach a client's last resourceVersion
+// before that client switches over, and the client's watch would then miss changes. So it is
+// moved past the cluster's, which takes one write for each revision. From far behind that is
+// too slow, and needless: the client's resourceVersion is plainly in the future, and it lists again.
 const (
 	maxRevisionGap  = 200_000
 	revisionWriters = 128
@@ -46,7 +46,7 @@ func (m *move) planRevisions(ctx context.Context) error {
 	const stride = 2000
 	for reached := ours; reached < theirs; {
 		reached = min(reached+stride, theirs)
-		if err := m.passRevision(ctx, reached); err != nil {
+		if err := m.advanceRevision(ctx, reached); err != nil {
 			return err
 		}
 		m.Progress(int(reached-ours), int(theirs-ours))
@@ -64,8 +64,8 @@ func (m *move) revision(ctx context.Context) (int64, error) {
 	return response.Header.Revision, nil
 }
 
-// passRevision makes the next write to Strata's etcd get a revision above one of the cluster's.
-func (m *move) passRevision(ctx context.Context, theirs int64) error {
+// advanceRevision makes the next write to Strata's etcd get a revision above one of the cluster's.
+func (m *move) advanceRevision(ctx context.Context, theirs int64) error {
 	if !m.followsRevisions {
 		return nil
 	}

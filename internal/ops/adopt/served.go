@@ -34,14 +34,14 @@ func (m *move) hideCRDs(ctx context.Context) error {
 	for _, k := range m.kinds {
 		names = append(names, k.GroupResource().String())
 	}
-	return m.setServed(ctx, names, nil)
+	return m.setServedVersions(ctx, names, nil)
 }
 
-// serveCRDs makes each CRD serve the versions that ownDefinitions gave it.
+// serveCRDs makes each CRD serve the versions that ownCRDs gave it.
 func (m *move) serveCRDs(ctx context.Context, crds []*crd) error {
 	// The cluster's /openapi/v2 would else define each kind twice.
 	document := aggregation.OpenAPIProbe(m.Group)
-	probes, err := m.host.routedElsewhere(ctx, document.Group)
+	probes, err := m.host.aggregatedAPIServices(ctx, document.Group)
 	if err == nil {
 		err = m.host.removeAPIServices(ctx, slices.DeleteFunc(probes, func(item apiregistrationv1.APIService) bool { return item.Spec.Version != document.Version }))
 	}
@@ -53,10 +53,10 @@ func (m *move) serveCRDs(ctx context.Context, crds []*crd) error {
 	for _, c := range crds {
 		names, versions[c.Name] = append(names, c.Name), oldcrds.ServedVersions(c)
 	}
-	return m.setServed(ctx, names, versions)
+	return m.setServedVersions(ctx, names, versions)
 }
 
-func (m *move) setServed(ctx context.Context, names []string, versions map[string][]string) error {
+func (m *move) setServedVersions(ctx context.Context, names []string, versions map[string][]string) error {
 	if err := m.lock.Check(ctx); err != nil {
 		return err
 	}
@@ -76,8 +76,8 @@ func (m *move) reopen(ctx context.Context, copies map[string]adoption.Copy) erro
 	return errors.Join(m.hideCRDs(ctx), m.enter(ctx, adoption.Adopted, copies))
 }
 
-// asAfterUndo edits each hidden CRD, in memory, to serve those of its versions that Strata serves.
-func (m *move) asAfterUndo(ctx context.Context, crds []*crd) error {
+// markServedAfterUndo edits each hidden CRD, in memory, to serve those of its versions that Strata serves.
+func (m *move) markServedAfterUndo(ctx context.Context, crds []*crd) error {
 	servers, err := m.servers(ctx)
 	for _, c := range crds {
 		k := m.kindOf(c)

@@ -1,6 +1,7 @@
 package adopt
 
 import (
+	"context"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -19,13 +20,13 @@ func (m *move) kindOf(c *crd) *kind.Kind {
 	return nil
 }
 
-// checkDefinitions compares the cluster's CRDs with the kinds, and returns those whose objects can be read.
-func (m *move) checkDefinitions(all []*crd) (usable []*crd) {
+// checkCRDs compares the cluster's CRDs with the kinds, and returns those whose objects can be read.
+func (m *move) checkCRDs(all []*crd) (usable []*crd) {
 	for _, c := range all {
 		k := m.kindOf(c)
 		switch {
 		case k == nil && m.Undo:
-			// Nobody has reached it since the adoption, and it comes back as it is.
+			// No client has reached this CRD since the adoption, so an undo leaves it as it is.
 		case k == nil:
 			m.problem("the cluster has the CRD %s, which the files lack: add it to --api, as an APIService covers all of a group's resources", c.Name)
 		case c.DeletionTimestamp != nil:
@@ -73,4 +74,13 @@ func (m *move) checkVersions(c *crd, k *kind.Kind) bool {
 		}
 	}
 	return whole
+}
+
+// ownCRDs returns the cluster's CRDs of the catalog's kinds, as they are when they serve.
+func (m *move) ownCRDs(ctx context.Context) ([]*crd, error) {
+	all, err := m.host.groupCRDs(ctx)
+	if err == nil {
+		err = m.markServedAfterUndo(ctx, all)
+	}
+	return slices.DeleteFunc(all, func(c *crd) bool { return m.kindOf(c) == nil || c.DeletionTimestamp != nil }), err
 }
