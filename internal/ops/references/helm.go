@@ -31,13 +31,13 @@ const (
 
 // revision is one Secret or ConfigMap of a Helm release.
 type revision struct {
-	number   int
-	status   string
-	namesOld bool
+	number       int
+	status       string
+	namesVersion bool
 }
 
-// findReleases tells the revisions that Helm must read to upgrade or uninstall,
-// the last and the deployed one, from those that only a rollback reads.
+// findReleases finds the Helm releases that have an object at the version. The last and the deployed
+// revision are in the way, as Helm reads them to upgrade or uninstall. Only a rollback reads the others.
 func (s *search) findReleases(ctx context.Context, resource schema.GroupVersionResource) error {
 	type stored struct {
 		Data map[string]string `json:"data"`
@@ -54,7 +54,7 @@ func (s *search) findReleases(ctx context.Context, resource schema.GroupVersionR
 			return
 		}
 		name := object.GetNamespace() + "/" + labels["name"]
-		releases[name] = append(releases[name], revision{number: number, status: labels["status"], namesOld: slices.ContainsFunc(manifests, s.isNamedByManifest)})
+		releases[name] = append(releases[name], revision{number: number, status: labels["status"], namesVersion: slices.ContainsFunc(manifests, s.isNamedByManifest)})
 	})
 	for _, name := range slices.Sorted(maps.Keys(releases)) {
 		if reference, found := s.judgeRelease(name, releases[name]); found {
@@ -69,7 +69,7 @@ func (s *search) judgeRelease(name string, history []revision) (reference retire
 	for i, r := range history {
 		what := fmt.Sprintf("the Helm release %s has a %s at %s in revision %d", printable.String(name), s.gvk.Kind, s.gvk.Version, r.number)
 		switch {
-		case !r.namesOld:
+		case !r.namesVersion:
 		case r.status == "deployed" || (i == 0 && r.status != "uninstalled"):
 			return retire.Reference{What: what, Remedy: "upgrade it to a chart that uses another version"}, true
 		case !found:
@@ -114,10 +114,10 @@ func (s *search) isNamedByManifest(manifest string) bool {
 			return err != io.EOF && strings.Contains(manifest, s.gvk.GroupVersion().String())
 		}
 		var object struct {
-			pointer
-			Items []pointer `json:"items"`
+			objectReference
+			Items []objectReference `json:"items"`
 		}
-		if bytes.Contains(document, []byte(s.gvk.Kind)) && yaml.Unmarshal(document, &object) == nil && slices.ContainsFunc(append(object.Items, object.pointer), s.isNamedBy) {
+		if bytes.Contains(document, []byte(s.gvk.Kind)) && yaml.Unmarshal(document, &object) == nil && slices.ContainsFunc(append(object.Items, object.objectReference), s.isNamedBy) {
 			return true
 		}
 	}

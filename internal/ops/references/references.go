@@ -5,7 +5,6 @@ package references
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,14 +13,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/ops/retire"
@@ -32,6 +28,9 @@ const requestTimeout = time.Minute
 
 // Finder searches one cluster.
 type Finder struct {
+	// ServedByCRD is set if the kind's CRD serves it, and so is not one that an adoption has left behind.
+	ServedByCRD bool
+
 	catalog   *kind.Catalog
 	host      string
 	discovery discovery.DiscoveryInterface
@@ -82,7 +81,7 @@ func (f *Finder) Find(ctx context.Context, k *kind.Kind, version, moveTo string)
 		}
 		// A resource that has gone since discovery holds nothing.
 		if err != nil && !apierrors.IsNotFound(err) {
-			s.unread(resource.GroupResource().String(), err)
+			s.addUnreadable(resource.GroupResource().String(), err)
 		}
 	}
 	return s.found, nil
@@ -105,13 +104,13 @@ var inspectors = map[schema.GroupResource]func(*search, context.Context, schema.
 }
 
 // discover returns every resource that can be listed, but for the catalog's own:
-// listing those would count as a call, and they are rewritten in etcd.
+// the caller rewrites those itself, and a server would count the list as a call.
 func (s *search) discover() (resources []schema.GroupVersionResource, err error) {
 	lists, err := discovery.ServerPreferredResources(s.discovery)
 	if failed, partly := discovery.GroupDiscoveryFailedErrorGroups(err); partly {
 		for gv, cause := range failed {
 			if !slices.Contains(s.catalog.Groups(), gv.Group) {
-				s.unread(gv.String(), cause)
+				s.addUnreadable(gv.String(), cause)
 			}
 		}
 	} else if err != nil {
@@ -127,7 +126,7 @@ func (s *search) discover() (resources []schema.GroupVersionResource, err error)
 	return resources, err
 }
 
-func (s *search) unread(what string, cause error) {
+func (s *search) addUnreadable(what string, cause error) {
 	reference := retire.Reference{What: printable.String(what + " cannot be read (" + cause.Error() + ")"), Remedy: "mend that API, or try again"}
 	if apierrors.IsForbidden(cause) {
 		reference = retire.Reference{What: printable.String(what) + " may not be listed", Remedy: "give --kubeconfig a user who may"}
@@ -137,59 +136,4 @@ func (s *search) unread(what string, cause error) {
 
 func describe(resource schema.GroupVersionResource, object metav1.Object) string {
 	return printable.String(resource.GroupResource().String() + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/"))
-}
-
-// each visits a resource's objects, which it lists in pages.
-func each[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), options metav1.ListOptions, visit func(Item) error) error {
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
-	})
-	pages.PageBufferSize = 0
-	return pages.EachListItem(ctx, options, func(item runtime.Object) error { return visit(item.(Item)) })
-}
-
-func (s *search) findOwned(ctx context.Context, resource schema.GroupVersionResource) error {
-	return each(ctx, s.metadata.Resource(resource).List, metav1.ListOptions{}, func(object *metav1.PartialObjectMetadata) error {
-		for i, owner := range object.OwnerReferences {
-			what := describe(resource, object) + " is owned by " + printable.String(owner.Kind+" "+owner.Name)
-			s.follow(ctx, resource, object, what, fmt.Sprint("/metadata/ownerReferences/", i), pointer{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name})
-		}
-		return nil
-	})
-}
-
-// pointer is the part that all references to an object share.
-type pointer struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Name       string `json:"name"`
-}
-
-func (s *search) isNamedBy(p pointer) bool {
-	return schema.FromAPIVersionAndKind(p.APIVersion, p.Kind) == s.gvk
-}
-
-// follow reports a pointer at a JSON path if it names the version, and moves it if asked to.
-func (s *search) follow(ctx context.Context, resource schema.GroupVersionResource, object metav1.Object, what, path string, p pointer) {
-	if !s.isNamedBy(p) {
-		return
-	}
-	reference := retire.Reference{What: what, Remedy: "--fix-references moves it", Movable: true}
-	if s.moveTo != "" {
-		// The tests keep the patch from landing on another pointer, if the object has changed.
-		patch, _ := json.Marshal([]map[string]string{
-			{"op": "test", "path": path + "/apiVersion", "value": p.APIVersion},
-			{"op": "test", "path": path + "/kind", "value": p.Kind},
-			{"op": "replace", "path": path + "/apiVersion", "value": s.kind.GroupVersion(s.moveTo).String()},
-		})
-		_, err := s.metadata.Resource(resource).Namespace(object.GetNamespace()).
-			Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: s.catalog.Name})
-		if apierrors.IsNotFound(err) {
-			return
-		}
-		if reference.Moved = err == nil; err != nil {
-			reference.Remedy = "it could not be moved (" + printable.String(err.Error()) + ")"
-		}
-	}
-	s.found = append(s.found, reference)
 }
