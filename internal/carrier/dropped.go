@@ -88,3 +88,21 @@ func Fields(value string) []string {
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(fieldsOf[json.RawMessage](value))), func(name string) bool { return strings.HasPrefix(name, "_") })
 }
+
+// SameHidden reports whether two views' carriers hold the same hidden values in the same places.
+// They may differ in how other versions spell what the views show, and in what they only keep.
+func SameHidden(a, b metav1.Object, group string) bool {
+	return !slices.ContainsFunc(Keys(group), func(key string) bool {
+		left, right := a.GetAnnotations()[key], b.GetAnnotations()[key]
+		return left != right && !slices.Equal(placedValues(left), placedValues(right))
+	})
+}
+
+func placedValues(value string) (placed []string) {
+	derived, _ := DecodeDerived("", value)
+	derived.Kept = nil
+	for _, hidden := range derived.hiddenValues() {
+		placed = append(placed, hidden.path+"="+Digest(hidden.value))
+	}
+	return placed
+}

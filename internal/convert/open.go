@@ -36,6 +36,7 @@ const (
 	exact provenance = iota
 	unnamed
 	imported
+	fitted
 )
 
 func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, carriers Carriers, from provenance) (*Whole, error) {
@@ -103,7 +104,7 @@ func (o *opener) addEntries(key string, derived carrier.Derived, status bool) er
 			if o.from == exact {
 				o.complete = append(o.complete, section)
 			}
-		case hasVersion || o.from == unnamed:
+		case hasVersion || o.from == unnamed || o.from == fitted:
 			o.entries = append(o.entries, e)
 		case o.from == exact:
 			o.kept = append(o.kept, section)
@@ -124,7 +125,7 @@ func (o *opener) open() error {
 	o.views = make([]Content, len(o.converter.versions))
 	o.views[o.origin.index] = o.content
 	for i, e := range o.entries {
-		if e.Version == o.origin.name {
+		if e.Version == o.origin.name && o.from != fitted {
 			o.views[o.origin.index], o.entries[i].Patch = (&restorer{onView: true}).restoreRoot(o.views[o.origin.index], nil, e.Patch, o.origin.shape)
 		}
 	}
@@ -180,7 +181,7 @@ func (o *opener) restoreView(e *edge, draft any, entries []entry, withhold func(
 			if entry.Patch == nil || !foreign && entry.Version != e.to.name || foreign && !o.inherits(e.to, entry) {
 				continue
 			}
-			r := &restorer{together: entry.live && o.from != imported, foreign: foreign}
+			r := o.restorerFor(entry, foreign)
 			if !entry.settled {
 				r.withhold = withhold
 			}

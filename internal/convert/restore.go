@@ -18,6 +18,8 @@ type restorer struct {
 	foreign bool
 	// followed means that keptAfterWrite has kept the patch's positions up to date.
 	followed bool
+	// mayBeStale means that the content may have been edited since the patch was made (fit.go).
+	mayBeStale bool
 	// withhold, if set, picks entries to leave out.
 	withhold func(p *carrier.Patch, s *shape) bool
 
@@ -87,7 +89,9 @@ func (r *restorer) restoreValue(draft any, p *carrier.Patch, s *shape) (view any
 			}
 			return r.restoreFields(draft, fields, s)
 		}
-		if view = s.show(draft); p.Op != carrier.Hidden || equal(view, p.Value) {
+		// Where nothing came before and a value comes now, a new rule may bring it, so outside the status the hidden value is kept.
+		isReplaced := r.isEditedAway(s) && (p.Was != "" || r.path[0].Name == statusField)
+		if view = s.show(draft); p.Op != carrier.Hidden || equal(view, p.Value) || isReplaced {
 			return view, nil
 		}
 		return view, &carrier.Patch{Op: carrier.Hidden, Value: p.Value, Displaced: true}
@@ -130,14 +134,14 @@ func (r *restorer) holds(draft any, p *carrier.Patch, s *shape) bool {
 		return equal(draft, s.fallback())
 	}
 	// A new rule brings only the source's default, which nobody chose.
-	return r.together && p.Op == carrier.Hidden && s.sourcePreset != nil && equal(draft, s.sourcePreset)
+	return (r.together || r.mayBeStale) && p.Op == carrier.Hidden && s.sourcePreset != nil && equal(draft, s.sourcePreset)
 }
 
 func (r *restorer) restoreFields(draft any, p *carrier.Patch, s *shape) (view any, rest *carrier.Patch) {
 	draft = s.followMarks(draft, p)
 	drafts, ok := fieldsOf(draft)
 	if !ok && (draft != absent || !s.made && !r.together) {
-		return s.show(draft), ifHidden(p)
+		return s.show(draft), r.leftOver(p, s)
 	}
 	// A parent that no longer comes back is now hidden itself.
 	if !ok && !s.made && r.leavesOut(&carrier.Patch{Op: carrier.Hidden}, s) {
@@ -159,13 +163,13 @@ func (r *restorer) restoreFields(draft any, p *carrier.Patch, s *shape) (view an
 func (r *restorer) restoreItems(draft any, p *carrier.Patch, s *shape) (view any, rest *carrier.Patch) {
 	drafts, ok := itemsOf(draft)
 	if !ok {
-		return s.show(draft), ifHidden(p)
+		return s.show(draft), r.leftOver(p, s)
 	}
 	items, _ := s.cutItems(drafts)
 	items = slices.Clone(items)
 	positions := r.findItems(drafts, p, s, isFirstOnly(draft))
 	for i, item := range p.Items {
-		left := ifHidden(item)
+		left := r.leftOver(item, s)
 		if j := positions[i]; j != unpaired && items[j] != absent {
 			items[j], left = r.restoreChild(Segment{Items: EachItem}, drafts[j], item, s.items)
 		}
@@ -191,7 +195,7 @@ func (r *restorer) restoreItems(draft any, p *carrier.Patch, s *shape) (view any
 
 // findItems returns where each item that the patch knows is now.
 func (r *restorer) findItems(drafts []any, p *carrier.Patch, s *shape, firstOnly bool) []int {
-	if r.followed {
+	if r.followed || r.mayBeStale && len(p.IDs) > 0 && !firstOnly {
 		return findFollowed(p.IDs, s.identify(drafts))
 	}
 	if len(p.IDs) == 0 || len(p.IDs) == len(drafts) && (r.together || firstOnly) {

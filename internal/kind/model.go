@@ -96,6 +96,8 @@ type Change struct {
 	AlsoEdited map[string]*Views
 	// Served tells the versions that an error may recommend.
 	Served func(version string) bool
+	// OwnVersionIsValid is set if kube-apiserver has judged the write by its version's schema.
+	OwnVersionIsValid bool
 }
 
 // Recommend words a choice of versions, leaving out unserved ones if it can.

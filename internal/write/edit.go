@@ -103,7 +103,7 @@ func (a *attempt) mergeApplied() error {
 }
 
 func (a *attempt) merge(config *unstructured.Unstructured) (err error) {
-	if a.edit.merge, err = a.tracker.Merge(a.old, ownership.Apply{Actor: a.Actor, Config: config, Force: a.Apply.Force}); err == nil {
+	if a.edit.merge, err = a.tracker.Merge(a.old, ownership.Apply{Actor: a.Actor, Config: config, Force: a.Apply.Force, Recording: a.Apply.recording}); err == nil {
 		a.edit.view = a.edit.merge.View
 	}
 	return err

@@ -64,6 +64,8 @@ type Apply struct {
 	// Config is the applied object: a Scale at /scale. It is not changed.
 	Config *unstructured.Unstructured
 	Force  bool
+	// recording is set for an apply that kube-apiserver has run first.
+	recording *ownership.Recording
 }
 
 // Result is a write that may go to etcd.

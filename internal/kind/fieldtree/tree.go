@@ -186,6 +186,20 @@ func (t *Tree) Edited(replacements map[*Field]any) *typed.TypedValue {
 	return typed.AsTypedUnvalidated(value.NewValueInterface(content), t.Typed.Schema(), t.Typed.TypeRef())
 }
 
+// Keeping returns the view with nothing but the given fields and those that they lie in.
+func (t *Tree) Keeping(set *fieldpath.Set) *typed.TypedValue {
+	gone := make(map[*Field]any, len(t.Fields))
+	for _, f := range t.Fields {
+		gone[f] = nil
+	}
+	for _, f := range t.In(set) {
+		for ; f != nil; f = f.Parent {
+			delete(gone, f)
+		}
+	}
+	return t.Edited(gone)
+}
+
 // Name is empty for what lies directly in a list.
 func (f *Field) Name() string {
 	if name := f.Path[len(f.Path)-1].FieldName; name != nil {

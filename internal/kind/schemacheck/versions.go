@@ -84,6 +84,9 @@ func (j judge) at(version string, state, oldState *kind.Views) (s shown, err err
 }
 
 func (j judge) ownVersion() (field.ErrorList, error) {
+	if j.OwnVersionIsValid {
+		return nil, nil
+	}
 	s, err := j.at(j.Version, j.New, j.Old)
 	if err != nil {
 		return nil, err

@@ -29,6 +29,9 @@ type Model struct {
 	kind      *kind.Kind
 	versions  map[string]*version
 	converter *convert.Converter
+	// conversion and steps are what converter was compiled from.
+	conversion *convert.Conversion
+	steps      []convert.FuncStep
 	// transitions holds a *convert.Transition for each earlier Model that has handed this one an object.
 	transitions sync.Map
 }
@@ -54,7 +57,7 @@ type version struct {
 // crdfiles gives it, or else the mistakes of its conversion, which may be nil.
 func NewKind(crd *apiextensionsv1.CustomResourceDefinition, conversion *convert.Conversion, steps ...convert.FuncStep) (*kind.Kind, []convert.Mistake) {
 	names := crd.Spec.Names
-	m := &Model{versions: map[string]*version{}}
+	m := &Model{versions: map[string]*version{}, conversion: conversion, steps: steps}
 	m.kind = &kind.Kind{
 		Model: m, CRD: crd, Group: crd.Spec.Group, Name: names.Kind, ListName: names.ListKind,
 		Plural: names.Plural, Singular: names.Singular, ShortNames: names.ShortNames, Categories: names.Categories,

@@ -21,6 +21,8 @@ type Apply struct {
 	// Config is the applied object at the actor's version, without carriers.
 	Config *unstructured.Unstructured
 	Force  bool
+	// Recording is set for an apply that kube-apiserver has run first. It takes the place of Force.
+	Recording *Recording
 }
 
 // Merge is an apply that is pruned and merged, but not yet recorded.
@@ -110,7 +112,11 @@ func (m *Merge) Record(after *kind.Views) (warnings []string, err error) {
 		if byKubectl {
 			conflicts = m.tracker.withoutClientSideConflicts(conflicts, m.live.Views)
 		}
-		if len(conflicts) > 0 {
+		if a.Recording != nil {
+			if err := a.Recording.refuseUnseen(conflicts); err != nil {
+				return nil, err
+			}
+		} else if len(conflicts) > 0 {
 			return nil, conflictError(conflicts, a.Version)
 		}
 	}

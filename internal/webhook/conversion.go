@@ -1,0 +1,155 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	jsoniter "github.com/json-iterator/go"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/strata/strata/internal/carrier"
+)
+
+const conversionAPIVersion = "apiextensions.k8s.io/v1"
+
+// answerConversion converts each object as it is read, so that a long list is never held as trees.
+func (h *Handler) answerConversion(_ context.Context, in *jsoniter.Iterator, out *jsoniter.Stream) error {
+	var review metav1.TypeMeta
+	var uid, desired string
+	var failure error
+	// JSON may have the objects before the version that they are wanted at. kube-apiserver's does not.
+	var postponed []byte
+	out.WriteRaw(`{"apiVersion":"` + conversionAPIVersion + `","kind":"ConversionReview","response":{"convertedObjects":[`)
+	noObjects := out.Buffered()
+	err := readDocument(in, func(name string) {
+		switch name {
+		case "apiVersion":
+			review.APIVersion = in.ReadString()
+		case "kind":
+			review.Kind = in.ReadString()
+		case "request":
+			readMembers(in, func(name string) {
+				switch {
+				case name == "uid":
+					uid = in.ReadString()
+				case name == "desiredAPIVersion":
+					desired = in.ReadString()
+				case name == "objects" && desired != "":
+					failure = h.convertAll(in, desired, out)
+				case name == "objects":
+					postponed = in.SkipAndReturnBytes()
+				default:
+					in.Skip()
+				}
+			})
+		default:
+			in.Skip()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if review.APIVersion != conversionAPIVersion || review.Kind != "ConversionReview" || desired == "" {
+		return errors.New("the body must be a ConversionReview of " + conversionAPIVersion + ", with a request that has a desiredAPIVersion")
+	}
+	if postponed != nil {
+		in.Error = nil
+		if failure = h.convertAll(in.ResetBytes(postponed), desired, out); in.Error != nil {
+			return errMalformed
+		}
+	}
+	if failure != nil {
+		out.SetBuffer(out.Buffer()[:noObjects])
+		out.WriteRaw(`],"result":{"status":"Failure"`)
+		writeText(out, "message", failure.Error())
+	} else {
+		out.WriteRaw(`],"result":{"status":"Success"`)
+	}
+	out.WriteObjectEnd()
+	writeText(out, "uid", uid)
+	out.WriteRaw("}}")
+	return out.Error
+}
+
+func (h *Handler) convertAll(in *jsoniter.Iterator, desired string, out *jsoniter.Stream) (failure error) {
+	in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
+		if failure != nil {
+			in.Skip()
+		} else if o := readObject(in, false); o == nil {
+			failure = errors.New("an object of the review is null")
+		} else if in.Error == nil {
+			if failure = h.convert(o, desired); failure == nil {
+				writeComma(out)
+				o.write(out)
+			}
+		}
+		return in.Error == nil
+	})
+	return failure
+}
+
+// convert changes an object in place.
+func (h *Handler) convert(o *object, desired string) error {
+	from := o.groupVersionKind()
+	d, err := h.findKind(from.GroupKind())
+	if err != nil {
+		return err
+	}
+	to, err := schema.ParseGroupVersion(desired)
+	if err != nil || to.Group != d.Group {
+		return fmt.Errorf("a %s cannot be converted to %.300q, which is no version of its group", d.GroupKind(), desired)
+	}
+	if err := d.checkVersion(to.Version); err != nil {
+		return err
+	}
+	view, err := d.viewOf(o, d.model.Converter().ReadsMetadata())
+	if err != nil {
+		return err
+	}
+	// Only a write brings an incomplete view here, so this error fails no list.
+	hub, _, err := d.open(view)
+	if err != nil {
+		return err
+	}
+	if view, err = d.View(hub, to.Version); err != nil {
+		return err
+	}
+	if o.APIVersion, o.annotations = desired, view.GetAnnotations(); annotationBytes(o.annotations) > apivalidation.TotalAnnotationSizeLimitB {
+		o.annotations = incomplete(o.annotations, d.Group, from.Version)
+	}
+	o.content, err = d.model.ContentOf(view)
+	return err
+}
+
+func annotationBytes(annotations map[string]string) (size int) {
+	for key, value := range annotations {
+		size += len(key) + len(value)
+	}
+	return size
+}
+
+// incomplete returns annotations that kube-apiserver accepts, in place of some for which it would
+// fail a whole list. They have the mark of an incomplete view and no carriers. If even the mark
+// has no room, the largest of the others give way.
+func incomplete(annotations map[string]string, group, wholeAt string) map[string]string {
+	annotations = maps.Clone(annotations)
+	for _, key := range carrier.Keys(group) {
+		delete(annotations, key)
+	}
+	excess := annotationBytes(annotations) + len(IncompleteKey(group)) + len(wholeAt) - apivalidation.TotalAnnotationSizeLimitB
+	largestFirst := slices.Sorted(maps.Keys(annotations))
+	slices.SortStableFunc(largestFirst, func(a, b string) int { return len(annotations[b]) - len(annotations[a]) })
+	for _, key := range largestFirst {
+		if excess > 0 {
+			excess -= len(key) + len(annotations[key])
+			delete(annotations, key)
+		}
+	}
+	annotations[IncompleteKey(group)] = wholeAt
+	return annotations
+}

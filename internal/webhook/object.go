@@ -1,0 +1,207 @@
+package webhook
+
+import (
+	"errors"
+	"fmt"
+
+	jsoniter "github.com/json-iterator/go"
+	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/convert"
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/structural"
+)
+
+// IncompleteKey returns the annotation that marks a view which lacks what its carriers would
+// hold. Its value is a version that has the whole object. Such a view can only be read.
+func IncompleteKey(group string) string { return group + "/whole-at" }
+
+// kube-apiserver prunes what a client sends, and again after converting, but not between admission
+// and conversion. So admission can add these two fields, which no client can send or will see.
+const (
+	// freshCarrierField is the status carrier, inside the status. At /status, nothing else gets past kube-apiserver.
+	freshCarrierField = "strata.dev/carried-status"
+	// hiddenChangeField makes kube-apiserver raise the generation, which it does not for annotations.
+	hiddenChangeField = "strata.dev/hidden-change"
+)
+
+const statusField = "status"
+
+// prunesUnknownFields reports whether an object of this schema can take such a field. s may be nil.
+func prunesUnknownFields(s *structuralschema.Structural) bool {
+	return s != nil && s.Type == "object" && !s.XPreserveUnknownFields && s.AdditionalProperties == nil
+}
+
+func (d *definition) statusTakesCarrier(version string) bool {
+	status, found := d.model.Structural(version).Properties[statusField]
+	return found && prunesUnknownFields(&status)
+}
+
+// object is an object of a review. Its metadata stays JSON, as most conversions need none of it.
+type object struct {
+	metav1.TypeMeta
+	// metadata lacks the annotations.
+	metadata    []member
+	annotations map[string]string
+	content     convert.Content
+	// hasFreshCarrier is set by viewOf if the status had a freshCarrierField.
+	hasFreshCarrier bool
+}
+
+type member struct {
+	name string
+	json []byte
+}
+
+// readObject returns nil for null. Conversion leaves out the managedFields, which are often
+// the larger part: kube-apiserver takes only the labels and annotations from its answer.
+func readObject(in *jsoniter.Iterator, withManagedFields bool) *object {
+	if in.ReadNil() {
+		return nil
+	}
+	o := &object{content: convert.Content{}, metadata: make([]member, 0, 8)}
+	texts := make([]byte, 0, 256)
+	readMembers(in, func(name string) {
+		switch name {
+		case "apiVersion":
+			o.APIVersion = in.ReadString()
+		case "kind":
+			o.Kind = in.ReadString()
+		case "metadata":
+			readMembers(in, func(name string) {
+				switch {
+				case name == "annotations":
+					o.annotations = readStrings(in)
+				case name == "managedFields" && !withManagedFields:
+					in.Skip()
+				default:
+					start := len(texts)
+					texts = in.SkipAndAppendBytes(texts)
+					o.metadata = append(o.metadata, member{name, texts[start:]})
+				}
+			})
+		default:
+			o.content[name] = readValue(in)
+		}
+	})
+	return o
+}
+
+func (o *object) write(out *jsoniter.Stream) {
+	out.WriteObjectStart()
+	writeText(out, "apiVersion", o.APIVersion)
+	writeText(out, "kind", o.Kind)
+	writeName(out, "metadata")
+	o.writeMetadata(out, o.annotations)
+	for name, value := range o.content {
+		writeName(out, name)
+		writeValue(out, value)
+	}
+	out.WriteObjectEnd()
+}
+
+func (o *object) writeMetadata(out *jsoniter.Stream, annotations map[string]string) {
+	out.WriteObjectStart()
+	for _, m := range o.metadata {
+		writeName(out, m.name)
+		out.SetBuffer(append(out.Buffer(), m.json...))
+	}
+	if len(annotations) > 0 {
+		writeName(out, "annotations")
+		out.WriteObjectStart()
+		for key, value := range annotations {
+			writeText(out, key, value)
+		}
+		out.WriteObjectEnd()
+	}
+	out.WriteObjectEnd()
+}
+
+func (o *object) objectMeta() (meta metav1.ObjectMeta, err error) {
+	out := jsoniter.ConfigDefault.BorrowStream(nil)
+	defer jsoniter.ConfigDefault.ReturnStream(out)
+	o.writeMetadata(out, nil)
+	if kjson.UnmarshalCaseSensitivePreserveInts(out.Buffer(), &meta) != nil {
+		return meta, errors.New("an object of the review has malformed metadata")
+	}
+	meta.Annotations = o.annotations
+	return meta, nil
+}
+
+func (o *object) groupVersionKind() schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(o.APIVersion, o.Kind)
+}
+
+// viewOf takes the object's content, and returns it as a view with the carriers that count.
+func (d *definition) viewOf(o *object, withMetadata bool) (view kind.Object, err error) {
+	gvk := o.groupVersionKind()
+	if gvk.GroupKind() != d.GroupKind() {
+		return nil, fmt.Errorf("the review is about %s, and holds an object of another kind", d.GroupKind())
+	}
+	if err := d.checkVersion(gvk.Version); err != nil {
+		return nil, err
+	}
+	meta := metav1.ObjectMeta{Annotations: o.annotations}
+	if withMetadata {
+		if meta, err = o.objectMeta(); err != nil {
+			return nil, err
+		}
+	}
+	status, _ := o.content[statusField].(map[string]any)
+	if fresh, found := status[freshCarrierField].(string); found && d.statusTakesCarrier(gvk.Version) {
+		carrier.Set(&meta, carrier.StatusKey(d.Group), fresh)
+		o.hasFreshCarrier = true
+	}
+	return d.model.ViewOf(gvk.Version, meta, o.content), nil
+}
+
+// open returns the hub object of a view that kube-apiserver holds. A carrier that cannot be read
+// holds nothing, and ignored names it: any client may have written it while no webhook ran.
+func (d *definition) open(view kind.Object) (hub kind.Object, ignored []string, err error) {
+	if whole, found := view.GetAnnotations()[IncompleteKey(d.Group)]; found {
+		return nil, nil, fmt.Errorf("%s cannot carry the fields of this %s that it does not show, and a write there would lose them: use %.40s",
+			view.GetObjectKind().GroupVersionKind().Version, d.Name, whole)
+	}
+	for {
+		hub, err = d.model.Fit(view)
+		unreadable, ok := errors.AsType[*carrier.Error](err)
+		if !ok || view.GetAnnotations()[unreadable.Key] == "" {
+			return hub, ignored, err
+		}
+		view, ignored = kind.ShallowCopy(view), append(ignored, unreadable.Key)
+		carrier.Set(view, unreadable.Key, "")
+	}
+}
+
+// Open returns the hub object that the JSON of an object in a real CRD stands for, as conversion reads it.
+func Open(k *kind.Kind, data []byte) (kind.Object, error) {
+	d := &definition{Kind: k, model: structural.Of(k)}
+	view, err := d.decode(data)
+	if err != nil {
+		return nil, err
+	}
+	hub, _, err := d.open(view)
+	return hub, err
+}
+
+func (d *definition) decode(data []byte) (view kind.Object, err error) {
+	in := jsoniter.ParseBytes(jsoniter.ConfigDefault, data)
+	o := readObject(in, true)
+	if o == nil || in.Error != nil {
+		return nil, fmt.Errorf("a %s is not valid JSON", d.Name)
+	}
+	return d.viewOf(o, true)
+}
+
+// withCarriersOf returns a view with the carriers of another.
+func (d *definition) withCarriersOf(view, other kind.Object) kind.Object {
+	view = kind.ShallowCopy(view)
+	for _, key := range carrier.Keys(d.Group) {
+		carrier.Set(view, key, other.GetAnnotations()[key])
+	}
+	return view
+}

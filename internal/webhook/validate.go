@@ -1,0 +1,130 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/write"
+)
+
+// validate sees the object as it will be stored. It refuses one that conversion would
+// read otherwise than the engine means it, and judges the fields that the version hides.
+func validate(ctx context.Context, a *admission) error {
+	switch {
+	case a.is(admissionv1.Delete):
+		return a.validateDelete()
+	case a.subresource == kind.ScaleSubresource:
+		return a.validateScale(ctx)
+	}
+	o, err := a.review(ctx)
+	if err != nil || o == nil {
+		return err
+	}
+	if o.old != nil {
+		if err := a.checkKept(o.assumed, o.New); err != nil {
+			return err
+		}
+	}
+	return a.validateOutcome(ctx, o.Reviewed)
+}
+
+func (a *admission) validateOutcome(ctx context.Context, reviewed *write.Reviewed) (err error) {
+	if err := a.checkCarriable(reviewed.Old, reviewed.New); err != nil {
+		return err
+	}
+	a.warnings, err = reviewed.Validate(ctx)
+	return err
+}
+
+// checkKept refuses a write unless the hub object that kube-apiserver will store has the hidden fields of the one that is meant.
+func (a *admission) checkKept(stored kind.Object, meant *kind.Views) error {
+	if a.SameContent(stored, meant.Hub) {
+		return nil
+	}
+	version := a.version
+	got, err := a.View(stored, version)
+	if err != nil {
+		return err
+	}
+	want, err := meant.At(version)
+	if err != nil || carrier.SameHidden(got, want, a.Group) {
+		return err
+	}
+	elsewhere := a.recommend(a.otherVersions(version)...)
+	if a.subresource == "" {
+		return a.forbidden("metadata.annotations", "the carriers no longer match the fields that %s does not show, as other admission has changed the object after them, "+
+			"or the mutating webhook has not run; make this change at %s", version, elsewhere)
+	}
+	path := map[string]string{kind.StatusSubresource: statusField, kind.ScaleSubresource: "spec.replicas"}[a.subresource]
+	return a.forbidden(path, "kube-apiserver keeps the old annotations at /%s, so this write would lose or bring back fields that %s does not show; "+
+		"make this change at %s, or in smaller steps with a write to the object itself between them", a.subresource, version, elsewhere)
+}
+
+// validateDelete refuses one that would store an incomplete view. A delete that
+// must wait writes the object back at the request's version, with no other admission.
+func (a *admission) validateDelete() error {
+	view, err := a.viewOf(a.old, true)
+	if err != nil || view.GetDeletionTimestamp() != nil || len(view.GetFinalizers()) == 0 && !a.waitsForDependents {
+		return err
+	}
+	_, err = a.openStored(view)
+	return err
+}
+
+// validateScale reads the object, as the review has only a Scale.
+func (a *admission) validateScale(ctx context.Context) error {
+	if a.objects == nil {
+		return nil
+	}
+	count, _, err := unstructured.NestedInt64(a.sent.content, "spec", "replicas")
+	if err != nil || count < 0 || count > math.MaxInt32 {
+		return errors.New("the review has no valid Scale")
+	}
+	version := a.version
+	live, err := a.objects.Resource(a.resource.WithVersion(version)).Namespace(a.namespace).Get(ctx, a.name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		// kube-apiserver will find that out too.
+		return nil
+	} else if err != nil {
+		return apierrors.NewServiceUnavailable(fmt.Sprintf("the webhook must read the object to check a write to /scale: %v", err))
+	}
+	data, err := live.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	old, err := a.decode(data)
+	if err != nil {
+		return err
+	}
+	stored, err := a.openStored(old)
+	if err != nil {
+		return err
+	}
+	scale := &autoscalingv1.Scale{Spec: autoscalingv1.ScaleSpec{Replicas: int32(count)}}
+	reviewed, err := a.writer.Review(ctx, write.Review{Actor: a.actor(), Namespace: a.namespace, Name: a.name, Sent: scale}, stored)
+	if err != nil {
+		return err
+	}
+	scaled, err := reviewed.New.At(version)
+	if err != nil {
+		return err
+	}
+	fitted, _, err := a.open(a.withCarriersOf(scaled, old))
+	if err != nil {
+		return err
+	}
+	if err := a.checkKept(fitted, reviewed.New); err != nil {
+		return err
+	}
+	return a.validateOutcome(ctx, reviewed)
+}
