@@ -38,7 +38,7 @@ func newRoot(catalog *kind.Catalog) *cobra.Command {
 	}
 	root.AddCommand(newServeCommand(catalog))
 	root.AddCommand(newLintCommand(catalog), newConvertCommand(catalog), newCheckCommand(catalog))
-	root.AddCommand(newStorageCommand(catalog), newAdoptCommand(catalog))
+	root.AddCommand(newStorageCommand(catalog), newAdoptCommand(catalog), newCRDCommand(catalog))
 	root.AddCommand(newManifestsCommand(catalog), newEtcdCommand(catalog))
 	root.AddCommand(newVersionCommand(catalog))
 	return root

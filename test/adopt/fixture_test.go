@@ -69,6 +69,21 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB, a arrangement) *fixture {
+	f := newCluster(t, a)
+	f.webhook = startWebhook(t)
+	text, err := os.ReadFile("testdata/api/crds.yaml")
+	f.check(err)
+	f.crds = strings.Replace(string(text), `{url: "https://webhook.invalid"}`, f.webhook.clientConfig("/convert"), 1)
+	f.apply(f.crds)
+	f.kubectl("wait", "--for=condition=Established", "--timeout=3m", "crd", "--all")
+	if !a.noControllers {
+		f.check(f.StartControllerManager())
+	}
+	return f
+}
+
+// newCluster returns a fixture that has no CRDs and no controllers yet.
+func newCluster(t testing.TB, a arrangement) *fixture {
 	f := &fixture{TB: t}
 	dir, err := os.MkdirTemp("", "strata-adopt-")
 	f.check(err)
@@ -96,16 +111,6 @@ func newFixture(t testing.TB, a arrangement) *fixture {
 		f.etcd, err = cluster.StartEtcd(t.Context(), filepath.Join(host.Dir, "own-etcd"))
 		f.check(err)
 		t.Cleanup(f.etcd.Kill)
-	}
-
-	f.webhook = startWebhook(t)
-	text, err := os.ReadFile("testdata/api/crds.yaml")
-	f.check(err)
-	f.crds = strings.Replace(string(text), `{url: "https://webhook.invalid"}`, f.webhook.clientConfig("/convert"), 1)
-	f.apply(f.crds)
-	f.kubectl("wait", "--for=condition=Established", "--timeout=3m", "crd", "--all")
-	if !a.noControllers {
-		f.check(host.StartControllerManager())
 	}
 	return f
 }
@@ -196,6 +201,25 @@ func (f *fixture) adopt(args ...string) string {
 		f.Fatalf("%v\n%s\nA server's log:\n%s", err, out, f.servers[0].Log())
 	}
 	f.Logf("adopt %s\n%s", strings.Join(args, " "), out)
+	return out
+}
+
+// succeeds runs a command line, which must exit 0.
+func (f *fixture) succeeds(args []string) string {
+	f.Helper()
+	out, code := f.run(args...)
+	if code != 0 {
+		f.Fatalf("%v exits %d:\n%s", args, code, out)
+	}
+	f.Logf("%s\n%s", strings.Join(args, " "), out)
+	return out
+}
+
+// storedObjects returns what kube-apiserver keeps in etcd for the group, under a resource or a key.
+func (f *fixture) storedObjects(prefix string) string {
+	f.Helper()
+	out, err := f.Etcd.Etcdctl(f.Context(), "get", "--prefix", "--print-value-only", "/registry/"+group+"/"+prefix)
+	f.check(err)
 	return out
 }
 

@@ -53,7 +53,11 @@ func (e *Editor) moveManagers(hub kind.Object) error {
 	}
 	if len(unowned) > 0 {
 		others := slices.DeleteFunc(e.kind.VersionNames(), func(version string) bool { return version == from || version == to })
+		// A newer version that shows more is the better storage version. Versions are listed newest first.
 		for _, other := range others {
+			if versions := e.kind.VersionNames(); slices.Index(versions, other) > slices.Index(versions, to) {
+				break
+			}
 			_, there, err := e.tracker.MoveManagers(hub, from, other)
 			if err == nil && len(there) < len(unowned) && sets.New(unowned...).HasAll(there...) {
 				return fmt.Errorf("%s cannot show fields that its managers own (%s): make %s the storage version first", to, strings.Join(unowned, ", "), other)
