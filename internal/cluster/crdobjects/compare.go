@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/util/workqueue"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/viewdiff"
 	"github.com/strata/strata/internal/support/printable"
+	"github.com/strata/strata/internal/webhook"
 )
 
 // Difference is a field that the cluster shows and a kind would not, or would show with another value.
@@ -62,6 +64,8 @@ func (o Object) DifferencesFrom(k *kind.Kind, hub kind.Object) (found []Differen
 	if err := utiljson.Unmarshal(o.JSON, &theirs); err != nil {
 		return nil, err
 	}
+	// The webhook gives this mark to a view whose carriers would be too large. It is no part of the object.
+	unstructured.RemoveNestedField(theirs, "metadata", "annotations", webhook.IncompleteKey(k.Group))
 	differences, _ := viewdiff.Compare(k.Group, theirs, ours)
 	for _, d := range differences {
 		found = append(found, Difference{

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/webhook"
 )
 
 // ID names an object within its resource.
@@ -43,8 +44,15 @@ func (o *Object) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// Hub returns the whole object, with the fields that its carriers hold.
-func (o Object) Hub(k *kind.Kind) (kind.Object, error) { return k.Unmarshal(o.JSON, o.Version) }
+// Hub returns the whole object, with the fields that its carriers hold. It reads them as
+// the webhook does, for which a carrier may be older than the content beside it.
+func (o Object) Hub(k *kind.Kind) (kind.Object, error) {
+	if k.Definition == nil {
+		// No webhook serves a kind that has Go types, so only an undone adoption has written its carriers.
+		return k.Unmarshal(o.JSON, o.Version)
+	}
+	return webhook.Open(k, o.JSON)
+}
 
 // Revision returns a resourceVersion of kube-apiserver as the revision of etcd that it is.
 func Revision(resourceVersion string) int64 {

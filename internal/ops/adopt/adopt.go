@@ -62,7 +62,7 @@ func (m *move) adopt(ctx context.Context, phase adoption.Phase) (err error) {
 	if err := m.finishAdoption(ctx); err != nil {
 		return err
 	}
-	m.report.Next = fmt.Sprintf("%s serves %s. You can switch its conversion webhook off. Keep the CRDs, which no longer serve: some tools read them, and so does '%s --undo'.", m.Catalog.Name, m.Group, m.command())
+	m.report.Next = fmt.Sprintf("%s serves %s. You can switch its conversion webhook off, until an undo. Keep the CRDs, which no longer serve: some tools read them, and so does '%s --undo'.", m.Catalog.Name, m.Group, m.command())
 	return nil
 }
 

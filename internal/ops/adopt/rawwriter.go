@@ -130,12 +130,11 @@ func (w *rawWriter) readAs(version string) kind.Object {
 	if err != nil {
 		return nil
 	}
-	view, ignored, err := w.kind.Decode(encoded, version)
+	_, ignored, err := w.kind.Decode(encoded, version)
 	if _, halfWritten := tree[stepField]; err != nil || len(ignored) > 0 || halfWritten {
 		return nil
 	}
-	w.kind.Default(view)
-	hub, err := w.kind.Hub(view)
+	hub, err := crdobjects.Object{Version: version, JSON: encoded}.Hub(w.kind)
 	if err != nil {
 		return nil
 	}
