@@ -148,6 +148,9 @@ func (s *Status) advise(program string, proposed *kind.Kind) {
 		case version == s.StorageVersion:
 		case len(uses) > 0:
 			say("%s is still in use: %s. To retire it, run '%s'.", version, strings.Join(uses, ", and "), command)
+		case slices.Index(s.Versions, version) < slices.Index(s.Versions, s.StorageVersion):
+			// A newer version that is not in use yet needs no advice.
+			s.Retirable = append(s.Retirable, version)
 		default:
 			s.Retirable = append(s.Retirable, version)
 			say("%s can be retired: no object is stored or managed at it. Unless you have done so, run '%s', which also finds what names it in the cluster.", version, command)
