@@ -124,7 +124,7 @@ func (s textSerializer) Decode(data []byte, wanted *schema.GroupVersionKind, int
 	} else if claimed, _ = json.DefaultMetaFactory.Interpret(text); claimed == nil {
 		return nil, nil, err
 	}
-	if k.CRD != nil {
+	if k.RequiresTypeMeta {
 		// As in kube-apiserver, a body must say what it is, and another kind of this version is a 422: see checkKind.
 		if claimed.Kind == "" || claimed.Version == "" {
 			return nil, claimed, fmt.Errorf("apiVersion and kind are required: this URL takes %s %s", gvk.GroupVersion(), gvk.Kind)

@@ -25,20 +25,23 @@ import (
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/store"
+	"github.com/strata/strata/internal/store/atrest"
 )
 
 // Config is what Install needs from the server.
 type Config struct {
-	Catalog *kind.Catalog
-	Served  func(k *kind.Kind, version string) bool
-	// RESTOptions gives each resource's storage, which holds hub objects.
-	RESTOptions generic.RESTOptionsGetter
+	Catalog   *kind.Catalog
+	Served    func(k *kind.Kind, version string) bool
+	OpenStore func(*kind.Kind) (*store.Store, error)
+	// RESTOptions has what all resources share, and no storage.
+	RESTOptions generic.RESTOptions
 	// Admission may be nil.
 	Admission admission.Interface
-	// Serializer encodes hub objects and lists at the version asked for.
+	// Serializer encodes stored objects, hub objects and their lists at the version asked for.
 	Serializer runtime.NegotiatedSerializer
-	// Rows returns what makes the rows of the table that a request asks for.
-	Rows func(context.Context, *kind.Kind, *kind.Version) kind.RowsFunc
+	// DeferRows reports whether it will add a list's rows to the request's table by itself.
+	DeferRows func(ctx context.Context, list *atrest.List, version string) (bool, error)
 
 	MaxRequestBodyBytes int64
 	MinRequestTimeout   time.Duration
@@ -129,7 +132,7 @@ func installVersion(s *genericapiserver.GenericAPIServer, c *Config, gv schema.G
 	if err != nil {
 		return err
 	}
-	if kinds[0].CRD != nil {
+	if kinds[0].QualifiedInDiscovery {
 		qualifyKinds(listed, gv)
 	}
 	s.AggregatedDiscoveryGroupManager.AddGroupVersion(gv.Group, apidiscoveryv2.APIVersionDiscovery{

@@ -22,8 +22,11 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
-// details is what a write needs of its request and the handlers do not pass on.
+// details is what is needed of a request and the handlers do not pass on.
 type details struct {
+	// wantsMetadata is set if the answer may be metadata alone.
+	wantsMetadata bool
+
 	userAgent string
 	bodyBytes int64
 	patchType types.PatchType
@@ -35,13 +38,13 @@ type details struct {
 type detailsKey struct{}
 
 // WithRequestDetails is the innermost filter of the handler chain. It notes what
-// writes need to know, and warns of deprecated versions.
+// the endpoints need to know, and warns of deprecated versions.
 func WithRequestDetails(next http.Handler, catalog *kind.Catalog) http.Handler {
 	deprecations := newDeprecations(catalog)
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		if info, ok := request.RequestInfoFrom(req.Context()); ok && info.IsResourceRequest {
 			deprecations.note(req.Context(), info)
-			if req.Method != http.MethodGet {
+			if req.Method != http.MethodGet || wantsMetadata(req) {
 				req = withDetails(req)
 			}
 		}
@@ -49,9 +52,13 @@ func WithRequestDetails(next http.Handler, catalog *kind.Catalog) http.Handler {
 	})
 }
 
+func wantsMetadata(req *http.Request) bool {
+	return strings.Contains(req.Header.Get("Accept"), "PartialObjectMetadata")
+}
+
 func withDetails(req *http.Request) *http.Request {
 	mediaType, _, _ := strings.Cut(req.Header.Get("Content-Type"), ";")
-	d := &details{userAgent: req.UserAgent(), bodyBytes: req.ContentLength, patchType: types.PatchType(mediaType)}
+	d := &details{wantsMetadata: wantsMetadata(req), userAgent: req.UserAgent(), bodyBytes: req.ContentLength, patchType: types.PatchType(mediaType)}
 	req = req.WithContext(context.WithValue(req.Context(), detailsKey{}, d))
 	if d.patchType == types.ApplyYAMLPatchType || d.patchType == types.StrategicMergePatchType {
 		req.Body = struct {

@@ -39,7 +39,7 @@ func (r *scaleREST) GroupVersionKind(schema.GroupVersion) schema.GroupVersionKin
 }
 
 func (r *scaleREST) ConvertToTable(_ context.Context, obj, options runtime.Object) (*metav1.Table, error) {
-	return table(obj, options, scaleTable, scaleTable.Rows)
+	return table(obj, options, scaleTable)
 }
 
 func (r *scaleREST) Get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
@@ -58,8 +58,12 @@ func (r *scaleREST) Update(ctx context.Context, name string, sent rest.UpdatedOb
 	return obj, false, err
 }
 
-func (r *scaleREST) scaleOf(hub runtime.Object) (runtime.Object, error) {
-	scale, err := write.ScaleOf(r.at.version, hub.(kind.Object))
+func (r *scaleREST) scaleOf(obj runtime.Object) (runtime.Object, error) {
+	hub, err := hubOf(obj)
+	if err != nil {
+		return nil, err
+	}
+	scale, err := write.ScaleOf(r.at.version, hub)
 	if err != nil {
 		return nil, err
 	}

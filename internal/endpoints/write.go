@@ -19,6 +19,7 @@ import (
 	"github.com/strata/strata/internal/endpoints/stack"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/quantity"
+	"github.com/strata/strata/internal/store"
 	"github.com/strata/strata/internal/write"
 	"github.com/strata/strata/internal/write/ownership"
 )
@@ -36,8 +37,9 @@ type call struct {
 	validateCreate rest.ValidateObjectFunc
 	validateUpdate rest.ValidateObjectUpdateFunc
 
-	// result is that of the latest attempt.
+	// result is that of the latest attempt, and write is the part of it that the store needs.
 	result *write.Result
+	write  store.Write
 }
 
 func (e endpoint) newCall(ctx context.Context, subresource, name string, options metav1.UpdateOptions) *call {
@@ -54,19 +56,18 @@ func (e endpoint) newCall(ctx context.Context, subresource, name string, options
 	return c
 }
 
-func (e endpoint) create(ctx context.Context, view kind.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (created runtime.Object, err error) {
+func (e endpoint) create(ctx context.Context, view kind.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {
 	c := e.newCall(ctx, "", view.GetName(), metav1.UpdateOptions{DryRun: options.DryRun, FieldManager: options.FieldManager, FieldValidation: options.FieldValidation})
 	c.validateCreate = validate
 	c.request.Edit = func(kind.Object) (kind.Object, error) { return view, c.checkKind(view) }
-	defer func() { c.finish(ctx, err) }()
 	for attempt := 1; ; attempt++ {
 		obj, err := c.run(ctx, nil)
 		if err != nil {
 			return nil, err
 		}
-		created, err = c.storeOfResult().Create(ctx, obj, nil, options)
+		created, err := c.storeOfResult().Create(ctx, obj, nil, options)
 		if !apierrors.IsAlreadyExists(err) || view.GetName() != "" || attempt == nameAttempts {
-			return created, err
+			return c.finish(ctx, created, err)
 		}
 	}
 }
@@ -86,13 +87,14 @@ func (e endpoint) update(ctx context.Context, subresource, name string, sent res
 	if err != nil {
 		return nil, false, err
 	}
-	leave, err := e.turns.wait(ctx, c.request.Namespace, name)
+	unlock, err := e.locks.lock(ctx, c.request.Namespace, name)
 	if err != nil {
 		return nil, false, err
 	}
-	defer leave()
-	defer func() { c.finish(ctx, err) }()
-	return c.storeOfResult().Update(ctx, name, c, nil, nil, isApply && subresource == "", options)
+	defer unlock()
+	obj, created, err = c.storeOfResult().Update(ctx, name, c, nil, nil, isApply && subresource == "", options)
+	obj, err = c.finish(ctx, obj, err)
+	return obj, created, err
 }
 
 // Preconditions implements rest.UpdatedObjectInfo.
@@ -112,22 +114,26 @@ func (c *call) run(ctx context.Context, old kind.Object) (kind.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.codec.forget(c.result)
 	if c.result, err = writer.Run(ctx, c.request, old); err != nil {
 		return nil, err
 	}
-	c.codec.remember(c.result)
+	c.write = store.Write{Hub: c.result.Object, Value: c.result.Stored, ReadBack: c.result.ReadBack}
 	return c.result.Object, nil
 }
 
-// finish sends the warnings of the attempt that succeeded.
-func (c *call) finish(ctx context.Context, err error) {
-	c.codec.forget(c.result)
-	if err == nil && c.result != nil {
-		for _, message := range c.result.Warnings {
-			warning.AddWarning(ctx, "", message)
-		}
+// finish sends the warnings of the attempt that succeeded. It answers with the stored
+// value if there is one, so that the encoding of the answer serves later reads too.
+func (c *call) finish(ctx context.Context, hub runtime.Object, err error) (runtime.Object, error) {
+	if err != nil {
+		return nil, err
 	}
+	for _, message := range c.result.Warnings {
+		warning.AddWarning(ctx, "", message)
+	}
+	if c.write.Stored == nil {
+		return hub, nil
+	}
+	return answer(ctx, c.write.Stored, nil)
 }
 
 // requested returns what a PUT or a patch makes of current. The library for

@@ -5,7 +5,6 @@ import (
 	"reflect"
 
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
-	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/carrier"
 )
@@ -60,25 +59,6 @@ func (k *Kind) Typed(view Object, version string) (*typed.TypedValue, error) {
 	}
 	//nolint:staticcheck // Comparing and merging report a misfit themselves, and checking first costs a walk per write.
 	return typed.AsTypedUnvalidated(content, empty.Schema(), empty.TypeRef()), nil
-}
-
-// FromTyped turns a merged or pruned value into a view, without defaults.
-func (k *Kind) FromTyped(tv *typed.TypedValue, version string) (Object, error) {
-	encoded, err := value.ToJSON(tv.AsValue())
-	if err != nil {
-		return nil, err
-	}
-	if model, ok := k.Model.(NullKeeper); ok {
-		return model.DecodeWithNulls(encoded, version)
-	}
-	view, _, err := k.Decode(encoded, version)
-	return view, err
-}
-
-// NullKeeper is a Model whose validation refuses a null that an apply has left
-// where the schema allows none. Decode drops those of any other write.
-type NullKeeper interface {
-	DecodeWithNulls(data []byte, version string) (Object, error)
 }
 
 // Compare returns the differences between two views at one version.

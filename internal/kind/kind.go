@@ -50,6 +50,12 @@ type Kind struct {
 	ImmutableUID bool
 	// TellsZeroFromAbsent is set if a view keeps a field that is false, 0 or "" apart from one that is not set.
 	TellsZeroFromAbsent bool
+	// ConvertsMetadata is set if a conversion may change labels or annotations other than the carriers.
+	ConvertsMetadata bool
+	// RequiresTypeMeta is set if a request's body must have its apiVersion and kind.
+	RequiresTypeMeta bool
+	// QualifiedInDiscovery is set if discovery gives the kind with its group and version.
+	QualifiedInDiscovery bool
 
 	// CRD is the definition that the kind was read from, if any, for those who
 	// ship, record or compare it. Serving never looks at it.

@@ -111,16 +111,15 @@ func (s *Scheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersion
 	}
 }
 
-// EmptyViewList returns a list at a version with the metadata of a hub list, and no items.
-func (k *Kind) EmptyViewList(hubs runtime.Object, version string) runtime.Object {
-	views := k.NewViewList(version)
-	views.GetObjectKind().SetGroupVersionKind(k.GroupVersion(version).WithKind(k.ListName))
-	from, to := hubs.(listMeta), views.(listMeta)
+// WithListMeta gives an empty list of the kind, at a version, the metadata of another list.
+func (k *Kind) WithListMeta(list, other runtime.Object, version string) runtime.Object {
+	list.GetObjectKind().SetGroupVersionKind(k.GroupVersion(version).WithKind(k.ListName))
+	from, to := other.(listMeta), list.(listMeta)
 	to.SetResourceVersion(from.GetResourceVersion())
 	to.SetContinue(from.GetContinue())
 	to.SetRemainingItemCount(from.GetRemainingItemCount())
 	to.SetShardInfo(from.GetShardInfo())
-	return views
+	return list
 }
 
 type listMeta interface {
@@ -141,7 +140,7 @@ func (k *Kind) ViewList(hubs runtime.Object, version string) (runtime.Object, er
 	}); err != nil {
 		return nil, err
 	}
-	views := k.EmptyViewList(hubs, version)
+	views := k.WithListMeta(k.NewViewList(version), hubs, version)
 	return views, meta.SetList(views, items)
 }
 

@@ -8,33 +8,29 @@ import (
 
 	metatable "k8s.io/apimachinery/pkg/api/meta/table"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Table is how kubectl get lays out a version.
 type Table struct {
 	Columns []metav1.TableColumnDefinition
-	// Cells returns an object's row.
+	// Cells returns an object's row, which depends on the object alone: a cell that changes with time is an Age.
 	Cells func(Object) ([]any, error)
-	// Lasting is set if the cells depend on the object alone, except those at Ages, which tell its age.
-	Lasting bool
-	Ages    []int
 }
 
-// RowsFunc makes the rows of hub objects.
-type RowsFunc func([]Object) ([]metav1.TableRow, error)
+// Age is a cell that shows how long ago a time was.
+type Age metav1.Time
 
-// Rows is a RowsFunc.
-func (t Table) Rows(hubs []Object) ([]metav1.TableRow, error) {
-	rows := make([]metav1.TableRow, len(hubs))
-	for i, hub := range hubs {
-		cells, err := t.Cells(hub)
-		if err != nil {
-			return nil, err
+func (a Age) String() string { return metatable.ConvertToHumanReadableDateType(metav1.Time(a)) }
+
+// Row returns an object's cells as they are now.
+func (t Table) Row(hub Object) ([]any, error) {
+	cells, err := t.Cells(hub)
+	for i, cell := range cells {
+		if age, ok := cell.(Age); ok {
+			cells[i] = age.String()
 		}
-		rows[i] = metav1.TableRow{Cells: cells, Object: runtime.RawExtension{Object: hub}}
 	}
-	return rows, nil
+	return cells, err
 }
 
 // Column is one column of a table, with the function that fills it.
@@ -50,7 +46,7 @@ var (
 	}
 	ageColumn = Column{
 		Definition: metav1.TableColumnDefinition{Name: "Age", Type: "string", Description: "The time since the object was created."},
-		Value:      func(obj Object) any { return metatable.ConvertToHumanReadableDateType(obj.GetCreationTimestamp()) },
+		Value:      func(obj Object) any { return Age(obj.GetCreationTimestamp()) },
 	}
 )
 
@@ -78,7 +74,7 @@ func NewTable(own []Column) Table {
 // as the audit log does, panics on any other, such as an int32.
 func plainCell(cell any) (any, error) {
 	switch cell.(type) {
-	case nil, string, bool, int64, float64:
+	case nil, string, bool, int64, float64, Age:
 		return cell, nil
 	}
 	text, err := json.Marshal(cell)

@@ -13,11 +13,11 @@ func TestATableOfAnyCellsCanBeCopied(t *testing.T) {
 	for _, cell := range []any{int32(1), uint64(1 << 63), float32(0.5), phase("Ready"), new(true), (*int)(nil), []string{"a"}} {
 		columns = append(columns, Column{Value: func(Object) any { return cell }})
 	}
-	rows, err := NewTable(columns).Rows([]Object{&metav1.PartialObjectMetadata{}})
+	cells, err := NewTable(columns).Row(&metav1.PartialObjectMetadata{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := json.Marshal(rows[0].DeepCopy().Cells)
+	got, err := json.Marshal((&metav1.TableRow{Cells: cells}).DeepCopy().Cells)
 	if want := `["",1,9223372036854775808,0.5,"Ready",true,null,["a"],"\u003cunknown\u003e"]`; err != nil || string(got) != want {
 		t.Errorf("got %s and %v, want %s", got, err, want)
 	}

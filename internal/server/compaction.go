@@ -7,7 +7,18 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/store"
 )
+
+// prepareEtcd sets up what all stores share, which includes the compaction of etcd.
+func (s *instance) prepareEtcd(ctx context.Context) error {
+	if err := s.checkCompaction(ctx); err != nil {
+		return err
+	}
+	s.mainEtcd = store.NewEtcd(s.etcdClient, layout.Prefix(s.etcd.StorageConfig.Prefix), s.etcd.StorageConfig.CompactionInterval, s.embedsEtcd())
+	s.onExit(s.mainEtcd.Close)
+	return nil
+}
 
 // checkCompaction leaves compaction to others if etcd's user is confined to the
 // prefix. k8s.io/apiserver would be denied, and say so, twice a second.

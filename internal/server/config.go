@@ -44,12 +44,11 @@ func (s *instance) configure(context.Context) error {
 	config.OpenAPIV3Config.Info.Title, config.OpenAPIV3Config.Info.Version = s.catalog.Name, build.Version
 
 	caching := encoding.NewSerializer(codecs, s.catalog, int64(s.encodingCache))
-	s.encodings = caching
 	s.endpoints = endpoints.Config{
 		Catalog:             s.catalog,
 		Served:              s.runtimeConfig.serves,
 		Serializer:          caching,
-		Rows:                caching.Rows,
+		DeferRows:           caching.DeferRows,
 		MaxRequestBodyBytes: limits.MaxBodyBytes,
 		MinRequestTimeout:   time.Duration(config.MinRequestTimeout) * time.Second,
 	}

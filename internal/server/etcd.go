@@ -30,7 +30,6 @@ func (s *instance) connectEtcd(ctx context.Context) error {
 		return err
 	}
 	s.etcdClient = client
-	s.monitorEtcd()
 	s.onExit(func() { _ = client.Close() })
 	return nil
 }

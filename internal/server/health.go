@@ -14,7 +14,7 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
-	"github.com/strata/strata/internal/store/serving"
+	"github.com/strata/strata/internal/store/membership"
 )
 
 // etcdCheck reads over the connection that requests use, so it passes only while they reach etcd.
@@ -25,7 +25,7 @@ func (s *instance) etcdCheck(name string, timeout time.Duration) healthz.HealthC
 		_, err, _ := reads.Do("", func() (any, error) {
 			ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(timeout, storagebackend.DefaultHealthcheckTimeout))
 			defer cancel()
-			return nil, s.etcdMonitor.probe(ctx)
+			return nil, s.mainEtcd.Probe(ctx)
 		})
 		if err != nil {
 			return fmt.Errorf("etcd does not answer: %w", err)
@@ -39,20 +39,15 @@ func (s *instance) etcdCheck(name string, timeout time.Duration) healthz.HealthC
 // server could not be reached to repair it. The only server of a large store does
 // not wait at all, as it can answer gets, writes and pages from etcd.
 type cacheCheck struct {
-	member   *serving.Member
+	member   *membership.Member
 	deadline func() time.Time
 	// stores is complete before the server starts.
 	stores []storage.Interface
 	passed atomic.Bool
 }
 
-func newCacheCheck(member *serving.Member, patience time.Duration) *cacheCheck {
-	return &cacheCheck{member: member, deadline: sync.OnceValue(func() time.Time { return time.Now().Add(patience) })}
-}
-
-func (c *cacheCheck) add(store storage.Interface) storage.Interface {
-	c.stores = append(c.stores, store)
-	return store
+func newCacheCheck(member *membership.Member, timeout time.Duration) *cacheCheck {
+	return &cacheCheck{member: member, deadline: sync.OnceValue(func() time.Time { return time.Now().Add(timeout) })}
 }
 
 func (c *cacheCheck) Name() string { return "watch-caches" }

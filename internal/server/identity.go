@@ -11,8 +11,8 @@ import (
 	"github.com/strata/strata/internal/cluster/storerecord"
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/encryption"
-	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/store"
 )
 
 // guardIdentity keeps a server with --service from serving any store but its cluster's.
@@ -26,12 +26,12 @@ func (s *instance) guardIdentity(ctx context.Context) error {
 	}
 	record := storerecord.ConfigMap{Client: client, Namespace: s.cluster.Service.Namespace, Program: s.catalog.Name}
 	live := etcd.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), encryption.Config{})
-	if s.identity, err = identity.NewGuard(ctx, live, record, s.log); err != nil {
+	if s.identity, err = store.NewIdentityGuard(ctx, live, s.mainEtcd, record, s.log); err != nil {
 		return err
 	}
 	s.config.AddReadyzChecks(healthz.NamedCheck("store-identity", func(*http.Request) error { return s.identity.Err() }))
 	return s.config.AddPostStartHook("guard-store-identity", func(ctx genericapiserver.PostStartHookContext) error {
-		go s.identity.Run(ctx, s.encodings.Forget)
+		go s.identity.Run(ctx)
 		return nil
 	})
 }

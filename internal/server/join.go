@@ -6,10 +6,11 @@ import (
 	"os"
 
 	"github.com/strata/strata/internal/etcd"
-	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/etcd/encryption"
 	"github.com/strata/strata/internal/etcd/layout"
-	"github.com/strata/strata/internal/store/serving"
+	"github.com/strata/strata/internal/ops/upkeep"
+	"github.com/strata/strata/internal/store"
+	"github.com/strata/strata/internal/store/membership"
 )
 
 // join loads the encryption keys and takes the server's place among the live
@@ -22,20 +23,21 @@ func (s *instance) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Upstream would load the file again, and might find other keys than those recorded.
-	s.etcd.EncryptionProviderConfigFilepath = ""
 	s.config.HealthzChecks = append(s.config.HealthzChecks, keys.HealthChecks...)
 	s.config.AddReadyzChecks(keys.HealthChecks...)
 
 	live := etcd.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), keys)
-	s.member, err = serving.Join(ctx, live, serving.Settings{
-		ID: s.id(), StorageVersion: s.storageVersions.of, Served: s.runtimeConfig.serves, AutoMigrate: s.autoMigrate, Log: s.log, Fail: s.fail,
+	s.member, err = membership.Join(ctx, live, membership.Settings{
+		ID: s.id(), StorageVersion: s.storageVersions.of, Served: s.runtimeConfig.serves, Log: s.log, Fail: s.fail,
 	})
 	if err != nil {
 		return err
 	}
 	s.onExit(s.member.Leave)
-	if s.adoptions, err = adoption.NewGates(ctx, live, s.id()); err != nil {
+	for _, k := range s.catalog.Kinds {
+		s.background(func(ctx context.Context) { upkeep.Run(ctx, s.member.Resource(k), s.autoMigrate) })
+	}
+	if s.adoptions, err = store.NewAdoptionGates(ctx, live, s.id(), s.aggregated()); err != nil {
 		return err
 	}
 	s.background(s.adoptions.Follow)

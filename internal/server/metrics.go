@@ -18,8 +18,8 @@ import (
 	"github.com/strata/strata/internal/ops/snapshot"
 )
 
-// scrapePatience is how long a scrape waits for etcd.
-const scrapePatience = 2 * time.Second
+// scrapeTimeout is how long a scrape waits for etcd.
+const scrapeTimeout = 2 * time.Second
 
 func describeGauge(name, help string, labels ...string) *metrics.Desc {
 	return metrics.NewDesc("strata_"+name, help, labels, nil, metrics.ALPHA, "")
@@ -41,13 +41,13 @@ type upkeepCollector struct {
 	server atomic.Pointer[instance]
 }
 
-var upkeep upkeepCollector
+var upkeepMetrics upkeepCollector
 
-func init() { legacyregistry.CustomMustRegister(&upkeep) }
+func init() { legacyregistry.CustomMustRegister(&upkeepMetrics) }
 
 func (s *instance) reportUpkeep(context.Context) error {
-	upkeep.server.Store(s)
-	s.onExit(func() { upkeep.server.CompareAndSwap(s, nil) })
+	upkeepMetrics.server.Store(s)
+	s.onExit(func() { upkeepMetrics.server.CompareAndSwap(s, nil) })
 	return nil
 }
 
@@ -71,7 +71,7 @@ func (c *upkeepCollector) CollectWithStability(out chan<- metrics.Metric) {
 		}
 	}
 
-	ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	var asked sync.WaitGroup
 	defer asked.Wait()

@@ -15,13 +15,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/strata/strata/internal/endpoints"
-	"github.com/strata/strata/internal/endpoints/encoding"
 	"github.com/strata/strata/internal/endpoints/watches"
-	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/etcd/embedded"
-	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/standalone"
-	"github.com/strata/strata/internal/store/serving"
+	"github.com/strata/strata/internal/store"
+	"github.com/strata/strata/internal/store/membership"
 	"github.com/strata/strata/internal/support/logging"
 )
 
@@ -36,16 +34,15 @@ type instance struct {
 
 	folder     *embedded.Folder // nil unless usesDataDir
 	etcdClient *clientv3.Client
-	member     *serving.Member
-	identity   *identity.Guard // nil without --service
-	encodings  *encoding.Serializer
-	adoptions  adoption.Gates
+	mainEtcd   *store.Etcd
+	member     *membership.Member
+	identity   *store.IdentityGuard // nil without --service
+	adoptions  store.AdoptionGates
 	config     *genericapiserver.RecommendedConfig
 	endpoints  endpoints.Config
 	server     *genericapiserver.GenericAPIServer
 
 	stalledWatches watches.Closer
-	etcdMonitor    etcdMonitor
 }
 
 // failure marks the cause of a run's end as an error, unlike a request to stop.
@@ -74,7 +71,7 @@ func Run(ctx context.Context, o *Options, stdout, stderr io.Writer) error {
 		s.connectEtcd,
 		s.checkPrefixNotForgotten,
 		s.checkEtcdVersion,
-		s.checkCompaction,
+		s.prepareEtcd,
 		s.configureAccess,
 		s.join,
 		s.guardIdentity,

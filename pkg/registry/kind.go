@@ -101,6 +101,8 @@ type Column[T Object] struct {
 	// Wide columns are shown only with -o wide.
 	Wide bool
 	// Value returns a cell: a string, a number or a bool, in keeping with Type.
+	// It must depend on the object alone, as rows are cached. To show an age,
+	// give the column the Type "date" and return the time.
 	Value func(obj T) any
 }
 

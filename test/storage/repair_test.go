@@ -9,6 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/strata/strata/internal/servertest"
 )
 
@@ -168,4 +170,35 @@ func TestBytesFromEtcdAreEscaped(t *testing.T) {
 		s.run("quarantine", found.Key).exits(0)
 	}
 	s.run("status").exits(0).lacks("\x1b")
+}
+
+// A server reads only a value's kind, version and name at first, so this damage shows when a request needs the object.
+func TestDamageDeepInAValue(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.plant(3)
+	server := s.serve()
+	const name = "deep"
+	var before metav1.PartialObjectMetadataList
+	check(t, json.Unmarshal([]byte(server.get(path(v1, ""))), &before))
+	s.put(name, strings.Replace(oldValue(name, 1), `"size":1`, `"size":"one"`, 1))
+
+	for _, request := range []servertest.Request{
+		// A selector must not leave out what it cannot judge.
+		{Method: http.MethodGet, Path: path(v1, "?labelSelector=a%3Db")},
+		{Method: http.MethodGet, Path: path(v1, "")},
+		{Method: http.MethodGet, Path: path(v1, "?watch=true")},
+		{Method: http.MethodGet, Path: path(v1, "/"+name)},
+		{Method: http.MethodDelete, Path: path(v1, "/"+name)},
+		{Method: http.MethodPatch, Path: path(v1, "/"+name), ContentType: mergePatch, Body: "{}"},
+	} {
+		contains(t, server.send(http.StatusInternalServerError, request.Method, request.Path, request.ContentType, request.Body), keyOf+name, "malformed", "strata storage status")
+	}
+	server.get(path(v1, "/"+poolName(1)))
+	server.get("/apis/" + group + "/v1/namespaces/other/workerpools")
+
+	s.run("quarantine", keyOf+name).exits(0)
+	same(t, "listed pools", len(server.view(v1)), 3)
+	// The watch history still has the damaged value, on which this watch would break off again and again.
+	contains(t, server.get(path(v1, "?watch=true&resourceVersion="+before.ResourceVersion)), `"code":410`)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/store"
 )
 
 const (
@@ -94,7 +95,7 @@ const (
 
 // routeOf decides from a group's record, or else from who serves it now. The
 // record must be read after the APIServices, so that a stale decision conflicts.
-func (a *apiServices) routeOf(ctx context.Context, group string, gate *adoption.Gate, all []apiregistrationv1.APIService) (route, error) {
+func (a *apiServices) routeOf(ctx context.Context, group string, gate *store.AdoptionGate, all []apiregistrationv1.APIService) (route, error) {
 	record, err := gate.Read(ctx)
 	if err != nil {
 		return toCluster, err

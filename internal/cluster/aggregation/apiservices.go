@@ -21,9 +21,9 @@ import (
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
 
 	"github.com/strata/strata/internal/cluster/oldcrds"
-	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/store"
 )
 
 // These are the priorities of a CRD. Versions of equal priority are ordered by
@@ -55,7 +55,7 @@ type apiServices struct {
 
 // sync registers each version that every live server serves, and no other.
 // It writes nothing if all is in order.
-func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates adoption.Gates, caBundle []byte) error {
+func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates store.AdoptionGates, caBundle []byte) error {
 	return retry.OnError(retry.DefaultRetry, lostRace, func() error {
 		if err := a.findOwner(ctx); err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 	"k8s.io/kube-openapi/pkg/handler3"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/store"
 )
 
 // ServerHeader has the server's ID in its answer to /apis/GROUP/VERSION. By it
@@ -22,7 +22,7 @@ const ServerHeader = "Strata-Server"
 
 // WithAdoption answers the probes, and keeps the groups that CRDs still serve
 // out of the host's /openapi/v3.
-func WithAdoption(next http.Handler, gates adoption.Gates, server string) http.Handler {
+func WithAdoption(next http.Handler, gates store.AdoptionGates, server string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/openapi/v3" && anyLeft(gates) {
 			serveOpenAPIIndex(next, gates, w, r)
@@ -42,7 +42,7 @@ func WithAdoption(next http.Handler, gates adoption.Gates, server string) http.H
 	})
 }
 
-func anyLeft(gates adoption.Gates) bool {
+func anyLeft(gates store.AdoptionGates) bool {
 	for _, gate := range gates {
 		if !gate.Serves() {
 			return true
@@ -51,7 +51,7 @@ func anyLeft(gates adoption.Gates) bool {
 	return false
 }
 
-func serveOpenAPIIndex(next http.Handler, gates adoption.Gates, w http.ResponseWriter, r *http.Request) {
+func serveOpenAPIIndex(next http.Handler, gates store.AdoptionGates, w http.ResponseWriter, r *http.Request) {
 	r = r.Clone(r.Context())
 	r.Header = http.Header{}
 	whole := &bufferedResponse{header: http.Header{}}

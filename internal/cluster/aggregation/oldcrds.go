@@ -18,9 +18,9 @@ import (
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 
 	"github.com/strata/strata/internal/cluster/oldcrds"
-	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/store"
 )
 
 const (
@@ -47,7 +47,7 @@ func (a *apiServices) leadHere(versions []schema.GroupVersion, existing map[sche
 
 // hideCRDs makes the CRDs of an adopted group serve nothing, and reports whether that is so. The adopt
 // command does it too, but earlier releases did not, and a restore can bring a CRD back past admission.
-func (a *apiServices) hideCRDs(ctx context.Context, group string, gate *adoption.Gate) bool {
+func (a *apiServices) hideCRDs(ctx context.Context, group string, gate *store.AdoptionGate) bool {
 	record, err := gate.Read(ctx)
 	if err != nil || !record.Phase.AtRest() {
 		return false
@@ -98,7 +98,7 @@ func (a *apiServices) servingCRDs(ctx context.Context, group string) (names []st
 
 // WithCRDReviews answers the shipped admission webhook for the catalog's own CRDs. The host
 // posts to its own address of a group's probe, so the webhook needs no certificate. own is this server.
-func WithCRDReviews(next http.Handler, catalog *kind.Catalog, gates adoption.Gates, own liveservers.Server) http.Handler {
+func WithCRDReviews(next http.Handler, catalog *kind.Catalog, gates store.AdoptionGates, own liveservers.Server) http.Handler {
 	paths := map[string]bool{}
 	for _, group := range catalog.Groups() {
 		paths["/apis/"+Probe(group).String()] = true

@@ -14,8 +14,8 @@ import (
 
 	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/cluster/oldcrds"
-	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/etcd/liveservers"
+	"github.com/strata/strata/internal/store"
 )
 
 const (
@@ -93,7 +93,7 @@ func (r *Registration) Enqueue() {
 }
 
 // Run works until ctx ends, and removes nothing then. own is this server.
-func (r *Registration) Run(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates adoption.Gates) {
+func (r *Registration) Run(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates store.AdoptionGates) {
 	go live.Watch(ctx, func([]liveservers.Server) { r.Enqueue() })
 	for _, gate := range gates {
 		go gate.Watch(ctx, r.Enqueue)
@@ -117,7 +117,7 @@ func (r *Registration) Run(ctx context.Context, live *liveservers.Registry, own 
 	}
 }
 
-func (r *Registration) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates adoption.Gates) error {
+func (r *Registration) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates store.AdoptionGates) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	caBundle, err := r.caBundle()

@@ -22,7 +22,7 @@ func Rule(program string) rbacv1.PolicyRule {
 
 func name(program string) string { return program + "-store" }
 
-// ConfigMap implements identity.Cluster.
+// ConfigMap implements store.ClusterRecord.
 type ConfigMap struct {
 	Client             kubernetes.Interface
 	Namespace, Program string

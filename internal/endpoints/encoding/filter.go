@@ -8,15 +8,15 @@ import (
 
 // WithLargeAnswers is the filter that sends lists, watches and YAML.
 func WithLargeAnswers(next http.Handler) http.Handler {
-	asYAML, tables := withYAMLFromJSON(next), withSplicedRows(next)
+	asYAML, lists := withCompression(withYAMLFromJSON(next)), withCompression(withSplicedRows(next))
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		info, ok := request.RequestInfoFrom(req.Context())
 		flusher, flushes := w.(http.Flusher)
 		switch {
 		case ok && info.IsResourceRequest && info.Verb != "watch" && prefersYAML(req):
-			serveCompressed(asYAML, w, req)
+			asYAML.ServeHTTP(w, req)
 		case ok && info.Verb == "list":
-			serveCompressed(tables, w, req)
+			lists.ServeHTTP(w, req)
 		case ok && info.Verb == "watch" && flushes && req.Header.Get("Upgrade") == "":
 			serveWatch(next, &batcher{ResponseWriter: w, flusher: flusher}, req)
 		default:

@@ -54,6 +54,7 @@ func TestCachedAnswersAreByteIdentical(t *testing.T) {
 			// This list meets whatever the watches have left in the cache.
 			h.same(http.MethodGet, poolsAt(version, "")+"?resourceVersionMatch=Exact&resourceVersion="+h.latest(), strings.Replace(accept, "Metadata", "MetadataList", 1))
 			h.compareLists()
+			h.same(http.MethodGet, poolsAt(version, "a")+"/sentinel", accept)
 		}
 		for range 2 {
 			h.compareTables()
@@ -252,6 +253,10 @@ func TestOneEncodingServesListsAndInitialEvents(t *testing.T) {
 	table := func() { c.send(http.MethodGet, path, asTable, nil) }
 	expectHits("the first table", 0, table)
 	expectHits("the second table", count, table)
+	expectHits("a get", 1, func() { c.send(http.MethodGet, path+"/pool-007", asJSON, nil) })
+	c.send(http.MethodPatch, path+"/pool-008", asJSON, []byte(`{"spec": {"replicas": 8}}`))
+	c.send(http.MethodGet, path+"?labelSelector=absent", asJSON, nil) // A consistent list brings the watch cache up to date.
+	expectHits("a get at the version of the last write", 1, func() { c.send(http.MethodGet, path+"/pool-008", asJSON, nil) })
 	expectHits("a watch", count, func() {
 		h.readEvents(framer.NewJSONFramedReader(c.open(http.MethodGet, path+"?watch=true", asJSON, nil).Body), "pool-149")
 	})

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/store/atrest"
 )
 
 var comma = []byte(",")
@@ -28,7 +29,7 @@ func (jsonFormat) fits(view, list reflect.Type) bool {
 
 func (jsonFormat) item(view kind.Object) ([]byte, error) { return kind.Marshal(view) }
 
-func (jsonFormat) writeList(w io.Writer, empty runtime.Object, items iter.Seq[[]byte]) error {
+func (jsonFormat) writeList(w bigWriter, empty runtime.Object, items iter.Seq[atrest.Bytes]) error {
 	if err := meta.SetList(empty, []runtime.Object{}); err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func (jsonFormat) writeList(w io.Writer, empty runtime.Object, items iter.Seq[[]
 	}
 	before := bytes.TrimSuffix(shell, []byte("]}"))
 	for item := range items {
-		if err := writeAll(w, before, item); err != nil {
+		if err := writeAll(w, item.AppendTo(append(w.room(len(before)+item.Len()), before...))); err != nil {
 			return err
 		}
 		before = comma

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/store/atrest"
 )
 
 const (
@@ -31,23 +32,25 @@ func (protobufFormat) fits(view, list reflect.Type) bool {
 
 func (protobufFormat) item(view kind.Object) ([]byte, error) { return view.(message).Marshal() }
 
-func (protobufFormat) writeList(w io.Writer, empty runtime.Object, items iter.Seq[[]byte]) error {
+func (protobufFormat) writeList(w bigWriter, empty runtime.Object, items iter.Seq[atrest.Bytes]) error {
 	shell, err := empty.(message).Marshal()
 	if err != nil {
 		return err
 	}
 	scratch := make([]byte, 0, 1+binary.MaxVarintLen64)
-	header := func(item []byte) []byte { return binary.AppendUvarint(append(scratch, itemsTag), uint64(len(item))) }
+	header := func(item atrest.Bytes) []byte {
+		return binary.AppendUvarint(append(scratch, itemsTag), uint64(item.Len()))
+	}
 	size := len(shell)
 	for item := range items {
-		size += len(header(item)) + len(item)
+		size += len(header(item)) + item.Len()
 	}
-	return writeEnvelope(w, empty.GetObjectKind().GroupVersionKind(), size, func(w io.Writer) (int, error) {
+	return writeEnvelope(w, empty.GetObjectKind().GroupVersionKind(), size, func(io.Writer) (int, error) {
 		if err := writeAll(w, shell); err != nil {
 			return 0, err
 		}
 		for item := range items {
-			if err := writeAll(w, header(item), item); err != nil {
+			if err := writeAll(w, item.AppendTo(append(w.room(cap(scratch)+item.Len()), header(item)...))); err != nil {
 				return 0, err
 			}
 		}

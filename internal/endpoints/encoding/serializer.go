@@ -1,17 +1,19 @@
+// Package encoding makes answers cheap. It converts and encodes a stored object once
+// for each version and media type, builds gets, lists and watch events from those
+// bytes, and sends them in big writes.
 package encoding
 
 import (
 	"io"
 	"iter"
 	"reflect"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/store/atrest"
 )
 
 // format is a media type in which an answer can be put together from encoded items.
@@ -20,9 +22,8 @@ type format interface {
 	fits(view, list reflect.Type) bool
 	// item encodes a view as it stands in a list.
 	item(view kind.Object) ([]byte, error)
-	// writeList writes the view list empty as if it held the items. It may go
-	// through them twice, and each lasts only until the next.
-	writeList(w io.Writer, empty runtime.Object, items iter.Seq[[]byte]) error
+	// writeList writes the view list empty as if it held the items. It may go through them twice.
+	writeList(w bigWriter, empty runtime.Object, items iter.Seq[atrest.Bytes]) error
 	// writeObject writes an item as an object of its own.
 	writeObject(w io.Writer, gvk schema.GroupVersionKind, item []byte) error
 }
@@ -30,8 +31,8 @@ type format interface {
 // form is a kind at one version in one format.
 type form struct {
 	format
-	kind *kind.Kind
-	gvk  schema.GroupVersionKind
+	gvk   schema.GroupVersionKind
+	items *atrest.Form
 }
 
 // target is what the handlers ask an encoder for.
@@ -40,37 +41,31 @@ type target struct {
 	version schema.GroupVersion
 }
 
-// Serializer gives the same bytes as the plain one that it wraps.
-//
-// A name, UID and resourceVersion identify the content only of an object as it
-// was read from storage. The items of a hub list are such, even in the answer to
-// a dry run. A single object is not, unless MarkInitialEvents has vouched for it.
+// Serializer encodes stored objects, with the same bytes that the plain serializer gives their hub objects.
 type Serializer struct {
 	runtime.NegotiatedSerializer
-	scheme *kind.Scheme
-	cache  *cache
+	budget *atrest.Budget
 	json   runtime.Identifier
 	forms  map[target]map[*kind.Kind]*form
-	// metadata and cells have the forms that the rows of tables hold.
-	metadata map[*kind.Kind]*form
-	cells    map[schema.GroupVersionKind]*form
+	// rows has the forms of the rows in tables.
+	rows map[schema.GroupVersionKind]*atrest.Form
 }
 
 // NewSerializer returns a serializer that keeps up to budget bytes of encoded
-// objects. With no budget it leaves everything to plain.
+// objects. With no budget it decodes each object, and leaves the rest to plain.
 func NewSerializer(plain runtime.NegotiatedSerializer, catalog *kind.Catalog, budget int64) *Serializer {
 	s := &Serializer{
-		NegotiatedSerializer: plain, scheme: catalog.Scheme, cache: newCache(budget),
-		forms: map[target]map[*kind.Kind]*form{}, metadata: map[*kind.Kind]*form{}, cells: map[schema.GroupVersionKind]*form{},
+		NegotiatedSerializer: plain, budget: atrest.NewBudget(budget),
+		forms: map[target]map[*kind.Kind]*form{}, rows: map[schema.GroupVersionKind]*atrest.Form{},
 	}
 	if budget == 0 {
 		return s
 	}
 	for _, k := range catalog.Kinds {
-		s.metadata[k] = &form{kind: k, gvk: metav1.SchemeGroupVersion.WithKind("PartialObjectMetadata")}
-		for _, version := range k.VersionNames() {
-			gvk := k.GroupVersion(version).WithKind(k.Name)
-			s.cells[gvk] = &form{kind: k, gvk: gvk}
+		for _, version := range k.Versions {
+			s.rows[k.GroupVersion(version.Name).WithKind(k.Name)] = atrest.NewForm(s.budget, func(hub kind.Object) ([]byte, error) {
+				return encodeRow(version.Table, hub)
+			})
 		}
 	}
 	for _, info := range plain.SupportedMediaTypes() {
@@ -96,60 +91,62 @@ func (s *Serializer) addForms(catalog *kind.Catalog, encoder runtime.Identifier,
 			if s.forms[to] == nil {
 				s.forms[to] = map[*kind.Kind]*form{}
 			}
-			s.forms[to][k] = &form{format: as, kind: k, gvk: gv.WithKind(k.Name)}
+			s.forms[to][k] = &form{format: as, gvk: gv.WithKind(k.Name), items: atrest.NewForm(s.budget, func(hub kind.Object) ([]byte, error) {
+				view, err := k.View(hub, version)
+				if err != nil {
+					return nil, err
+				}
+				view.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+				return as.item(view)
+			})}
 		}
 	}
 }
 
-// EncoderForVersion returns an encoder that uses the cache where it can.
+// EncoderForVersion returns an encoder that also takes stored objects and their lists.
 func (s *Serializer) EncoderForVersion(base runtime.Encoder, versioner runtime.GroupVersioner) runtime.Encoder {
-	plain := s.NegotiatedSerializer.EncoderForVersion(base, versioner)
 	gv, _ := versioner.(schema.GroupVersion)
-	forms := s.forms[target{base.Identifier(), gv}]
-	if forms == nil {
-		return plain
+	return &encoder{
+		Encoder: s.NegotiatedSerializer.EncoderForVersion(base, versioner),
+		forms:   s.forms[target{base.Identifier(), gv}], isJSON: base.Identifier() == s.json,
 	}
-	return &encoder{Encoder: plain, owner: s, forms: forms, isJSON: base.Identifier() == s.json}
 }
 
 type encoder struct {
 	runtime.Encoder
-	owner  *Serializer
 	forms  map[*kind.Kind]*form
 	isJSON bool
 }
 
 func (e *encoder) Encode(obj runtime.Object, w io.Writer) error {
-	if event, ok := obj.(*metav1.WatchEvent); ok && e.isJSON {
-		return writeJSONEvent(w, event)
+	switch obj := obj.(type) {
+	case *atrest.Object:
+		return e.encodeObject(obj, w)
+	case *atrest.List:
+		return e.encodeList(obj, w)
+	case *metav1.WatchEvent:
+		if e.isJSON {
+			return writeJSONEvent(w, obj)
+		}
 	}
-	k, gvk := e.owner.scheme.Identify(obj)
-	f := e.forms[k]
-	if f == nil || gvk.Version != runtime.APIVersionInternal {
-		return e.Encoder.Encode(obj, w)
-	}
-	if hub, single := obj.(kind.Object); single && isMarked(hub) {
-		item, err := e.owner.cache.load(f, hub, time.Now(), encodeItem)
+	return e.Encoder.Encode(obj, w)
+}
+
+func (e *encoder) encodeObject(obj *atrest.Object, w io.Writer) error {
+	f := e.forms[obj.Kind()]
+	if f == nil || !obj.IsAsStored() {
+		hub, err := obj.Hub()
 		if err != nil {
 			return err
 		}
-		joined := getBuffer()
-		defer putBuffer(joined)
-		joined.Grow(item.size())
-		return f.writeObject(w, f.gvk, item.appendTo(joined.AvailableBuffer()))
-	} else if single || meta.LenList(obj) == 0 {
-		return e.Encoder.Encode(obj, w)
+		return e.Encoder.Encode(hub, w)
 	}
-	return e.owner.encodeList(f, obj, w)
-}
-
-func encodeItem(f *form, hub kind.Object) ([]byte, error) {
-	// hub shares its parts with the watch cache, and even encoding writes to
-	// some: a Quantity remembers its text.
-	view, err := f.kind.View(hub.DeepCopyObject().(kind.Object), f.gvk.Version)
+	item, err := obj.Encoded(f.items)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	view.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
-	return f.item(view)
+	text := getBuffer()
+	defer putBuffer(text)
+	text.Grow(item.Len())
+	return f.writeObject(w, f.gvk, item.AppendTo(text.AvailableBuffer()))
 }

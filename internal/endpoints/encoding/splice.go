@@ -3,7 +3,6 @@ package encoding
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"net/http"
 	"strings"
 
@@ -14,6 +13,8 @@ import (
 	"k8s.io/apiserver/pkg/audit"
 	"k8s.io/apiserver/pkg/endpoints/handlers/negotiation"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
+
+	"github.com/strata/strata/internal/store/atrest"
 )
 
 // kubectlTable is the first choice of kubectl get.
@@ -23,12 +24,10 @@ type splicerKey struct{}
 
 // rowSplicer puts the rows into an encoded table. The handlers encode a table with
 // a serializer of their own, which would parse every byte of it again, so they get
-// one short row as a stand-in. They write the whole table at once.
+// a table with no rows. They write it at once, and its rows come last.
 type rowSplicer struct {
 	http.ResponseWriter
-	// marker is random, so that no column's description can hold it.
-	marker string
-	rows   []row
+	rows []atrest.Bytes
 }
 
 // withSplicedRows serves the lists whose rows hold their metadata as compact meta.k8s.io/v1 JSON.
@@ -38,7 +37,7 @@ func withSplicedRows(next http.Handler) http.Handler {
 		// With weights, the first choice may not be the one that is taken.
 		chosen := first == kubectlTable && !strings.Contains(others, "q=") && !auditsResponse(req)
 		if include := req.URL.Query().Get("includeObject"); chosen && (include == "" || include == string(metav1.IncludeMetadata)) && !wantsIndentation(req) {
-			s := &rowSplicer{ResponseWriter: w, marker: `"` + rand.Text() + `"`}
+			s := &rowSplicer{ResponseWriter: w}
 			w, req = responsewriter.WrapForHTTP1Or2(s), req.WithContext(context.WithValue(req.Context(), splicerKey{}, s))
 		}
 		next.ServeHTTP(w, req)
@@ -58,30 +57,25 @@ func wantsIndentation(req *http.Request) bool {
 	return err != nil || info.Serializer.Identifier() == info.PrettySerializer.Identifier()
 }
 
-// standIn returns what the handlers get in place of rows. They want an object in it.
-func (s *rowSplicer) standIn(rows []row, hub runtime.Object) []metav1.TableRow {
-	s.rows = rows
-	return []metav1.TableRow{{Object: runtime.RawExtension{Object: hub, Raw: []byte(s.marker)}}}
-}
-
 func (s *rowSplicer) Unwrap() http.ResponseWriter { return s.ResponseWriter }
 
 func (s *rowSplicer) Write(table []byte) (int, error) {
-	before, after, found := bytes.Cut(table, []byte(`{"cells":null,"object":`+s.marker+"}"))
-	if !found {
+	const end = "]}\n"
+	if len(s.rows) == 0 || !bytes.HasSuffix(table, []byte(`"rows":[`+end)) {
 		return s.ResponseWriter.Write(table)
 	}
 	out := newBigWriter(s.ResponseWriter)
 	defer out.release()
-	var joined []byte
-	for _, r := range s.rows {
-		joined = r.appendTo(joined[:0])
-		if err := writeAll(out, before, joined); err != nil {
+	before := table[:len(table)-len(end)]
+	var row []byte
+	for _, encoded := range s.rows {
+		row = encoded.AppendTo(row[:0])
+		if err := writeAll(out, appendWithAges(append(out.room(len(before)+len(row)), before...), row)); err != nil {
 			return 0, err
 		}
 		before = comma
 	}
-	if err := writeAll(out, after); err != nil {
+	if _, err := out.WriteString(end); err != nil {
 		return 0, err
 	}
 	return len(table), out.Flush()

@@ -24,6 +24,14 @@ func newBigWriter(w io.Writer) bigWriter {
 	return b
 }
 
+// room returns an empty slice in the writer's own buffer, with room for so many bytes if the buffer is that large.
+func (b bigWriter) room(bytes int) []byte {
+	if b.Available() < bytes {
+		_ = b.Flush() // The next write returns the same error.
+	}
+	return b.AvailableBuffer()
+}
+
 func (b bigWriter) release() {
 	b.Reset(nil)
 	bigWriters.Put(b.Writer)

@@ -1,3 +1,4 @@
+// Package watches closes the watches whose client has stopped reading.
 package watches
 
 import (
@@ -8,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/apiserver/pkg/endpoints/responsewriter"
@@ -15,11 +17,11 @@ import (
 
 const (
 	sweepInterval = 250 * time.Millisecond
-	// patience is how long one write may take while the watcher's queue is full.
+	// writeTimeout is how long one write may take while the watcher's queue is full.
 	// The cache does not say when it drops a watcher, but it drops only those.
-	patience = 10 * time.Second
-	// patienceAtShutdown holds for every watcher.
-	patienceAtShutdown = 500 * time.Millisecond
+	writeTimeout = 10 * time.Second
+	// writeTimeoutAtShutdown holds for every watcher.
+	writeTimeoutAtShutdown = 500 * time.Millisecond
 	// resetTime is how long an HTTP/2 stream gets to end alone, before its whole
 	// connection counts as stalled.
 	resetTime = 1500 * time.Millisecond
@@ -84,19 +86,19 @@ func (c *Closer) Filter(next http.Handler) http.Handler {
 
 // Run closes stalled watchers until ctx is done.
 func (c *Closer) Run(ctx context.Context) {
-	ticker := time.NewTicker(sweepInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			for w := range c.watchers.Range {
-				if w := w.(*watcher); w.stalled(time.Now()) {
-					w.close(time.Now())
-				}
+	wait.Until(func() {
+		for w := range c.watchers.Range {
+			if w := w.(*watcher); w.stalled(time.Now()) {
+				w.close(time.Now())
 			}
 		}
+	}, sweepInterval, ctx.Done())
+}
+
+// NoteQueue shows the Closer how far a request is behind its events.
+func NoteQueue(ctx context.Context, events watch.Interface) {
+	if w, ok := ctx.Value(watcherKey{}).(*watcher); ok {
+		w.queue.Store(new(events.ResultChan()))
 	}
 }
 
@@ -107,10 +109,10 @@ func (w *watcher) stalled(now time.Time) bool {
 	}
 	select {
 	case <-w.shuttingDown:
-		return now.Sub(w.since) >= patienceAtShutdown
+		return now.Sub(w.since) >= writeTimeoutAtShutdown
 	default:
 		queue := w.queue.Load()
-		return queue != nil && len(*queue) == cap(*queue) && now.Sub(w.since) >= patience
+		return queue != nil && len(*queue) == cap(*queue) && now.Sub(w.since) >= writeTimeout
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package adoption keeps, in etcd, how far a group has moved between a cluster's
-// CRDs and Strata. The adopt command writes that record, and each server's Gate
+// CRDs and Strata. The adopt command writes that record, and each server
 // obeys it, so that the two sides never both take writes.
 package adoption
 
@@ -45,10 +45,11 @@ func (p Phase) RoutesToStrata() bool { return p == Switching || p == Adopted || 
 // AtRest reports whether the group is wholly on one side.
 func (p Phase) AtRest() bool { return p == None || p == Adopted }
 
-func (p Phase) servesReads() bool { return p.RoutesToStrata() || p == Copied || p == Releasing }
+// ServesReads reports whether Strata answers reads.
+func (p Phase) ServesReads() bool { return p.RoutesToStrata() || p == Copied || p == Releasing }
 
-// floorIsProvisional reports whether the CRDs may still hand out resourceVersions.
-func (p Phase) floorIsProvisional() bool { return p == Copied || p == Switching }
+// FloorIsProvisional reports whether the CRDs may still hand out resourceVersions.
+func (p Phase) FloorIsProvisional() bool { return p == Copied || p == Switching }
 
 // Record is the state of one group's move.
 type Record struct {

@@ -30,8 +30,8 @@ type Record struct {
 	Accepted bool `json:"accepted,omitempty"`
 }
 
-// decode takes a damaged record for none, which is another store's.
-func decode(kvs ...*mvccpb.KeyValue) Record {
+// Parse reads the record from its key, if there is one. It takes a damaged record for none, which is another store's.
+func Parse(kvs ...*mvccpb.KeyValue) Record {
 	if len(kvs) == 0 {
 		return Record{}
 	}
@@ -41,7 +41,7 @@ func decode(kvs ...*mvccpb.KeyValue) Record {
 // Read returns a group's record, from an etcd or a snapshot.
 func Read(ctx context.Context, store etcd.Store, group string) (Record, error) {
 	kv, err := etcd.Lookup(ctx, store.Source, store.Prefix.Identity(group))
-	return decode(kv), err
+	return Parse(kv), err
 }
 
 // Update edits a group's record and returns it. It writes only if that changes it.
@@ -73,7 +73,7 @@ func Lost(ctx context.Context, source etcd.Source, prefix layout.Prefix) (lost s
 			if string(kv.Key) != prefix.Identity(group) {
 				continue
 			}
-			if record := decode(kv); record.ID == "" && record.Refused() {
+			if record := Parse(kv); record.ID == "" && record.Refused() {
 				lost = group
 			}
 		}

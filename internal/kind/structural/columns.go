@@ -31,14 +31,17 @@ func (v *version) table() (kind.Table, error) {
 	if err != nil {
 		return kind.Table{}, err
 	}
-	lasting, ages := true, []int(nil)
+	// The convertor turns a date into an age at once. A second one reads the same columns as text.
+	var asText []apiextensionsv1.CustomResourceColumnDefinition
+	var dates []int
 	for i, header := range headers.ColumnDefinitions {
-		// The first column is the name.
 		if header.Type == ageColumn.Type {
-			lasting, ages = lasting && columns[i-1].JSONPath == ageColumn.JSONPath, append(ages, i)
+			// The first column is the name.
+			asText, dates = append(asText, apiextensionsv1.CustomResourceColumnDefinition{Type: "string", JSONPath: columns[i-1].JSONPath}), append(dates, i)
 		}
 	}
-	return kind.Table{Columns: headers.ColumnDefinitions, Lasting: lasting, Ages: ages, Cells: func(hub kind.Object) (cells []any, err error) {
+	dateConvertor, _ := tableconvertor.New(asText)
+	return kind.Table{Columns: headers.ColumnDefinitions, Cells: func(hub kind.Object) (cells []any, err error) {
 		var content convert.Content
 		if needsContent {
 			if content, err = v.content(hub); err != nil {
@@ -53,7 +56,18 @@ func (v *version) table() (kind.Table, error) {
 		if err != nil {
 			return nil, err
 		}
-		return table.Rows[0].Cells, nil
+		texts, err := dateConvertor.ConvertToTable(context.Background(), &unstructured.Unstructured{Object: object}, nil)
+		if err != nil {
+			return nil, err
+		}
+		cells = table.Rows[0].Cells
+		for i, place := range dates {
+			var at metav1.Time
+			if text, ok := texts.Rows[0].Cells[i+1].(string); ok && cells[place] != nil && at.UnmarshalQueryParameter(text) == nil {
+				cells[place] = kind.Age(at)
+			}
+		}
+		return cells, nil
 	}}, nil
 }
 

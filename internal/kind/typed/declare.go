@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	metatable "k8s.io/apimachinery/pkg/api/meta/table"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -87,7 +86,7 @@ func (d Declaration) Declare(types kind.GoTypes) (k *kind.Kind, found []string) 
 		Model: m, Group: gvks[0].Group, Name: gvks[0].Kind, ListName: gvks[0].Kind + "List",
 		Plural: d.Plural, Singular: cmp.Or(d.Singular, strings.ToLower(gvks[0].Kind)), ShortNames: d.ShortNames, Categories: d.Categories,
 		ClusterScoped: d.ClusterScoped, StorageVersion: d.StorageVersion, ValidateName: d.ValidateName,
-		StrategicMerge: true, UnconditionalUpdate: true,
+		StrategicMerge: true, ConvertsMetadata: true, UnconditionalUpdate: true,
 	}
 	if d.ValidateName == nil {
 		m.kind.ValidateName = apivalidation.NameIsDNSSubdomain
@@ -167,5 +166,5 @@ func age(cell any) any {
 	if at.IsZero() {
 		return nil
 	}
-	return metatable.ConvertToHumanReadableDateType(at)
+	return kind.Age(at)
 }

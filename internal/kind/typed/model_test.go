@@ -56,7 +56,7 @@ func TestADateColumnShowsAnAge(t *testing.T) {
 		d := sound()
 		d.pools.Versions[0].Columns = []registry.Column[pool]{{Name: "Last", Type: "date", Value: func(pool) any { return c.cell }}}
 		k := d.kind(t)
-		if cells, err := k.Versions[0].Table.Cells(k.New()); err != nil || cells[1] != c.want {
+		if cells, err := k.Versions[0].Table.Row(k.New()); err != nil || cells[1] != c.want {
 			t.Errorf("%#v: want %v, got %v, %v", c.cell, c.want, cells, err)
 		}
 	}

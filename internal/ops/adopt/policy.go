@@ -17,7 +17,7 @@ import (
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/cluster/oldcrds"
-	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/store"
 )
 
 // forbiddenVersion is one that the policy never lets a CRD serve.
@@ -51,7 +51,7 @@ func (m *move) policy() *admissionv1.ValidatingAdmissionPolicy {
 			Validations: []admissionv1.Validation{{
 				Expression: isCRD,
 				Reason:     new(metav1.StatusReasonForbidden),
-				Message:    adoption.PauseMessage(m.Catalog.Name, m.Group),
+				Message:    store.PauseMessage(m.Catalog.Name, m.Group),
 			}, {
 				Expression: fmt.Sprintf("!(%s) || object.spec.versions.all(v, !v.served || (%s) || (%s))", isCRD, isOwnChange, wasServed),
 				Reason:     new(metav1.StatusReasonForbidden),

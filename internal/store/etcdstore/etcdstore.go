@@ -4,19 +4,22 @@
 package etcdstore
 
 import (
+	"strings"
 	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/etcd3"
 	"k8s.io/apiserver/pkg/storage/feature"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
-	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apiserver/pkg/storage/value"
 	"k8s.io/utils/clock"
+
+	"github.com/strata/strata/internal/etcd/layout"
 )
 
 // Factory opens stores, and compacts their etcd until it is closed.
@@ -53,23 +56,41 @@ func (f *Factory) newClient() *clientv3.Client {
 	return client
 }
 
-// Open is a generic.StorageDecorator, for a store with no cache. config must have a transformer.
-func (f *Factory) Open(config *storagebackend.ConfigForResource, prefix string, _ func(runtime.Object) (string, error),
-	newObject, newList func() runtime.Object, _ storage.AttrFunc, _ storage.IndexerFuncs, _ *cache.Indexers,
-) (storage.Interface, factory.DestroyFunc, error) {
+// Resource says where a resource's objects lie, and how they are read and written.
+type Resource struct {
+	GroupResource schema.GroupResource
+	Prefix        layout.Prefix
+	New, NewList  func() runtime.Object
+	Codec         runtime.Codec
+	Transformer   value.Transformer
+}
+
+// Path returns the start of the store's keys, which leave out the prefix.
+func (r Resource) Path() string { return "/" + r.GroupResource.Group + "/" + r.GroupResource.Resource }
+
+// Key returns the store's key for an object.
+func (r Resource) Key(obj metav1.Object) string {
+	if obj.GetNamespace() == "" {
+		return r.Path() + "/" + obj.GetName()
+	}
+	return r.Path() + "/" + obj.GetNamespace() + "/" + obj.GetName()
+}
+
+// EtcdKey puts the prefix before one of the store's keys.
+func (r Resource) EtcdKey(key string) string { return r.Prefix.Root() + strings.TrimPrefix(key, "/") }
+
+// Open returns a store with no cache. It decodes the events of watches with a codec of their own.
+func (f *Factory) Open(r Resource, forEvents runtime.Codec) (_ storage.Interface, closeStore func(), _ error) {
 	client := &kubernetes.Client{Client: f.newClient()}
 	client.Kubernetes = client
 	versioner := storage.APIObjectVersioner{}
-	// With these, the error for an unreadable value names its key.
-	transformer := etcd3.WithCorruptObjErrorHandlingTransformer(config.Transformer)
-	decoder := etcd3.WithCorruptObjErrorHandlingDecoder(etcd3.NewDefaultDecoder(config.Codec, versioner))
-	store, err := etcd3.New(client, f.compactor, config.Codec, newObject, newList, config.Prefix, prefix, config.GroupResource,
-		transformer, config.LeaseManagerConfig, decoder, versioner)
+	store, err := etcd3.New(client, f.compactor, forEvents, r.New, r.NewList, string(r.Prefix), r.Path(), r.GroupResource,
+		r.Transformer, etcd3.NewDefaultLeaseManagerConfig(), etcd3.NewDefaultDecoder(r.Codec, versioner), versioner)
 	if err != nil {
 		_ = client.Close()
 		return nil, nil, err
 	}
-	return etcd3.NewStoreWithUnsafeCorruptObjectDeletion(store, config.GroupResource), sync.OnceFunc(func() {
+	return store, sync.OnceFunc(func() {
 		store.Close()
 		_ = client.Close()
 	}), nil

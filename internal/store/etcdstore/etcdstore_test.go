@@ -5,16 +5,12 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
-	"k8s.io/apiserver/pkg/storage/value/encrypt/identity"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/internal/store/atrest/atresttest"
 	"github.com/strata/strata/internal/store/etcdstore"
 )
 
@@ -29,23 +25,20 @@ func TestAStoreOutlivesAnotherAndIsCompacted(t *testing.T) {
 	stores := etcdstore.New(servertest.StartEtcd(t).Client, 100*time.Millisecond)
 	defer stores.Close()
 	open := func() (storage.Interface, func()) {
-		config := storagebackend.NewDefaultConfig("/registry", scheme.Codecs.CodecForVersions(
-			scheme.Codecs.LegacyCodec(corev1.SchemeGroupVersion), scheme.Codecs.UniversalDeserializer(), corev1.SchemeGroupVersion, corev1.SchemeGroupVersion))
-		config.Transformer = identity.NewEncryptCheckTransformer()
-		store, destroy, err := stores.Open(config.ForResource(corev1.Resource("configmaps")), "/maps", nil,
-			func() runtime.Object { return &corev1.ConfigMap{} }, func() runtime.Object { return &corev1.ConfigMapList{} }, nil, nil, nil)
+		notes := atresttest.Resource()
+		store, destroy, err := stores.Open(notes, notes.Codec)
 		check(t, err)
 		return store, destroy
 	}
 	_, destroyOther := open()
 	store, destroy := open()
 	defer destroy()
-	events, err := store.Watch(t.Context(), "/maps", storage.ListOptions{Recursive: true, Predicate: storage.Everything})
+	events, err := store.Watch(t.Context(), atresttest.Path, storage.ListOptions{Recursive: true, Predicate: storage.Everything})
 	check(t, err)
 	defer events.Stop()
 
 	destroyOther()
-	check(t, store.Create(t.Context(), "/maps/a", &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, nil, 0))
+	check(t, store.Create(t.Context(), atresttest.Path+"/a", atresttest.Note{ObjectMeta: metav1.ObjectMeta{Name: "a"}}.Object(), nil, 0))
 	if event := <-events.ResultChan(); event.Type != watch.Added {
 		t.Errorf("the watch gave %v", event)
 	}

@@ -1,6 +1,7 @@
 package watchcache_test
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -9,14 +10,16 @@ import (
 	"weak"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/internal/store/atrest"
+	"github.com/strata/strata/internal/store/atrest/atresttest"
 	"github.com/strata/strata/internal/store/watchcache"
+	"github.com/strata/strata/internal/upstream"
 )
 
 // write changes some objects many times, all in one revision each time. It returns the revision of every event.
@@ -24,8 +27,8 @@ func (f fixture) write(objects, times, size int) (revisions []string) {
 	for range times {
 		var puts []clientv3.Op
 		for i := range objects {
-			puts = append(puts, clientv3.OpPut(fmt.Sprint("/registry/maps/", i),
-				fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"%d"},"data":{"value":"%s"}}`, i, strings.Repeat("x", size))))
+			note := atresttest.Note{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i)}, Text: strings.Repeat("x", size)}
+			puts = append(puts, clientv3.OpPut(atresttest.EtcdPath+"/"+note.Name, string(note.JSON())))
 		}
 		written, err := f.etcd.Txn(f.Context()).Then(puts...).Commit()
 		f.check(err)
@@ -41,7 +44,7 @@ func (f fixture) write(objects, times, size int) (revisions []string) {
 
 // replays returns the revisions of the events from after one up to the last, or nil if that is too long ago.
 func (f fixture) replays(after, last string) (revisions []string) {
-	events, err := f.store.Watch(f.Context(), "/maps", storage.ListOptions{ResourceVersion: after, Recursive: true, Predicate: storage.Everything})
+	events, err := f.store.Watch(f.Context(), atresttest.Path, storage.ListOptions{ResourceVersion: after, Recursive: true, Predicate: storage.Everything})
 	f.check(err)
 	defer events.Stop()
 	for event := range events.ResultChan() {
@@ -71,7 +74,7 @@ func TestHistoryIsBoundedInBytes(t *testing.T) {
 		"several in each revision": {420, 7, 60, 200 << 10, 280, 340},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := start(t, unchanged)
+			f := start(t)
 			// These make the cache double its room for events, which then stands half empty.
 			before := f.write(1, c.smallBefore, 10)
 			revisions := append(before[len(before)-1:], f.write(c.objects, c.times, c.size)...)
@@ -97,7 +100,7 @@ func TestHistoryIsBoundedInBytes(t *testing.T) {
 }
 
 func TestHistoryIsNeverCutInsideARevision(t *testing.T) {
-	f := start(t, unchanged)
+	f := start(t)
 	revisions := f.write(3, 4, 10)
 	last := revisions[len(revisions)-1]
 	f.check(watchcache.DropEvents(f.store, 7))
@@ -110,28 +113,28 @@ func TestHistoryIsNeverCutInsideARevision(t *testing.T) {
 }
 
 func TestAListAtADroppedRevisionIsAsItWas(t *testing.T) {
-	f := start(t, unchanged)
+	f := start(t)
 	revisions := f.write(3, 4, 10)
 	f.check(watchcache.DropEvents(f.store, 9))
 	for _, revision := range slices.Compact(revisions[:12]) {
-		var list corev1.ConfigMapList
-		f.check(f.store.GetList(t.Context(), "/maps", storage.ListOptions{
+		var list atrest.List
+		f.check(f.store.GetList(t.Context(), atresttest.Path, storage.ListOptions{
 			ResourceVersion: revision, ResourceVersionMatch: metav1.ResourceVersionMatchExact, Recursive: true, Predicate: storage.Everything}, &list))
-		if len(list.Items) != 3 || slices.ContainsFunc(list.Items, func(item corev1.ConfigMap) bool { return item.ResourceVersion != revision }) {
+		if len(list.Items) != 3 || slices.ContainsFunc(list.Items, func(item atrest.Object) bool { return item.ResourceVersion != revision }) {
 			t.Errorf("the list at %s has %v", revision, list.Items)
 		}
 	}
 }
 
 func TestWhatLeavesTheHistoryIsFreed(t *testing.T) {
-	f := start(t, unchanged)
+	f := start(t)
 	f.write(1, 420, 10)
-	var held corev1.ConfigMap
-	f.check(f.store.Create(t.Context(), "/maps/old", &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "old", Finalizers: []string{"a/b"}}}, &held, 0))
-	f.awaitCache("old", held.ResourceVersion)
-	f.check(f.store.Get(t.Context(), "/maps/old", storage.GetOptions{ResourceVersion: "0"}, &held))
-	part := weak.Make(&held.Finalizers[0])
-	held = corev1.ConfigMap{}
+	f.awaitCache("old", f.put("old", "first"))
+	var held atrest.Object
+	f.check(f.store.Get(t.Context(), atresttest.Path+"/old", storage.GetOptions{ResourceVersion: "0"}, &held))
+	_, attributes, err := atrest.Attributes(&held)
+	f.check(err)
+	part := weak.Make(upstream.Attachment[byte](attributes))
 	f.awaitCache("old", f.put("old", "replaced"))
 	if runtime.GC(); part.Value() == nil {
 		t.Fatal("the history does not hold the old state")
@@ -139,7 +142,7 @@ func TestWhatLeavesTheHistoryIsFreed(t *testing.T) {
 	f.write(1, 120, 900<<10)
 	servertest.Eventually(t, func() error {
 		if runtime.GC(); part.Value() != nil {
-			return fmt.Errorf("the finalizer %s is still held", *part.Value())
+			return errors.New("the old state is still held")
 		}
 		return nil
 	})

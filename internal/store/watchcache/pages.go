@@ -2,28 +2,28 @@ package watchcache
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/cacher"
 	"k8s.io/apiserver/pkg/storage/cacher/delegator"
 	"k8s.io/utils/ptr"
+
+	"github.com/strata/strata/internal/store/atrest"
+	"github.com/strata/strata/internal/store/etcdstore"
 )
 
 const (
 	// A list is read ahead by up to pagesAhead pages and itemsAhead objects.
-	pagesAhead = 32
-	itemsAhead = 16_000
+	pagesAhead = 64
+	itemsAhead = 32_000
 	// maxAhead lists of a resource are read ahead at a time. The others go page by page.
 	maxAhead = 4
-	// nextPageWithin is how long a client has to ask for what was read ahead.
-	nextPageWithin = 10 * time.Second
+	// nextPageTimeout is how long a client has to ask for what was read ahead.
+	nextPageTimeout = 10 * time.Second
 )
 
 // pagingStore reads many pages of a list from the watch cache at once, as the
@@ -31,61 +31,51 @@ const (
 // revision, so what follows it cannot change.
 type pagingStore struct {
 	storage.Interface
-	cache   *cacher.Cacher
-	key     func(runtime.Object) (string, error)
-	newList func() runtime.Object
+	cache    *cacher.Cacher
+	resource etcdstore.Resource
 
 	mu sync.Mutex
 	// lists are those that wait for their next request, and those that one has.
 	lists []*readAhead
 }
 
-// readAhead is the part of a list that follows a token. One request has it at a time.
+// position is what a request for a page asks for.
+type position struct{ prefix, selector, token string }
+
+// readAhead is the part of a list that follows a position. One request has it at a time.
 type readAhead struct {
-	prefix, token string
-	revision      int64
-	items         reflect.Value
-	// remaining counts the items and all that follow them.
-	remaining int64
+	position
+	// revision is 0 until the items have been read.
+	revision int64
+	items    []atrest.Object
+	// beyond counts the objects that follow the items. With a selector it only tells whether there are any.
+	beyond int64
 	// expiry is nil while a request has it.
 	expiry *time.Timer
 }
 
-type readEarlierKey struct{}
-
-// NoteReadEarlier returns a context for a list. The flag is set if the answer
-// is a page that an earlier request has read.
-func NoteReadEarlier(ctx context.Context) (_ context.Context, readEarlier *bool) {
-	readEarlier = new(bool)
-	return context.WithValue(ctx, readEarlierKey{}, readEarlier), readEarlier
-}
-
 func (s *pagingStore) GetList(ctx context.Context, prefix string, options storage.ListOptions, list runtime.Object) error {
 	limit := options.Predicate.Limit
-	if options.Predicate.Continue == "" || limit <= 0 || limit > itemsAhead/2 || !options.Predicate.Empty() ||
+	if options.Predicate.Continue == "" || limit <= 0 || limit > itemsAhead/2 ||
 		!options.Recursive || options.ResourceVersion != "" || options.ResourceVersionMatch != "" {
 		return s.Interface.GetList(ctx, prefix, options, list)
 	}
-	ahead := s.take(prefix, options.Predicate.Continue)
+	ahead := s.take(position{prefix: prefix, selector: options.Predicate.Field.String(), token: options.Predicate.Continue})
 	if ahead == nil {
 		return s.Interface.GetList(ctx, prefix, options, list)
 	}
 	answered := false
-	defer func() { s.giveBack(ahead, answered && ahead.items.Len() > 0) }()
-	readEarlier := ahead.items.IsValid()
-	if !readEarlier {
+	defer func() { s.giveBack(ahead, answered && len(ahead.items) > 0) }()
+	if ahead.revision == 0 {
 		// The cache has waited for that revision. Any other failure is for the usual way to answer.
 		if err := s.read(ctx, ahead, options); storage.IsTooLargeResourceVersion(err) {
 			return err
 		}
 	}
-	if !ahead.items.IsValid() || int64(ahead.items.Len()) < min(limit, ahead.remaining) || ahead.revision < s.CompactRevision() {
+	if ahead.revision == 0 || ahead.revision < s.CompactRevision() || int64(len(ahead.items)) < limit && ahead.beyond > 0 {
 		return s.Interface.GetList(ctx, prefix, options, list)
 	}
-	if note, asked := ctx.Value(readEarlierKey{}).(*bool); asked {
-		*note = readEarlier
-	}
-	err := s.cutPage(ahead, options, list)
+	err := s.cutPage(ahead, options, list.(*atrest.List))
 	answered = err == nil
 	return err
 }
@@ -99,45 +89,38 @@ func (s *pagingStore) read(ctx context.Context, ahead *readAhead, options storag
 	if verdict, err := delegator.ShouldDelegateList(options, s.cache); err != nil || verdict.ShouldDelegate {
 		return err
 	}
-	list := s.newList()
+	var list atrest.List
 	options.Predicate.Limit *= min(pagesAhead, itemsAhead/options.Predicate.Limit)
-	if err := s.cache.GetList(ctx, ahead.prefix, options, list); err != nil {
+	if err := s.cache.GetList(ctx, ahead.prefix, options, &list); err != nil {
 		return err
 	}
-	ahead.revision, ahead.items = revision, itemsOf(list)
-	ahead.remaining = int64(ahead.items.Len()) + ptr.Deref(list.(metav1.ListInterface).GetRemainingItemCount(), 0)
+	if ahead.revision, ahead.items = revision, list.Items; list.Continue != "" {
+		ahead.beyond = ptr.Deref(list.RemainingItemCount, 1)
+	}
 	return nil
 }
 
 // cutPage moves the next page to list.
-func (s *pagingStore) cutPage(ahead *readAhead, options storage.ListOptions, list runtime.Object) (err error) {
-	count, lastKey := int(min(options.Predicate.Limit, ahead.remaining)), ""
-	more := int64(count) < ahead.remaining
-	if more {
-		if lastKey, err = s.key(ahead.items.Index(count - 1).Addr().Interface().(runtime.Object)); err != nil {
-			return err
-		}
+func (s *pagingStore) cutPage(ahead *readAhead, options storage.ListOptions, list *atrest.List) error {
+	remaining := int64(len(ahead.items)) + ahead.beyond
+	count, lastKey := min(options.Predicate.Limit, remaining), ""
+	if count < remaining {
+		lastKey = s.resource.Key(&ahead.items[count-1])
 	}
-	token, remaining, err := storage.PrepareContinueToken(lastKey, ahead.prefix, ahead.revision, ahead.remaining, more, options)
+	token, following, err := storage.PrepareContinueToken(lastKey, ahead.prefix, ahead.revision, remaining, count < remaining, options)
 	if err != nil {
 		return err
 	}
-	itemsOf(list).Set(ahead.items.Slice3(0, count, count))
-	ahead.token, ahead.items, ahead.remaining = token, ahead.items.Slice(count, ahead.items.Len()), ahead.remaining-int64(count)
-	return s.Versioner().UpdateList(list, uint64(ahead.revision), token, remaining)
+	list.Items, ahead.items, ahead.token = ahead.items[:count:count], ahead.items[count:], token
+	return s.Versioner().UpdateList(list, uint64(ahead.revision), token, following)
 }
 
-func itemsOf(list runtime.Object) reflect.Value {
-	items, _ := meta.GetItemsPtr(list) // It fails only for what is no list.
-	return reflect.ValueOf(items).Elem()
-}
-
-// take returns what was read ahead of a token, or else an empty place, or nil if none is left.
-func (s *pagingStore) take(prefix, token string) *readAhead {
+// take returns what was read ahead of a position, or else an empty place, or nil if none is left.
+func (s *pagingStore) take(at position) *readAhead {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, ahead := range s.lists {
-		if ahead.expiry != nil && ahead.prefix == prefix && ahead.token == token && ahead.expiry.Stop() {
+		if ahead.expiry != nil && ahead.position == at && ahead.expiry.Stop() {
 			ahead.expiry = nil
 			return ahead
 		}
@@ -145,7 +128,7 @@ func (s *pagingStore) take(prefix, token string) *readAhead {
 	if len(s.lists) == maxAhead {
 		return nil
 	}
-	ahead := &readAhead{prefix: prefix}
+	ahead := &readAhead{position: at}
 	s.lists = append(s.lists, ahead)
 	return ahead
 }
@@ -154,7 +137,7 @@ func (s *pagingStore) giveBack(ahead *readAhead, keep bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if keep {
-		ahead.expiry = time.AfterFunc(nextPageWithin, func() { s.giveBack(ahead, false) })
+		ahead.expiry = time.AfterFunc(nextPageTimeout, func() { s.giveBack(ahead, false) })
 	} else {
 		s.lists = slices.DeleteFunc(s.lists, func(other *readAhead) bool { return other == ahead })
 	}

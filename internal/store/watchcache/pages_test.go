@@ -7,18 +7,20 @@ import (
 	"sync"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
+	"github.com/strata/strata/internal/store/atrest"
+	"github.com/strata/strata/internal/store/atrest/atresttest"
 	"github.com/strata/strata/internal/store/watchcache"
 )
 
-// everyLabel matches all objects, and keeps a list from being read ahead.
-var everyLabel, _ = labels.Parse("!absent")
+// someLabels selects seven objects in ten.
+var someLabels, _ = labels.Parse("last notin (0,4,9)")
 
 func (f fixture) fill(objects int) {
 	last := ""
@@ -28,10 +30,14 @@ func (f fixture) fill(objects int) {
 	f.awaitCache(fmt.Sprintf("%03d", objects-1), last)
 }
 
-func (f fixture) page(token string, limit int64, selector labels.Selector) (*corev1.ConfigMapList, error) {
-	list, predicate := &corev1.ConfigMapList{}, storage.Everything
-	predicate.Continue, predicate.Limit, predicate.Label, predicate.GetAttrs = token, limit, selector, storage.DefaultClusterScopedAttr
-	return list, f.store.GetList(f.Context(), "/maps", storage.ListOptions{Recursive: true, Predicate: predicate}, list)
+func page(f fixture, store storage.Interface, token string, limit int64, selector labels.Selector) (*atrest.List, error) {
+	list, predicate := &atrest.List{}, atrest.Select(selector, fields.Everything())
+	predicate.Continue, predicate.Limit = token, limit
+	return list, store.GetList(f.Context(), atresttest.Path, storage.ListOptions{Recursive: true, Predicate: predicate}, list)
+}
+
+func (f fixture) page(token string, limit int64, selector labels.Selector) (*atrest.List, error) {
+	return page(f, f.store, token, limit, selector)
 }
 
 // walked is the number of objects that lists have fetched, in the whole process.
@@ -49,76 +55,61 @@ func (f fixture) walked() (objects float64) {
 }
 
 func TestPagesReadAheadAreThoseOfTheCache(t *testing.T) {
-	f := start(t, unchanged)
-	const objects = 100
-	f.fill(objects)
-	// More lists than are read ahead at a time take turns, each with its own page sizes.
-	limits := [][]int64{{1}, {1}, {2}, {3}, {10}, {99}, {1, 1, 40}, {5, 1, 0}, {1, 1, 20_000}}
-	tokens, seen := make([]string, len(limits)), make([]int, len(limits))
-	for turn := 0; slices.Min(seen) < objects; turn++ {
-		if turn == 2 {
-			f.put("050", "new")
-			f.awaitCache("051a", f.put("051a", "new"))
-		}
-		for i, sizes := range limits {
-			if seen[i] >= objects {
-				continue
+	for objects, selector := range map[int]labels.Selector{100: labels.Everything(), 70: someLabels} {
+		f := start(t)
+		f.fill(100)
+		// More lists than are read ahead at a time take turns, each with its own page sizes.
+		limits := [][]int64{{1}, {1}, {2}, {3}, {10}, {99}, {1, 1, 40}, {5, 1, 0}, {1, 1, 20_000}}
+		tokens, seen := make([]string, len(limits)), make([]int, len(limits))
+		for turn := 0; slices.Min(seen) < objects; turn++ {
+			if turn == 2 {
+				f.put("051", "new")
+				f.awaitCache("051a", f.put("051a", "new"))
 			}
-			limit := sizes[turn%len(sizes)]
-			want, err := f.page(tokens[i], limit, everyLabel)
-			f.check(err)
-			got, err := f.page(tokens[i], limit, labels.Everything())
-			f.check(err)
-			tokens[i], seen[i] = got.Continue, seen[i]+len(got.Items)
-			if want.Continue != "" {
-				want.RemainingItemCount = new(int64(objects - seen[i]))
-			}
-			if !reflect.DeepEqual(got, want) || (got.Continue == "") != (seen[i] == objects) {
-				t.Fatalf("page %d with the limits %v is\n%v\nand not\n%v", turn, sizes, got, want)
+			for i, sizes := range limits {
+				if seen[i] >= objects {
+					continue
+				}
+				limit := sizes[turn%len(sizes)]
+				want, err := page(f, watchcache.WithoutReadAhead(f.store), tokens[i], limit, selector)
+				f.check(err)
+				got, err := f.page(tokens[i], limit, selector)
+				f.check(err)
+				tokens[i], seen[i] = got.Continue, seen[i]+len(got.Items)
+				if seen[i] == objects && got.Continue == "" {
+					// The cache would lead to an empty page, as the last object is not selected.
+					want.Continue = ""
+				}
+				if !reflect.DeepEqual(got, want) {
+					t.Fatalf("page %d of %q with the limits %v is %v with %d items, and not %v with %d", turn, selector, sizes, got.ListMeta, len(got.Items), want.ListMeta, len(want.Items))
+				}
 			}
 		}
 	}
 }
 
 func TestPagesDoNotEachWalkAllThatRemains(t *testing.T) {
-	f := start(t, unchanged)
+	f := start(t)
 	f.fill(200)
 	metrics.Register()
-	walk := func(selector labels.Selector) float64 {
-		before := f.walked()
-		for token, more := "", true; more; more = token != "" {
-			page, err := f.page(token, 2, selector)
-			f.check(err)
-			token = page.Continue
+	for _, selector := range []labels.Selector{labels.Everything(), someLabels} {
+		walk := func(store storage.Interface) float64 {
+			before := f.walked()
+			for token, more := "", true; more; more = token != "" {
+				next, err := page(f, store, token, 2, selector)
+				f.check(err)
+				token = next.Continue
+			}
+			return f.walked() - before
 		}
-		return f.walked() - before
-	}
-	if ahead, singly := walk(labels.Everything()), walk(everyLabel); ahead == 0 || ahead > singly/10 {
-		t.Errorf("100 pages walked %v objects, against %v when read one by one", ahead, singly)
-	}
-}
-
-func TestOnlyAPageOfAnEarlierReadIsNotedAsOne(t *testing.T) {
-	f := start(t, unchanged)
-	f.fill(40)
-	options := storage.ListOptions{Recursive: true, Predicate: storage.Everything}
-	options.Predicate.Limit = 1
-	var readAnew []int
-	for page := range 40 {
-		list := &corev1.ConfigMapList{}
-		ctx, readEarlier := watchcache.NoteReadEarlier(t.Context())
-		f.check(f.store.GetList(ctx, "/maps", options, list))
-		if options.Predicate.Continue = list.Continue; !*readEarlier {
-			readAnew = append(readAnew, page)
+		if ahead, singly := walk(f.store), walk(watchcache.WithoutReadAhead(f.store)); ahead == 0 || ahead > singly/10 {
+			t.Errorf("the pages of %q walked %v objects, against %v when read one by one", selector, ahead, singly)
 		}
-	}
-	if !slices.Equal(readAnew, []int{0, 1, 33}) {
-		t.Errorf("the pages %v were read anew", readAnew)
 	}
 }
 
 func TestListsSideBySideGetEveryObjectOnce(t *testing.T) {
-	f := start(t, unchanged)
+	f := start(t)
 	const objects = 100
 	f.fill(objects)
 	var all sync.WaitGroup
@@ -139,7 +130,7 @@ func TestListsSideBySideGetEveryObjectOnce(t *testing.T) {
 }
 
 func TestATokenThatIsNoneIsRefused(t *testing.T) {
-	if _, err := start(t, unchanged).page("junk", 1, labels.Everything()); !apierrors.IsBadRequest(err) {
+	if _, err := start(t).page("junk", 1, labels.Everything()); !apierrors.IsBadRequest(err) {
 		t.Errorf("got %v", err)
 	}
 }

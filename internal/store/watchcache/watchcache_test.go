@@ -1,23 +1,22 @@
 package watchcache_test
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/registry/generic"
 	"k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
-	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/internal/store/atrest"
+	"github.com/strata/strata/internal/store/atrest/atresttest"
+	"github.com/strata/strata/internal/store/etcdstore"
 	"github.com/strata/strata/internal/store/watchcache"
 )
 
@@ -45,23 +44,17 @@ type fixture struct {
 	codec *tap
 }
 
-func start(t *testing.T, wrap func(clientv3.KV) clientv3.KV) fixture {
-	etcd := servertest.StartEtcd(t)
-	f := fixture{T: t, etcd: etcd.Client, codec: &tap{Codec: scheme.Codecs.CodecForVersions(
-		scheme.Codecs.LegacyCodec(corev1.SchemeGroupVersion), scheme.Codecs.UniversalDeserializer(), corev1.SchemeGroupVersion, corev1.SchemeGroupVersion)}}
-	config := storagebackend.NewDefaultConfig("/registry", f.codec)
-	config.Transport.ServerList = []string{etcd.Endpoint}
-	store, destroy, err := watchcache.Decorator(generic.UndecoratedStorage, wrap(etcd.Client))(config.ForResource(corev1.Resource("configmaps")), "/maps",
-		func(obj runtime.Object) (string, error) { return "/maps/" + obj.(*corev1.ConfigMap).Name, nil },
-		func() runtime.Object { return &corev1.ConfigMap{} }, func() runtime.Object { return &corev1.ConfigMapList{} }, storage.DefaultClusterScopedAttr, nil, nil)
+func start(t *testing.T) fixture {
+	client, notes := servertest.StartEtcd(t).Client, atresttest.Resource()
+	f := fixture{T: t, etcd: client, codec: &tap{Codec: notes.Codec}}
+	notes.Codec = f.codec
+	store, closeStore, err := watchcache.Open(etcdstore.New(client, 0), notes, etcd.NewSharedReader(client))
 	f.check(err)
-	t.Cleanup(destroy)
+	t.Cleanup(closeStore)
 	f.store = store
 	servertest.Eventually(t, store.ReadinessCheck)
 	return f
 }
-
-func unchanged(kv clientv3.KV) clientv3.KV { return kv }
 
 func (f fixture) check(err error) {
 	f.Helper()
@@ -72,17 +65,18 @@ func (f fixture) check(err error) {
 
 // put writes as another server would, and returns the revision.
 func (f fixture) put(name, value string) string {
-	data, err := runtime.Encode(f.codec, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: map[string]string{"value": value}})
-	f.check(err)
-	written, err := f.etcd.Put(f.Context(), "/registry/maps/"+name, string(data))
+	note := atresttest.Note{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"last": name[len(name)-1:]}}, Text: value}
+	written, err := f.etcd.Put(f.Context(), atresttest.EtcdPath+"/"+name, string(note.JSON()))
 	f.check(err)
 	return fmt.Sprint(written.Header.Revision)
 }
 
 func (f fixture) get(name, revision string) (string, error) {
-	var got corev1.ConfigMap
-	err := f.store.Get(f.Context(), "/maps/"+name, storage.GetOptions{ResourceVersion: revision}, &got)
-	return got.Data["value"], err
+	var got atrest.Object
+	if err := f.store.Get(f.Context(), atresttest.Path+"/"+name, storage.GetOptions{ResourceVersion: revision}, &got); err != nil {
+		return "", err
+	}
+	return atresttest.Read(&got).Text, nil
 }
 
 func (f fixture) awaitCache(name, revision string) {
@@ -93,12 +87,11 @@ func (f fixture) awaitCache(name, revision string) {
 }
 
 func TestCurrentObjectsComeFromTheCache(t *testing.T) {
-	f := start(t, unchanged)
+	f := start(t)
 	const objects = 200
 	for i := range objects {
 		f.awaitCache(fmt.Sprint(i), f.put(fmt.Sprint(i), fmt.Sprint(i)))
 	}
-	// On a starved machine a shared read can time out, and gets then go to etcd for a while.
 	servertest.Eventually(t, func() error {
 		before := f.codec.reads.Load()
 		var all sync.WaitGroup
@@ -118,14 +111,14 @@ func TestCurrentObjectsComeFromTheCache(t *testing.T) {
 }
 
 func TestAGetIsNeverAsStaleAsTheCache(t *testing.T) {
-	f := start(t, unchanged)
+	f := start(t)
 	f.put("changed", "old")
 	f.awaitCache("deleted", f.put("deleted", "old"))
 	f.codec.hold.Lock()
 	defer f.codec.hold.Unlock()
 	f.put("changed", "new")
 	f.put("created", "new")
-	_, err := f.etcd.Delete(t.Context(), "/registry/maps/deleted")
+	_, err := f.etcd.Delete(t.Context(), atresttest.EtcdPath+"/deleted")
 	f.check(err)
 
 	if got, _ := f.get("changed", "0"); got != "old" {
@@ -138,51 +131,5 @@ func TestAGetIsNeverAsStaleAsTheCache(t *testing.T) {
 	}
 	if got, err := f.get("deleted", ""); !storage.IsNotFound(err) {
 		t.Errorf("deleted is %q, %v", got, err)
-	}
-}
-
-// noTransactions fails each one, and counts them.
-type noTransactions struct {
-	clientv3.KV
-	tried *atomic.Int64
-}
-
-func (n noTransactions) Txn(ctx context.Context) clientv3.Txn {
-	n.tried.Add(1)
-	ctx, cancel := context.WithCancel(ctx)
-	cancel()
-	return n.KV.Txn(ctx)
-}
-
-func TestAStoreWithoutTransactionsStillAnswers(t *testing.T) {
-	var tried atomic.Int64
-	f := start(t, func(kv clientv3.KV) clientv3.KV { return noTransactions{kv, &tried} })
-	f.awaitCache("a", f.put("a", "1"))
-	const gets = 20
-	for range gets {
-		if got, err := f.get("a", ""); got != "1" {
-			t.Fatalf("got %q, %v", got, err)
-		}
-	}
-	if tried.Load() == 0 || tried.Load() == gets {
-		t.Errorf("%d gets tried %d transactions", gets, tried.Load())
-	}
-}
-
-func TestEqualManagedFieldsAreHeldOnce(t *testing.T) {
-	f := start(t, unchanged)
-	var held []*metav1.FieldsV1
-	for i, fields := range []string{`{"f:a":{}}`, `{"f:a":{}}`, `{"f:b":{}}`} {
-		key, got := fmt.Sprint("/maps/", i), &corev1.ConfigMap{}
-		f.check(f.store.Create(t.Context(), key, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-			Name: fmt.Sprint(i), ManagedFields: []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(fields)}}}}, got, 0))
-		f.awaitCache(fmt.Sprint(i), got.ResourceVersion)
-		f.check(f.store.Get(t.Context(), key, storage.GetOptions{ResourceVersion: "0"}, got))
-		if held = append(held, got.ManagedFields[0].FieldsV1); held[i].GetRawString() != fields {
-			t.Errorf("object %d has the fields %s", i, held[i])
-		}
-	}
-	if held[0] != held[1] {
-		t.Error("equal fields are held twice")
 	}
 }
