@@ -12,10 +12,10 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 )
 
-// highCost is the share of a budget from which doubling one bound passes it.
+// highCost is the share of a cost limit from which doubling one bound, such as maxItems, would exceed the limit.
 const highCost = 0.5
 
-// advise notes what breaks nothing today. It leaves out what the released CRD, which may be nil, had too.
+// advise reports what breaks nothing today. It leaves out the advice that the released CRD, which may be nil, would get too.
 func (r *resource) advise(report *Report, released *resource) {
 	type place struct {
 		check         Check
@@ -35,7 +35,7 @@ func (r *resource) advise(report *Report, released *resource) {
 	}
 }
 
-// advice compiles every validation rule if withCosts is set, which is slow.
+// advice returns the advice on every served version. withCosts is slow, as it compiles every validation rule.
 func (r *resource) advice(withCosts bool) []Finding {
 	var report Report
 	for _, v := range r.versions {

@@ -16,10 +16,10 @@ type comparison struct {
 	report   *Report
 }
 
-// note reports a change at one place.
-type note func(check Check, format string, args ...any)
+// reportFunc adds a finding at one version and path.
+type reportFunc func(check Check, format string, args ...any)
 
-func (c comparison) at(version, path string) note {
+func (c comparison) at(version, path string) reportFunc {
 	return func(check Check, format string, args ...any) {
 		c.report.add(check, c.new.CRD.Name, version, path, fmt.Sprintf(format, args...))
 	}
@@ -34,7 +34,7 @@ func (c comparison) compareSchemas() {
 		say(kindChanged, "the kind changed from %s (%s) to %s (%s), which stored objects and manifests name: keep it, or make another CRD",
 			was.Names.Kind, was.Names.ListKind, is.Names.Kind, is.Names.ListKind)
 	}
-	for _, name := range gone(append([]string{was.Names.Singular}, was.Names.ShortNames...), append([]string{is.Names.Singular}, is.Names.ShortNames...)) {
+	for _, name := range missingFrom(append([]string{was.Names.Singular}, was.Names.ShortNames...), append([]string{is.Names.Singular}, is.Names.ShortNames...)) {
 		say(nameRemoved, "the name %q is gone, so scripts that give it to kubectl fail", name)
 	}
 	const onceRetired = "release this only once no object is stored at it, which 'storage status' or the CRD's status.storedVersions tells"
@@ -53,8 +53,8 @@ func (c comparison) compareSchemas() {
 	}
 }
 
-// gone returns the members of old that current lacks.
-func gone(old, current []string) []string {
+// missingFrom returns the members of old that current lacks.
+func missingFrom(old, current []string) []string {
 	if slices.Equal(old, current) {
 		return nil
 	}
@@ -90,9 +90,9 @@ func (c comparison) compareFields(version string, old, f *field) {
 		say(typeChanged, "the type changed from %s to %s, which breaks clients that read or write it: change it in a new version", old.typeName(), f.typeName())
 		return
 	}
-	compareShapes(say, old, f)
+	compareMergeRules(say, old, f)
 	compareValues(say, old, f)
-	for _, name := range gone(f.limits().Required, old.limits().Required) {
+	for _, name := range missingFrom(f.limits().Required, old.limits().Required) {
 		if child := f.Properties[name]; child.Default.Object == nil {
 			c.at(version, append(f.path, objectpath.Segment{Name: name}).String())(fieldRequired,
 				"the field is newly required, so manifests that leave it out are refused: give it a default, or require it in a new version")
@@ -113,8 +113,8 @@ func (c comparison) compareFields(version string, old, f *field) {
 	}
 }
 
-// compareShapes finds the changes to how a field is merged and pruned.
-func compareShapes(say note, old, f *field) {
+// compareMergeRules finds the changes to how a field is merged and pruned.
+func compareMergeRules(say reportFunc, old, f *field) {
 	if old.listType() != f.listType() || !slices.Equal(slices.Sorted(slices.Values(old.XListMapKeys)), slices.Sorted(slices.Values(f.XListMapKeys))) {
 		say(listTypeChanged, "the list changed from %s to %s, so clients that apply it keep, replace or own other items than before", listIdentity(old), listIdentity(f))
 	}
@@ -127,12 +127,12 @@ func compareShapes(say note, old, f *field) {
 }
 
 // compareValues finds what writers may no longer send, and what readers have never met.
-func compareValues(say note, old, f *field) {
-	was, is := old.enum(), f.enum()
-	if values := gone(was, is); len(is) > 0 && len(values) > 0 {
+func compareValues(say reportFunc, old, f *field) {
+	was, is := old.enum, f.enum
+	if values := missingFrom(was, is); len(is) > 0 && len(values) > 0 {
 		say(enumValueRemoved, "the enum no longer has %s, so manifests that use it are refused: drop values in a new version", strings.Join(values, ", "))
 	}
-	if values := gone(is, was); len(was) > 0 && len(values) > 0 {
+	if values := missingFrom(is, was); len(was) > 0 && len(values) > 0 {
 		say(enumValueAdded, "the enum gains %s, which clients that handle each released value do not know", strings.Join(values, ", "))
 	} else if len(was) > 0 && len(is) == 0 {
 		say(enumValueAdded, "the enum is gone, so clients that handle each released value may read others")

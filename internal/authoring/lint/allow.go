@@ -21,8 +21,8 @@ type Allowed struct {
 	Reason string `json:"reason"`
 }
 
-// allowance is one entry of an allow file. An empty resource, version or path matches all.
-type allowance struct {
+// allowEntry is one entry of an allow file. An empty resource, version or path matches all.
+type allowEntry struct {
 	check                           Check
 	resource, version, path, reason string
 	file                            string
@@ -30,7 +30,7 @@ type allowance struct {
 	used                            bool
 }
 
-func (a *allowance) matches(f Finding) bool {
+func (a *allowEntry) matches(f Finding) bool {
 	return a.check == f.Check && cmp.Or(a.resource, f.Resource) == f.Resource && cmp.Or(a.version, f.Version) == f.Version && cmp.Or(a.path, f.Path) == f.Path
 }
 
@@ -38,7 +38,7 @@ const allowExample = "- {check: field-removed, path: .spec.size, reason: No rele
 
 // allow moves what the files' entries match to Allowed.
 func (r *Report) allow(files []string) {
-	var entries []*allowance
+	var entries []*allowEntry
 	var mistakes Report
 	for _, file := range files {
 		entries = append(entries, readAllowFile(file, func(line int, message string) {
@@ -67,8 +67,8 @@ func (r *Report) allow(files []string) {
 	r.merge(&mistakes)
 }
 
-// readAllowFile returns the sound entries, and gives one mistake for each of the others.
-func readAllowFile(file string, mistake func(line int, message string)) (entries []*allowance) {
+// readAllowFile returns the valid entries, and reports one mistake for each of the others.
+func readAllowFile(file string, mistake func(line int, message string)) (entries []*allowEntry) {
 	content, err := os.ReadFile(file)
 	if err != nil {
 		mistake(0, fmt.Sprintf("the file cannot be read (%v): give --allow a YAML file with entries such as %s", cmp.Or(errors.Unwrap(err), err), allowExample))
@@ -89,7 +89,7 @@ func readAllowFile(file string, mistake func(line int, message string)) (entries
 			continue
 		}
 		for _, node := range list.Content {
-			entry := &allowance{file: file, line: node.Line}
+			entry := &allowEntry{file: file, line: node.Line}
 			if line, problem := entry.read(cmp.Or(node.Alias, node)); problem != "" {
 				mistake(line, problem)
 			} else {
@@ -100,7 +100,7 @@ func readAllowFile(file string, mistake func(line int, message string)) (entries
 }
 
 // read fills in the entry, or returns its first problem.
-func (a *allowance) read(node *yamlv3.Node) (line int, problem string) {
+func (a *allowEntry) read(node *yamlv3.Node) (line int, problem string) {
 	if node.Kind != yamlv3.MappingNode {
 		return node.Line, "an entry must have keys, as in " + allowExample
 	}

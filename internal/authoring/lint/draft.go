@@ -1,12 +1,10 @@
 package lint
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	yaml "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/convert"
@@ -69,7 +67,7 @@ type draftedRule struct {
 	heading, remark string
 }
 
-func under(heading string, rules []convert.Rule) (drafted []draftedRule) {
+func withHeading(heading string, rules []convert.Rule) (drafted []draftedRule) {
 	for _, rule := range rules {
 		drafted = append(drafted, draftedRule{Rule: rule, heading: heading})
 	}
@@ -83,7 +81,7 @@ func plainRules(drafted []draftedRule) (rules []convert.Rule) {
 	return rules
 }
 
-// draftSteps takes the resource as it was released too, which may be nil.
+// draftSteps drafts each step of a definition. was is the resource as it was released, and may be nil.
 func draftSteps(d crdfiles.Definition, was *resource) (*resource, []*draftedStep, error) {
 	var oldRoutes map[[2]string]route
 	if was != nil {
@@ -94,22 +92,22 @@ func draftSteps(d crdfiles.Definition, was *resource) (*resource, []*draftedStep
 		return nil, nil, err
 	}
 	var steps []*draftedStep
-	var crossings []*crossing
+	var edges []*edge
 	for _, step := range r.steps {
-		s := &draftedStep{rules: under("", step.Rules)}
+		s := &draftedStep{rules: withHeading("", step.Rules)}
 		// Between two released versions, a guess would change what stored objects mean.
 		if way := oldRoutes[[2]string{step.From, step.To}]; way != nil {
 			r.inherit(s, step, way)
 		} else {
 			s.guesses = r.guess(step)
-			s.rules = append(s.rules, under("Guessed from the schemas: check each.", s.likely)...)
+			s.rules = append(s.rules, withHeading("Guessed from the schemas: check each.", s.likely)...)
 			r.addKeys(s, step)
 		}
-		steps, crossings = append(steps, s), append(crossings, s.crossing)
+		steps, edges = append(steps, s), append(edges, s.edge)
 	}
-	link(crossings)
+	linkEdges(edges)
 	for _, s := range steps {
-		s.offer(s.crossing)
+		s.offer(s.edge)
 		s.offer(s.back)
 	}
 	return r, steps, nil
@@ -124,11 +122,11 @@ func (r *resource) addKeys(s *draftedStep, step convert.Step) {
 			s.rules = append(s.rules, keyed)
 		}
 	}
-	s.rules, _ = r.compiling(step, s.rules)
+	s.rules, _ = r.splitByCompiler(step, s.rules)
 }
 
 // draftNotes counts what each version would hide under the drafted rules, and the rules that are only offered.
-// It names each field for which they do not do what the released ones did.
+// It also names each field for which the drafted rules differ from the released ones.
 func (r *resource) draftNotes(steps []*draftedStep, was *resource) (notes []string) {
 	drafted, offered := *r, 0
 	drafted.steps = nil
@@ -152,36 +150,12 @@ func (r *resource) draftNotes(steps []*draftedStep, was *resource) (notes []stri
 	return notes
 }
 
-// guessSteps returns the guesses for each step, linked to each other.
-func (r *resource) guessSteps() (all []*guesses) {
-	var crossings []*crossing
-	for _, step := range r.steps {
-		g := r.guess(step)
-		all, crossings = append(all, g), append(crossings, g.crossing)
-	}
-	link(crossings)
-	return all
-}
-
-// guess returns only guesses that compile beside the step's own rules.
-func (r *resource) guess(step convert.Step) *guesses {
-	from, to := r.version(step.From), r.version(step.To)
-	g := guess(from, to, step.Rules)
-	slices.SortStableFunc(g.likely, func(a, b convert.Rule) int { return cmp.Compare(a.From.String(), b.From.String()) })
-	kept, _ := r.compiling(step, under("", slices.Concat(step.Rules, g.likely)))
-	g.crossing, g.likely = newCrossing(from, to, step.Rules), nil
-	for _, rule := range kept[len(step.Rules):] {
-		g.accept(rule.Rule)
-	}
-	return g
-}
-
-// compiling sets apart the rules that the compiler refuses. The rules begin with the step's own, which stay.
-func (r *resource) compiling(step convert.Step, rules []draftedRule) (kept, refused []draftedRule) {
+// splitByCompiler separates the rules that compile from those that do not. rules begins with the step's own, which are always kept.
+func (r *resource) splitByCompiler(step convert.Step, rules []draftedRule) (kept, refused []draftedRule) {
 	own := len(step.Rules)
 	for len(rules) > own {
 		step.Rules = plainRules(rules)
-		// A line that no file has tells the rule to which a mistake belongs.
+		// Each rule gets a negative line of its own, by which a mistake leads back to it.
 		for i := range step.Rules {
 			step.Rules[i].Line = -1 - i
 		}
@@ -209,7 +183,7 @@ func (r *resource) compiling(step convert.Step, rules []draftedRule) (kept, refu
 // keys gives a list that declares none its likely keys, if its items have hidden fields.
 func (g *guesses) keys() (rules []draftedRule) {
 	hiding := sets.New[*field]()
-	for _, f := range slices.Concat(g.outermostUnexplained(), g.back.outermostUnexplained()) {
+	for _, f := range slices.Concat(g.outermostUnmatched(), g.back.outermostUnmatched()) {
 		hiding.Insert(f.enclosingElement())
 	}
 	g.source.root.walk(func(a *field) bool {
@@ -225,7 +199,7 @@ func (g *guesses) keys() (rules []draftedRule) {
 		}
 		for _, name := range keyNames {
 			if key := a.element().child(objectpath.Segment{Name: name}); key != nil && key.Type == "string" && g.partner(key) != nil {
-				rules = append(rules, draftedRule{Rule: g.spelled(convert.Rule{From: a.path, To: b.path, Keys: []string{name}}),
+				rules = append(rules, draftedRule{Rule: g.withFirstItems(convert.Rule{From: a.path, To: b.path, Keys: []string{name}}),
 					heading: "Lists whose items have hidden fields: check that the keys identify an item."})
 				break
 			}
@@ -235,28 +209,28 @@ func (g *guesses) keys() (rules []draftedRule) {
 	return rules
 }
 
-// offer adds, for each field of c's source that has no place, the rule which would say so.
-func (s *draftedStep) offer(c *crossing) {
+// offer adds a one-sided rule, to be written as a comment, for each field of c's source that the target cannot show.
+func (s *draftedStep) offer(c *edge) {
 	offered := sets.New[string]()
 	key := func(rule draftedRule) string { return rule.From.String() + " " + rule.To.String() }
 	// A field that an offered rule would place needs no second one.
-	withOffered := newCrossing(s.source, s.target, plainRules(slices.Concat(s.rules, s.offered)))
-	if c != s.crossing {
+	withOffered := newEdge(s.source, s.target, plainRules(slices.Concat(s.rules, s.offered)))
+	if c != s.edge {
 		withOffered = withOffered.back
 	}
-	for _, f := range c.outermostUnexplained() {
-		if c.passesThrough(f) || !withOffered.unexplained(f) {
+	for _, f := range c.outermostUnmatched() {
+		if c.passesThrough(f) || !withOffered.isUnmatched(f) {
 			continue
 		}
-		rule := draftedRule{Rule: convert.Rule{From: c.spell(f.path)},
+		rule := draftedRule{Rule: convert.Rule{From: c.rulePath(f.path)},
 			heading: fmt.Sprintf("No place at %s. Write the field's rule, or uncomment its line if %s is to hide it.", c.target.Name, c.target.Name)}
 		other, _ := c.counterpart(f)
 		switch m := f.enclosingMap(); {
 		case m != nil && c.partner(m) != nil:
-			rule.From, rule.To = c.spell(m.path), c.back.spell(c.partner(m).path)
+			rule.From, rule.To = c.rulePath(m.path), c.back.rulePath(c.partner(m).path)
 			rule.remark = fmt.Sprintf("for %s: a rename in a map's values needs forward and backward", f)
 		case other != nil && fits(f, other):
-			rule.To = c.back.spell(other.path)
+			rule.To = c.back.rulePath(other.path)
 			rule.remark = fmt.Sprintf("%s here and %s at %s: only the keys that the object has as fields would cross", f.typeName(), other.typeName(), c.target.Name)
 		case other != nil:
 			rule.remark = fmt.Sprintf("%s here and %s at %s: join them with forward and backward", f.typeName(), other.typeName(), c.target.Name)
@@ -265,7 +239,7 @@ func (s *draftedStep) offer(c *crossing) {
 		case f.required && f.Default.Object == nil:
 			rule.remark = "required: give it a default"
 		}
-		if c != s.crossing {
+		if c != s.edge {
 			rule.From, rule.To = rule.To, rule.From
 		}
 		if !offered.Has(key(rule)) {
@@ -277,7 +251,7 @@ func (s *draftedStep) offer(c *crossing) {
 
 // unshownValues says which values of an enum stay hidden on the other side.
 func (g *guesses) unshownValues() (lines []string) {
-	for _, c := range []*crossing{g.crossing, g.back} {
+	for _, c := range []*edge{g.edge, g.back} {
 		c.source.root.walk(func(a *field) bool {
 			if b, rule := c.partner(a), c.ownRule(a); b != nil && (rule == nil || !rule.computes()) {
 				if values := unshownValues(a, b, rule); values != "" {
@@ -290,106 +264,9 @@ func (g *guesses) unshownValues() (lines []string) {
 	return lines
 }
 
-// draftText returns one Conversion. An offered rule becomes a real one when the "# " before each of its lines is removed.
-func draftText(name string, notes []string, steps []*draftedStep) string {
-	var text strings.Builder
-	write := func(prefix string, lines ...string) {
-		for _, line := range lines {
-			text.WriteString(prefix + line + "\n")
-		}
+func find(definitions []crdfiles.Definition, name string) *crdfiles.Definition {
+	if i := slices.IndexFunc(definitions, func(d crdfiles.Definition) bool { return d.CRD.Name == name }); i >= 0 {
+		return &definitions[i]
 	}
-	write("# ", notes...)
-	write("", yamlLines(mapping("apiVersion", convert.APIVersion, "kind", convert.Kind, "metadata", mapping("name", name)))...)
-	write("", "spec:", "  steps:"+emptyList(len(steps)))
-	for _, s := range steps {
-		write("  # ", s.unshownValues()...)
-		write("  ", yamlLines(sequenceOf(mapping("from", s.source.Name, "to", s.target.Name)))...)
-		write("    ", "rules:"+emptyList(len(s.rules)+len(s.offered)))
-		heading := ""
-		for i, rule := range slices.Concat(s.rules, s.offered) {
-			if rule.heading != heading {
-				heading = rule.heading
-				write("    # ", heading)
-			}
-			lines := yamlLines(sequenceOf(ruleNode(rule.Rule)))
-			if rule.remark != "" {
-				lines[0] += " # " + printable.String(rule.remark)
-			}
-			if i < len(s.rules) {
-				write("    ", lines...)
-			} else {
-				write("    # ", lines...)
-			}
-		}
-	}
-	return text.String()
-}
-
-func emptyList(length int) string {
-	if length == 0 {
-		return " []"
-	}
-	return ""
-}
-
-func sequenceOf(item *yaml.Node) *yaml.Node {
-	return &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}}
-}
-
-// yamlLines encodes a node that was made here, which cannot fail.
-func yamlLines(node *yaml.Node) []string {
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	_, _ = encoder.Encode(node), encoder.Close()
-	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
-}
-
-func ruleNode(rule convert.Rule) *yaml.Node {
-	var values *yaml.Node
-	if rule.Values != nil {
-		values = mapping()
-		for _, pair := range rule.Values {
-			values.Content = append(values.Content, valueNode(pair.Old), valueNode(pair.New))
-		}
-	}
-	var keys, defaultValue *yaml.Node
-	if rule.Keys != nil {
-		keys = valueNode(rule.Keys)
-	}
-	if rule.Default != nil {
-		defaultValue = valueNode(rule.Default)
-	}
-	node := mapping("from", sideNode(rule.From, rule.FromPaths), "to", sideNode(rule.To, rule.ToPaths), "default", defaultValue, "values", values, "convert", rule.Convert,
-		"key", rule.Key, "value", rule.Value, "forward", rule.Forward, "backward", rule.Backward, "keys", keys)
-	if !strings.Contains(rule.Forward+rule.Backward, "\n") && len(rule.Forward+rule.Backward) < 60 {
-		node.Style = yaml.FlowStyle
-	}
-	return node
-}
-
-// mapping takes keys, each followed by a string or a node, and leaves out the empty ones.
-func mapping(entries ...any) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.MappingNode}
-	for entry := range slices.Chunk(entries, 2) {
-		value, isNode := entry[1].(*yaml.Node)
-		if !isNode && entry[1] != "" {
-			value = valueNode(entry[1])
-		}
-		if value != nil {
-			node.Content = append(node.Content, valueNode(entry[0]), value)
-		}
-	}
-	return node
-}
-
-// valueNode encodes a value that was read from JSON or YAML.
-func valueNode(value any) *yaml.Node {
-	node := &yaml.Node{}
-	_ = node.Encode(value)
-	// YAML breaks lines at these, which would end the comment around an offered rule.
-	if strings.ContainsAny(node.Value, "\u0085\u2028\u2029") {
-		node.Style = yaml.DoubleQuotedStyle
-	}
-	return node
+	return nil
 }

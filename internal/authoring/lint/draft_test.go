@@ -141,7 +141,7 @@ func TestAMapThatBecomesAnObjectNeedsARule(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := toJSON(r.valuesAt(hub, "v2", r.version("v2").root.children[0].path)); got != `[{"selector":{"matchLabels":{"team":"a"}}}]` {
+	if got := toJSON(valuesAt(r.content(hub, "v2"), r.version("v2").root.children[0].path)); got != `[{"selector":{"matchLabels":{"team":"a"}}}]` {
 		t.Errorf("v2 shows %s", got)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/objectpath"
 )
@@ -18,6 +19,9 @@ type field struct {
 	parent   *field
 	children []*field
 	required bool
+	// enum holds the allowed values as JSON, and inEnum holds them as a set.
+	enum   []string
+	inEnum sets.Set[string]
 }
 
 var eachElement = objectpath.Segment{Items: objectpath.EachItem}
@@ -33,6 +37,8 @@ func newTree(s *schema.Structural) *field {
 
 func newField(s *schema.Structural, parent *field, path objectpath.Path) *field {
 	f := &field{Structural: s, parent: parent, path: slices.Clip(path)}
+	f.enum = enumOf(f.limits())
+	f.inEnum = sets.New(f.enum...)
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 		child := newField(new(s.Properties[name]), f, append(f.path, objectpath.Segment{Name: name}))
 		f.children = append(f.children, child)
@@ -119,17 +125,12 @@ func (f *field) enclosingMap() (outermost *field) {
 	return outermost
 }
 
-func (f *field) inStatus() bool { return len(f.path) > 0 && f.path[0].Name == "status" }
-
 func (f *field) limits() *schema.ValueValidation {
 	if f.ValueValidation == nil {
 		return &schema.ValueValidation{}
 	}
 	return f.ValueValidation
 }
-
-// enum returns the allowed values as JSON.
-func (f *field) enum() []string { return enumOf(f.limits()) }
 
 func enumOf(limits *schema.ValueValidation) (values []string) {
 	for _, value := range limits.Enum {
@@ -139,9 +140,7 @@ func enumOf(limits *schema.ValueValidation) (values []string) {
 }
 
 // allows reports whether a value, as JSON, passes the enum.
-func (f *field) allows(value string) bool {
-	return len(f.limits().Enum) == 0 || slices.Contains(f.enum(), value)
-}
+func (f *field) allows(value string) bool { return len(f.enum) == 0 || f.inEnum.Has(value) }
 
 func (f *field) listType() string {
 	if f.XListType == nil {
@@ -183,4 +182,29 @@ func fits(a, b *field) bool {
 func toJSON(value any) string {
 	text, _ := json.Marshal(value)
 	return string(text)
+}
+
+func (f *field) isMap() bool { return f.Type == "object" && f.element() != nil }
+
+// isClosed reports whether f is an object that keeps only the fields which it names.
+func (f *field) isClosed() bool {
+	return f.Type == "object" && f.AdditionalProperties == nil && !f.XPreserveUnknownFields
+}
+
+// sameStructure is like fits, but is false for a map and an object with named fields, between which most entries are lost.
+func sameStructure(a, b *field) bool {
+	for fits(a, b) {
+		if a.element() == nil || b.element() == nil {
+			return (!a.isMap() || !b.isClosed()) && (!b.isMap() || !a.isClosed())
+		}
+		a, b = a.element(), b.element()
+	}
+	return false
+}
+
+func defaultOf(f *field) string {
+	if f.Default.Object == nil {
+		return "absent"
+	}
+	return toJSON(f.Default.Object)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -167,7 +168,26 @@ func TestAllow(t *testing.T) {
 	wantFindings(t, runWith(t, Options{Files: files, AllowFiles: []string{"missing.yaml"}}), "error: the file cannot be read…[allow-invalid at missing.yaml]")
 }
 
+func TestAnnotationsNameFilesFromTheRepositoryRoot(t *testing.T) {
+	root := t.TempDir()
+	for _, dir := range []string{".git", "api/crds"} {
+		if err := os.MkdirAll(filepath.Join(root, dir), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Chdir(filepath.Join(root, "api"))
+	for file, want := range map[string]string{
+		"crds/a.yaml": "api/crds/a.yaml", "../b.yaml": "b.yaml", filepath.Join(root, "c.yaml"): "c.yaml", "../../outside.yaml": "../../outside.yaml",
+	} {
+		report := Report{Findings: []Finding{{File: file}}}
+		if got := report.GitHub() + toJSON(report.SARIF()); !strings.Contains(got, " file="+want+",") || !strings.Contains(got, `"uri":"`+want+`"`) {
+			t.Errorf("%s: want %s, got %s", file, want, got)
+		}
+	}
+}
+
 func TestNamesStayTextInAnnotationsAndSARIF(t *testing.T) {
+	t.Chdir(t.TempDir())
 	var report Report
 	report.put(Finding{Check: fieldRemoved, File: "./a b,c:d.yaml", Line: 3, Path: ".a\n::error::b", Message: "100%"})
 	if got, want := report.GitHub(), `::error file=a b%2Cc%3Ad.yaml,line=3,title=field-removed::".a\n::error::b": 100%25`+"\n"; got != want {

@@ -3,8 +3,6 @@ package lint
 import (
 	"fmt"
 	"strings"
-
-	"github.com/strata/strata/internal/objectpath"
 )
 
 // Hidden says how much of the other versions one version cannot show.
@@ -15,7 +13,7 @@ type Hidden struct {
 	Of []HiddenFields `json:"of"`
 }
 
-// HiddenFields counts a version's fields that have none inside them.
+// HiddenFields counts the leaves of a version's schema, and those of them that another version hides.
 type HiddenFields struct {
 	Version string `json:"version"`
 	Hidden  int    `json:"hidden"`
@@ -70,7 +68,8 @@ func (r route) countHidden(f *field) (n int) {
 	return n
 }
 
-// hides takes a leaf, a list or a map. The last two count as hidden only where one meets the other, as their elements tell the rest.
+// hides reports whether the end of the route cannot show a leaf, a list or a map. A list counts as hidden
+// only if it becomes a map, or the reverse. In any other case its elements are judged one by one.
 func (r route) hides(f *field) bool {
 	path, computed := f.path, false
 	for _, c := range r {
@@ -80,7 +79,7 @@ func (r route) hides(f *field) bool {
 			return f.element() == nil
 		}
 	}
-	there, open := r[len(r)-1].target.holder(path)
+	there, open := r[len(r)-1].target.findThroughMaps(path)
 	switch {
 	case f.element() != nil:
 		return !computed && there != nil && there.element() != nil && there.Type != f.Type
@@ -88,17 +87,4 @@ func (r route) hides(f *field) bool {
 		return !open
 	}
 	return !computed && !fits(f, there)
-}
-
-// holder is find for a path that may name a key of a map.
-func (v *version) holder(path objectpath.Path) (f *field, open bool) {
-	f = v.root
-	for i, segment := range path {
-		if f.isMap() && segment.Items == objectpath.NoItems {
-			f = f.element()
-		} else if f, open = f.find(path[i : i+1]); f == nil {
-			break
-		}
-	}
-	return f, open
 }

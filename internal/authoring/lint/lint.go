@@ -1,21 +1,24 @@
-// Package lint checks CRDs and their Conversions with no server, drafts rules
-// from the schemas, and finds what new files would break of released ones.
+// Package lint checks CRDs and their Conversions with no server. Its files are grouped by task:
+//
+//   - lint.go runs the checks that checks.go lists. Those of the files alone are in
+//     warnings.go, advice.go and objects*.go.
+//   - against*.go finds what new files would break of released ones.
+//   - guess*.go finds the likely rules between two schemas, and draft*.go writes rules out.
+//   - webhook*.go compares the rules with a running conversion webhook.
+//   - report*.go and allow.go collect the findings and print them.
+//
+// They share a tree of each version's fields (fields.go), and follow a field over one
+// step (edge.go) or over several (route.go).
 package lint
 
 import (
 	"context"
 	"errors"
 	"runtime"
-	"slices"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	kubeversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/strata/strata/internal/authoring/draw"
-	"github.com/strata/strata/internal/convert"
-	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/crdfiles"
 )
 
@@ -32,25 +35,31 @@ type Options struct {
 	AllowFiles []string
 }
 
-// linter is one run.
+// linter holds the state of one run.
 type linter struct {
 	Options
 	released map[string]*crdfiles.Definition
 	// objects is how many to draw at each version.
 	objects int
-	// converted has the CRDs to send to the webhook, which is not asked again once webhookCtx ends.
+	// invalid holds the names of the CRDs whose files have mistakes. It holds "" if a file could not
+	// be read, as that file may contain any CRD or Conversion.
+	invalid sets.Set[string]
+	// converted holds the CRDs to send to the webhook, which is not asked again once webhookCtx ends.
 	converted   map[string]bool
 	webhookCtx  context.Context
 	stopWebhook context.CancelCauseFunc
 }
 
-// Run returns an error that is not a finding, but a reason why the report would not be whole.
+// Run returns the findings. Its error is never a finding: it says why the report would be incomplete.
 func Run(ctx context.Context, options Options) (*Report, error) {
-	l := &linter{Options: options, released: map[string]*crdfiles.Definition{}, objects: shareOfObjects(options.Files.Definitions)}
+	l := &linter{Options: options, released: map[string]*crdfiles.Definition{}, invalid: sets.New[string](), objects: shareOfObjects(options.Files.Definitions)}
 	l.webhookCtx, l.stopWebhook = context.WithCancelCause(ctx)
 	defer l.stopWebhook(nil)
 	report, definitions := &Report{Findings: []Finding{}}, l.Files.Definitions
 	report.addMistakes(definitionInvalid, l.Files, l.Mistakes)
+	for _, f := range report.Findings {
+		l.invalid.Insert(f.Resource)
+	}
 	if l.Released != nil {
 		l.findRemovedCRDs(report)
 		report.addMistakes(againstUnreadable, l.Released, l.ReleasedMistakes)
@@ -83,21 +92,16 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 	return report, errors.Join(errs...)
 }
 
-// findRemovedCRDs takes a report that has only the mistakes of the files.
 func (l *linter) findRemovedCRDs(report *Report) {
-	present := map[string]bool{}
-	for _, f := range report.Findings {
-		present[f.Resource] = true
-	}
-	// A file that could not be read may hold any CRD.
-	if present[""] {
+	if l.invalid.Has("") {
 		return
 	}
+	present := l.invalid.Clone()
 	for _, d := range l.Files.Definitions {
-		present[d.CRD.Name] = true
+		present.Insert(d.CRD.Name)
 	}
 	for _, old := range l.Released.Definitions {
-		if name := old.CRD.Name; !present[name] {
+		if name := old.CRD.Name; !present.Has(name) {
 			report.put(Finding{Check: crdRemoved, Resource: name, File: old.File, Line: l.Released.Lines(old.File, name).OfKey("metadata.name"),
 				Message: "the CRD is gone, and with it every client's way to its stored objects: keep it until they are deleted"})
 		}
@@ -107,18 +111,18 @@ func (l *linter) findRemovedCRDs(report *Report) {
 // convertedByWebhook picks the CRDs of several versions that have a webhook or rules. If none
 // has either, as where a kustomize patch adds the webhook, it picks all of several versions.
 func convertedByWebhook(definitions []crdfiles.Definition) map[string]bool {
-	marked, all := map[string]bool{}, map[string]bool{}
+	byKey, all := map[string]bool{}, map[string]bool{}
 	for _, d := range definitions {
 		if len(d.CRD.Spec.Versions) > 1 {
 			if all[d.CRD.Name] = true; d.Webhook || d.Conversion != nil {
-				marked[d.CRD.Name] = true
+				byKey[d.CRD.Name] = true
 			}
 		}
 	}
-	if len(marked) == 0 {
+	if len(byKey) == 0 {
 		return all
 	}
-	return marked
+	return byKey
 }
 
 func (l *linter) check(report *Report, d crdfiles.Definition) error {
@@ -129,7 +133,9 @@ func (l *linter) check(report *Report, d crdfiles.Definition) error {
 	old := l.released[d.CRD.Name]
 	// A team that has only CRDs converts them in its own way.
 	schemasOnly := l.Released != nil && !l.converted[d.CRD.Name] && d.Conversion == nil && (old == nil || old.Conversion == nil)
-	d.Webhook = d.Webhook && !schemasOnly
+	// Findings that depend on the rules would be wrong while some of the rules cannot be read.
+	rulesUnreadable := d.Conversion == nil && l.invalid.Has("") || d.Conversion != nil && l.invalid.Has(d.CRD.Name)
+	d.Webhook = d.Webhook && !schemasOnly && !rulesUnreadable
 	k, err := d.Kind()
 	if report.addMistakes(definitionInvalid, l.Files, err); err != nil {
 		return nil
@@ -147,13 +153,17 @@ func (l *linter) check(report *Report, d crdfiles.Definition) error {
 		if report.addMistakes(againstUnreadable, l.Released, err); err == nil {
 			c := comparison{old: was, new: r, report: report}
 			// Nothing is known of what a webhook did.
-			if c.compareSchemas(); !schemasOnly && (!was.Webhook || was.Conversion != nil) {
+			if c.compareSchemas(); !schemasOnly && !rulesUnreadable && (!was.Webhook || was.Conversion != nil) {
 				c.compareRules()
 			}
 			r.advise(report, was)
 		}
 	}
 	if schemasOnly {
+		return nil
+	}
+	if rulesUnreadable {
+		r.warnOfSubresources(report)
 		return nil
 	}
 	r.warnOfSteps(report)
@@ -166,75 +176,4 @@ func (l *linter) check(report *Report, d crdfiles.Definition) error {
 		}
 	}
 	return nil
-}
-
-func find(definitions []crdfiles.Definition, name string) *crdfiles.Definition {
-	if i := slices.IndexFunc(definitions, func(d crdfiles.Definition) bool { return d.CRD.Name == name }); i >= 0 {
-		return &definitions[i]
-	}
-	return nil
-}
-
-// resource is a definition whose rules compile.
-type resource struct {
-	crdfiles.Definition
-	// versions has the oldest first.
-	versions []*version
-	// steps includes those that the Conversion leaves implicit.
-	steps []convert.Step
-	// kind is nil where no object is converted.
-	kind *kind.Kind
-}
-
-type version struct {
-	*apiextensionsv1.CustomResourceDefinitionVersion
-	root *field
-}
-
-func newResource(d crdfiles.Definition) (*resource, error) {
-	d, err := d.Whole()
-	if err != nil {
-		return nil, err
-	}
-	r := &resource{Definition: d}
-	for i := range d.CRD.Spec.Versions {
-		v := &d.CRD.Spec.Versions[i]
-		structural, err := draw.Structural(v)
-		if err != nil {
-			return nil, err
-		}
-		r.versions = append(r.versions, &version{v, newTree(structural)})
-	}
-	slices.SortFunc(r.versions, func(a, b *version) int { return kubeversion.CompareKubeAwareVersionStrings(a.Name, b.Name) })
-	converter, mistakes := r.compile(d.Conversion)
-	if len(mistakes) > 0 {
-		return nil, crdfiles.ConversionMistakes(d.CRD.Name, mistakes)
-	}
-	r.steps = converter.Steps()
-	return r, nil
-}
-
-func (r *resource) compile(conversion *convert.Conversion) (*convert.Converter, []convert.Mistake) {
-	var versions []convert.Version
-	for _, v := range r.versions {
-		versions = append(versions, convert.Version{Name: v.Name, Schema: v.root.Structural})
-	}
-	return convert.Compile(schema.GroupKind{Group: r.CRD.Spec.Group, Kind: r.CRD.Spec.Names.Kind}, versions, conversion)
-}
-
-// version is nil if the CRD lacks it.
-func (r *resource) version(name string) *version {
-	if i := slices.IndexFunc(r.versions, func(v *version) bool { return v.Name == name }); i >= 0 {
-		return r.versions[i]
-	}
-	return nil
-}
-
-func (v *version) hasStatus() bool { return v.Subresources != nil && v.Subresources.Status != nil }
-
-func (v *version) scale() *apiextensionsv1.CustomResourceSubresourceScale {
-	if v.Subresources == nil {
-		return nil
-	}
-	return v.Subresources.Scale
 }

@@ -104,8 +104,10 @@ func TestFindings(t *testing.T) {
 		files string
 		want  []string
 	}{
-		"one version":  {crd("a: " + text), nil},
-		"all is named": {crd("a: "+text+", b: "+text, "c: "+object("d: "+text)) + rules("{from: .spec.a, to: .spec.c.d}, {from: .spec.b}"), nil},
+		"one version":                {crd("a: " + text), nil},
+		"all is named":               {crd("a: "+text+", b: "+text, "c: "+object("d: "+text)) + rules("{from: .spec.a, to: .spec.c.d}, {from: .spec.b}"), nil},
+		"rules that are not YAML":    {crd("a: "+text, "b: "+text) + rules("{from: .spec.a, to: .spec.b"), []string{"error: …not valid YAML"}},
+		"a rule that cannot be read": {crd("a: "+text, "b: "+text) + rules("{from: .spec.a, too: .spec.b}"), []string{`error: …unknown key "too"`}},
 		"a rename": {crd("room: "+text, "roomName: "+text),
 			[]string{"warning: v1: .spec.room: v2 does not have…likely .spec.roomName at v2", "warning: v2: .spec.roomName: …likely .spec.room at v1"}},
 		"a weak match":       {crd("a: "+text, "b: "+text), []string{"perhaps .spec.b", "perhaps .spec.a"}},
@@ -203,4 +205,33 @@ func TestAFieldThatPassesThroughAVersion(t *testing.T) {
 		without := strings.Replace(crd(both, both), "name: v2", "name: v3", 1)
 		wantFindings(t, run(t, without, definitions(t, files)), "error: v2: the version is gone")
 	})
+}
+
+// BenchmarkLargeSchemas must take about ten times as long for ten times the fields.
+func BenchmarkLargeSchemas(b *testing.B) {
+	for _, n := range []int{50, 500} {
+		each := func(format string) string {
+			parts := make([]string, n)
+			for i := range parts {
+				parts[i] = fmt.Sprintf(format, i)
+			}
+			return strings.Join(parts, ", ")
+		}
+		for name, files := range map[string]string{
+			"no rules":    crd(each("a%d: "+text), each("b%d: "+text)),
+			"enum":        crd("e: {type: string, enum: ["+each("a%d")+"]}", "e: {type: string, enum: ["+each("A%d")+"]}"),
+			"expressions": crd(each("a%d: "+integer), each("b%d: "+integer)) + rules(each("{from: .spec.a%d, to: .spec.b%[1]d, forward: self + 1, backward: self - 1}")),
+			"defaults": crd(each("a%d: {type: string, default: 1s}"), each("a%d: {type: integer, default: 1}")) +
+				rules(each("{from: .spec.a%d, to: .spec.a%[1]d, convert: DurationToSeconds}")),
+		} {
+			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
+				for b.Loop() {
+					set, mistakes := read(files)
+					if _, err := Run(b.Context(), Options{Files: set}); err != nil || mistakes != nil {
+						b.Fatal(err, mistakes)
+					}
+				}
+			})
+		}
+	}
 }

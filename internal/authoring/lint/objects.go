@@ -6,15 +6,12 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
-	"k8s.io/apimachinery/pkg/runtime"
-	kjson "sigs.k8s.io/json"
-
 	"github.com/strata/strata/internal/authoring/draw"
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/crdfiles"
+	"github.com/strata/strata/internal/kind/viewdiff"
 	"github.com/strata/strata/internal/objectpath"
 	"github.com/strata/strata/internal/support/treediff"
 )
@@ -24,6 +21,8 @@ const (
 	objectsPerVersion = 16
 	// objectsPerRun is shared among the CRDs of a whole provider.
 	objectsPerRun = 2000
+	// versionsPerObject keeps the work on a CRD with many versions in proportion, as each trip converts to all of them.
+	versionsPerObject = 4
 )
 
 // shareOfObjects returns how many objects to draw at each version.
@@ -37,21 +36,21 @@ func shareOfObjects(definitions []crdfiles.Definition) int {
 	return min(max(objectsPerRun/max(versions, 1), 1), objectsPerVersion)
 }
 
-// tryObjects sends count random objects of each version through every other.
+// tryObjects sends count random objects of each version through the other versions.
 func (r *resource) tryObjects(report *Report, count int) {
 	if len(r.versions) == 1 {
 		return
 	}
-	// Expressions are the author's own code, and only objects can judge them.
-	for _, step := range r.steps {
-		if slices.ContainsFunc(step.Rules, func(rule convert.Rule) bool { return rule.Forward != "" }) {
-			count = objectsPerVersion
-		}
+	// Expressions can be checked only by running them, so they get the full number of objects.
+	if slices.ContainsFunc(r.steps, hasExpressions) {
+		count = objectsPerVersion
 	}
+	// The objects take the versions in turn, so that each pair of versions is tried.
+	turns := slices.Collect(slices.Chunk(r.versions, max(versionsPerObject, len(r.versions)/count+1)))
 	hubs := map[string][]kind.Object{}
 	for i, v := range r.versions {
 		generator, random := draw.New(v.root.Structural), rand.New(rand.NewPCG(0, uint64(i)))
-		for range count {
+		for n := range count {
 			content, err := generator.Object(random)
 			if err != nil {
 				if len(hubs[v.Name]) == 0 {
@@ -62,7 +61,7 @@ func (r *resource) tryObjects(report *Report, count int) {
 			hub, err := r.hub(content, v.Name)
 			if err == nil {
 				hubs[v.Name] = append(hubs[v.Name], hub)
-				err = r.tryObject(hub)
+				err = r.tryObject(hub, turns[n%len(turns)])
 			}
 			if err != nil {
 				report.add(roundTripFailed, r.CRD.Name, v.Name, "", fmt.Sprintf("a random object %v. It is %.2000s", err, toJSON(content)))
@@ -71,20 +70,31 @@ func (r *resource) tryObjects(report *Report, count int) {
 		}
 	}
 	for _, step := range r.steps {
-		for _, rule := range step.Rules {
-			if rule.Forward == "" {
-				continue
-			}
-			from, to := rule.Paths()
-			r.refuseMixing(report, rule.Line, expression{"forward", rule.Forward, step.From, step.To, from, to}, hubs[step.From])
-			r.refuseMixing(report, rule.Line, expression{"backward", rule.Backward, step.To, step.From, to, from}, hubs[step.To])
-			// Bad values for one direction are no fault: they may have no form at the other version.
-			there := r.roundTrips(hubs[step.From], step.From, from, step.To, to)
-			back := r.roundTrips(hubs[step.To], step.To, to, step.From, from)
-			if there.tried+back.tried >= 4 && there.seldom() && back.seldom() {
-				report.put(Finding{Check: ruleNotInverse, Resource: r.CRD.Name, Version: step.From, Path: rule.From.String(), File: r.ConversionFile, Line: rule.Line,
-					Message: "forward and backward seldom undo each other, so most values would need a carrier: check both"})
-			}
+		if hasExpressions(step) {
+			r.tryExpressions(report, step, hubs[step.From], hubs[step.To])
+		}
+	}
+}
+
+func hasExpressions(step convert.Step) bool {
+	return slices.ContainsFunc(step.Rules, func(rule convert.Rule) bool { return rule.Forward != "" })
+}
+
+// tryExpressions checks each rule in CEL, with objects that were drawn at the two ends of its step.
+func (r *resource) tryExpressions(report *Report, step convert.Step, atFrom, atTo []kind.Object) {
+	forward, backward := r.roundTrips(atFrom, step.From, step.To), r.roundTrips(atTo, step.To, step.From)
+	for _, rule := range step.Rules {
+		if rule.Forward == "" {
+			continue
+		}
+		from, to := rule.Paths()
+		r.refuseMixing(report, rule.Line, expression{"forward", rule.Forward, step.From, step.To, from, to}, atFrom)
+		r.refuseMixing(report, rule.Line, expression{"backward", rule.Backward, step.To, step.From, to, from}, atTo)
+		// Failures in one direction alone are no fault, as those values may have no form at the other version.
+		there, back := countReturns(forward, from, to), countReturns(backward, to, from)
+		if there.tried+back.tried >= 4 && there.mostlyFail() && back.mostlyFail() {
+			report.put(Finding{Check: ruleNotInverse, Resource: r.CRD.Name, Version: step.From, Path: rule.From.String(), File: r.ConversionFile, Line: rule.Line,
+				Message: "forward and backward seldom undo each other, so most values would need a carrier: check both"})
 		}
 	}
 }
@@ -98,8 +108,8 @@ func (r *resource) hub(content map[string]any, version string) (kind.Object, err
 	return hub, nil
 }
 
-func (r *resource) tryObject(hub kind.Object) error {
-	for _, v := range r.versions {
+func (r *resource) tryObject(hub kind.Object, versions []*version) error {
+	for _, v := range versions {
 		view, err := r.kind.View(hub, v.Name)
 		if err != nil {
 			return fmt.Errorf("cannot be shown at %s: %w", v.Name, err)
@@ -120,82 +130,76 @@ func (r *resource) tryObject(hub kind.Object) error {
 	return nil
 }
 
-// trips counts the values that had a form at another version, and those that came back from it.
-type trips struct{ tried, returned int }
+// tripCount counts the values that had a form at another version, and those that came back from it.
+type tripCount struct{ tried, returned int }
 
-func (t trips) seldom() bool { return t.tried == 0 || t.returned*2 < t.tried }
+func (t tripCount) mostlyFail() bool { return t.tried == 0 || t.returned*2 < t.tried }
 
-// roundTrips sends a field's values there and back, with no carrier.
-func (r *resource) roundTrips(hubs []kind.Object, from string, paths []objectpath.Path, to string, targets []objectpath.Path) (t trips) {
-	valuesAt := func(hub kind.Object, version string, paths []objectpath.Path) (values []any) {
-		for _, path := range paths {
-			values = append(values, r.valuesAt(hub, version, path)...)
-		}
-		return values
-	}
+// roundTrip is an object as it was sent, as another version shows it, and as it comes back from there with no carrier.
+type roundTrip struct{ sent, converted, returned jsonObject }
+
+func (r *resource) roundTrips(hubs []kind.Object, from, to string) (trips []roundTrip) {
 	for _, hub := range hubs {
-		sent := valuesAt(hub, from, paths)
-		view, err := r.kind.Visible(hub, to)
-		if err != nil || len(sent) == 0 || len(valuesAt(hub, to, targets)) == 0 {
-			continue
+		trip := roundTrip{sent: r.content(hub, from), converted: r.content(hub, to)}
+		if view, err := r.kind.Visible(hub, to); err == nil {
+			if back, err := r.kind.Hub(view); err == nil {
+				trip.returned = r.content(back, from)
+			}
 		}
-		t.tried++
-		if back, err := r.kind.Hub(view); err == nil && isPartOf(valuesAt(back, from, paths), sent) {
-			t.returned++
+		trips = append(trips, trip)
+	}
+	return trips
+}
+
+// countReturns counts the trips on which the values at paths had a form at targets, and those on which they came back.
+func countReturns(trips []roundTrip, paths, targets []objectpath.Path) (t tripCount) {
+	for _, trip := range trips {
+		if sent := valuesAt(trip.sent, paths...); len(sent) > 0 && len(valuesAt(trip.converted, targets...)) > 0 {
+			if t.tried++; isPartOf(valuesAt(trip.returned, paths...), sent) {
+				t.returned++
+			}
 		}
 	}
 	return t
 }
 
-// isPartOf lets values lose fields, as the other version may have no place for them.
+// isPartOf reports whether values came back as they were sent. They may lose fields, as the other version may have no place for those.
 func isPartOf(returned, sent []any) bool {
 	return len(returned) == len(sent) && !slices.ContainsFunc(treediff.Compare(sent, returned), func(d treediff.Difference) bool { return d.Change != treediff.Removed })
 }
 
-// sameDefault converts an object that has only a's parents, to see whether a's default arrives as b's.
-func (r *resource) sameDefault(c *crossing, a, b *field) bool {
-	var content any = map[string]any{a.name(): a.Default.Object}
-	for f := a.parent; f.parent != nil; f = f.parent {
-		if f.parent.Type == "array" {
-			content = []any{content}
-		} else {
-			content = map[string]any{f.name(): content}
-		}
-	}
-	hub, err := r.hub(content.(map[string]any), c.source.Name)
-	if err != nil {
-		return false
-	}
-	want := runtime.DeepCopyJSONValue(b.Default.Object)
-	defaulting.Default(want, b.Structural)
-	return toJSON(r.valuesAt(hub, c.target.Name, b.path)) == toJSON([]any{want})
-}
-
-// valuesAt returns what a version shows at a path.
-func (r *resource) valuesAt(hub kind.Object, version string, path objectpath.Path) []any {
-	values := []any{nil}
-	view, err := r.kind.View(hub, version)
-	if err != nil || kjson.UnmarshalCaseSensitivePreserveInts([]byte(toJSON(view)), &values[0]) != nil {
-		return nil
-	}
-	for _, segment := range path {
-		var inner []any
-		for _, value := range values {
-			switch value := value.(type) {
-			case []any:
-				if segment.Items == objectpath.FirstItem {
-					value = value[:min(1, len(value))]
-				}
-				inner = append(inner, value...)
-			case map[string]any:
-				for _, name := range slices.Sorted(maps.Keys(value)) {
-					if name == segment.Name || segment == eachElement {
-						inner = append(inner, value[name])
-					}
-				}
+// valuesAt returns the values at some paths beneath a JSON value. [*] stands for the values of a map too.
+func valuesAt(value any, paths ...objectpath.Path) (values []any) {
+	for _, path := range paths {
+		fields, _ := value.(jsonObject)
+		inner, _ := value.([]any)
+		switch {
+		case len(path) == 0:
+			values = append(values, value)
+			continue
+		case path[0].Items == objectpath.FirstItem:
+			inner = inner[:min(1, len(inner))]
+		case path[0].Items == objectpath.EachItem:
+			for _, name := range slices.Sorted(maps.Keys(fields)) {
+				inner = append(inner, fields[name])
+			}
+		default:
+			if field, found := fields[path[0].Name]; found {
+				inner = []any{field}
 			}
 		}
-		values = inner
+		for _, part := range inner {
+			values = append(values, valuesAt(part, path[1:])...)
+		}
 	}
 	return values
 }
+
+// content returns what a version shows of an object, without its carriers, or nil.
+func (r *resource) content(hub kind.Object, version string) jsonObject {
+	content, _ := viewdiff.Shown(r.kind, hub, version)
+	return content
+}
+
+// jsonObject is an object as JSON decodes it.
+type jsonObject = map[string]any

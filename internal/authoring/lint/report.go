@@ -9,7 +9,7 @@ import (
 	"github.com/strata/strata/internal/support/printable"
 )
 
-// Finding is one thing to look at. Resource, Version, Path and File are empty, and Line is 0, where none is to blame.
+// Finding is one thing to look at. Resource, Version, Path, File and Line are unset where they do not apply.
 type Finding struct {
 	Severity Severity `json:"severity"`
 	Check    Check    `json:"check"`
@@ -27,7 +27,7 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	Advice   []Finding `json:"advice,omitempty"`
 	Allowed  []Allowed `json:"allowed,omitempty"`
-	// Hidden is no finding, as it counts what rules hide on purpose too.
+	// Hidden is not a finding, as it also counts the fields that rules hide on purpose.
 	Hidden []Hidden `json:"hidden,omitempty"`
 
 	seen map[Finding]bool
@@ -97,7 +97,8 @@ func (r *Report) groups() (groups [][]Finding) {
 // maxOtherPlaces is how many places the plain report shows beneath the first of a group.
 const maxOtherPlaces = 4
 
-// String has a line for each cause, its other places beneath it, one for each version that hides fields, and one that counts. It is safe to print.
+// String returns the plain report, which is safe to print. It has a line for each cause with its other
+// places beneath it, then a line for each version that hides fields, and then the totals.
 func (r *Report) String() string {
 	var lines []string
 	for _, group := range r.groups() {
@@ -117,13 +118,7 @@ func (r *Report) String() string {
 }
 
 func (r *Report) summary() string {
-	count := func(severity Severity) string {
-		if n := r.Count(severity); n != 1 {
-			return fmt.Sprintf("%d %ss", n, severity)
-		}
-		return "1 " + string(severity)
-	}
-	text := count(Error) + ", " + count(Warning)
+	text := printable.Count(r.Count(Error), string(Error)) + ", " + printable.Count(r.Count(Warning), string(Warning))
 	if len(r.Allowed) > 0 {
 		text += fmt.Sprintf(", %d allowed", len(r.Allowed))
 	}

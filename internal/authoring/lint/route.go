@@ -1,18 +1,17 @@
 package lint
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/objectpath"
 )
 
-// route is the crossings that lead from one version to another.
-type route []*crossing
+// route is the edges that lead from one version to another.
+type route []*edge
 
-// link takes a crossing for each step of a resource, and joins them. It returns both directions of each.
-func link(steps []*crossing) (all []*crossing) {
+// linkEdges takes an edge for each step of a resource, and sets their onward edges. It returns both directions of each.
+func linkEdges(steps []*edge) (all []*edge) {
 	for _, c := range steps {
 		all = append(all, c, c.back)
 	}
@@ -27,7 +26,7 @@ func link(steps []*crossing) (all []*crossing) {
 }
 
 // routes returns each route that begins with c, the first of which is c alone.
-func (c *crossing) routes() []route {
+func (c *edge) routes() []route {
 	routes := []route{{c}}
 	for _, next := range c.onward {
 		for _, rest := range next.routes() {
@@ -39,12 +38,12 @@ func (c *crossing) routes() []route {
 
 // routes returns the route between any two versions, under their names.
 func (r *resource) routes() map[[2]string]route {
-	var steps []*crossing
+	var steps []*edge
 	for _, step := range r.steps {
-		steps = append(steps, newCrossing(r.version(step.From), r.version(step.To), step.Rules))
+		steps = append(steps, newEdge(r.version(step.From), r.version(step.To), step.Rules))
 	}
 	routes := map[[2]string]route{}
-	for _, c := range link(steps) {
+	for _, c := range linkEdges(steps) {
 		for _, way := range c.routes() {
 			routes[[2]string{c.source.Name, way[len(way)-1].target.Name}] = way
 		}
@@ -53,120 +52,106 @@ func (r *resource) routes() map[[2]string]route {
 }
 
 // passesThrough reports whether the target lacks a field that a version beyond it has.
-// Those two are one field, which a one-sided rule would part.
-func (c *crossing) passesThrough(f *field) bool {
+// Both ends then show the same field, and a one-sided rule would split it into two.
+func (c *edge) passesThrough(f *field) bool {
 	if other, _ := c.counterpart(f); other != nil {
 		return false
 	}
-	return slices.ContainsFunc(c.routes()[1:], func(r route) bool { return r.fateOf(f).arrives != nil })
+	return slices.ContainsFunc(c.routes()[1:], func(r route) bool { return r.outcomeOf(f).target != nil })
 }
 
-// fate is what a route makes of one field.
-type fate struct {
-	// arrives is nil if the field is hidden at the end.
-	arrives *field
-	// computed describes each conversion on the way. keys are the list's and fallback is the rule's default, as the route's start has them.
-	computed       []string
-	keys, fallback string
-	// undone is set if the value is converted on the way, and arrives as it set out.
-	undone bool
-	// values maps a value, as JSON, and mapped lists those that a rule mentions.
-	values []func(string) string
-	mapped []string
+func (r route) reversed() (back route) {
+	for _, c := range slices.Backward(r) {
+		back = append(back, c.back)
+	}
+	return back
 }
 
-// fateOf follows a field by its path, so it passes the versions that lack it.
-func (r route) fateOf(f *field) (result fate) {
-	// typed is the last field to which a rule gave the value, and whose type it therefore has.
-	path, typed := f.path, f
-	var stages []routeRule
-	var groups []string
+// pathTrace is what happens to one path along a route.
+type pathTrace struct {
+	// end is nil if a rule gave the field no place.
+	end objectpath.Path
+	// rules are those that named the field itself, in order.
+	rules []routeRule
+	// inside is set if the field was a part of a computed value, to which end then leads.
+	inside bool
+}
+
+// routeRule is a rule, and the position of its edge in a route.
+type routeRule struct {
+	*directedRule
+	edgeIndex int
+}
+
+func (r route) trace(path objectpath.Path) (j pathTrace) {
 	for i, c := range r {
-		here, _ := c.source.root.find(path)
-		if here != nil && c.ownRule(here) != nil {
-			rule, there := routeRule{c.ownRule(here), i}, c.partner(here)
-			if result.follow(r, rule, there); there != nil && fits(typed, here) {
-				typed = there
-			}
-			if rule.hasGroup() {
-				groups = append(groups, r.describeGroup(rule))
-			}
-			if rule.computes() {
-				stages = append(stages, rule)
-			}
+		if rule := c.ruleFor(path); c.hasRuleAt(path) {
+			j.rules = append(j.rules, routeRule{rule, i})
+		} else if rule != nil && rule.computes() {
+			j.inside = true
 		}
-		if path = c.destination(path); path == nil {
-			return result
+		if path = c.fields.Follow(path); path == nil {
+			break
 		}
 	}
-	if last, _ := r[len(r)-1].target.root.find(path); last != nil && fits(typed, last) {
-		result.arrives = last
-	}
-	result.computed = append(groups, describeStages(withoutReversals(stages))...)
-	result.undone = len(stages) > 0 && len(result.computed) == 0
-	if r.takesFirstItem(f.path, path) {
-		result.computed = append(result.computed, "[0]")
-	}
-	return result
+	j.end = path
+	return j
 }
 
-// describeStages spells expressions in a row as the one that does the same, so that joining their steps changes nothing.
-func describeStages(stages []routeRule) (described []string) {
-	for len(stages) > 0 {
-		n := 1
-		if first := stages[0]; first.Convert != "" {
-			described = append(described, oneLine(first.builtin()+" "+first.Key+" "+first.Value))
-		} else {
-			for n < len(stages) && stages[n].Convert == "" {
-				n++
-			}
-			there, back := composeExpressions(stages[:n])
-			described = append(described, fmt.Sprintf("%s (and back by %s)", oneLine(there), oneLine(back)))
+// atEnds returns a rule with the paths that its fields have at the two ends of the route, which are nil
+// for those that get no place there. onlyMoved is false if another rule does more to one of them than move it.
+func (r route) atEnds(rule routeRule) (moved convert.Rule, onlyMoved bool) {
+	moved, onlyMoved = rule.Rule, true
+	travel := func(way route, first objectpath.Path, side []convert.NamedPath) (objectpath.Path, []convert.NamedPath) {
+		ends := slices.Clone(side)
+		if side == nil {
+			ends = []convert.NamedPath{{Path: first}}
 		}
-		stages = stages[n:]
-	}
-	return described
-}
-
-// takesFirstItem reports whether a field crosses only for the first item of a list at either end.
-func (r route) takesFirstItem(from, to objectpath.Path) bool {
-	return r.travel(from).end.Count(objectpath.FirstItem)+r.reversed().travel(to).end.Count(objectpath.FirstItem) > 0
-}
-
-func (f *fate) follow(way route, rule routeRule, target *field) {
-	if rule.Keys != nil {
-		keys := way.keysAtStart(rule)
-		if keys == nil {
-			keys = rule.Keys
+		for i, named := range ends {
+			trip := way.trace(named.Path)
+			ends[i].Path = trip.end
+			onlyMoved = onlyMoved && trip.end != nil && !trip.inside && !slices.ContainsFunc(trip.rules, func(other routeRule) bool {
+				return other.computes() || other.Values != nil || other.isIndivisible()
+			})
 		}
-		f.keys = strings.Join(slices.Sorted(slices.Values(keys)), " and ")
+		if side == nil {
+			return ends[0].Path, nil
+		}
+		return ends[0].Path, ends
 	}
-	if rule.Default != nil && (rule.To == nil || rule.backward) {
-		back := way[:rule.crossing].reversed()
-		fallback, _ := back.carry(rule.Default, back.travel(rule.written))
-		f.fallback = toJSON(fallback)
-	}
-	if target != nil {
-		f.values = append(f.values, func(value string) string { return rule.mapValue(value, target) })
-	}
-	for _, pair := range rule.Values {
-		f.mapped = append(f.mapped, toJSON(pair.Old), toJSON(pair.New))
-	}
+	to := r[rule.edgeIndex].back.ruleFor(rule.To).written
+	moved.From, moved.FromPaths = travel(r[:rule.edgeIndex].reversed(), rule.written, rule.FromPaths)
+	moved.To, moved.ToPaths = travel(r[rule.edgeIndex+1:], to, rule.ToPaths)
+	return moved, onlyMoved
 }
 
-func (f *fate) mapValue(value string) string {
-	for _, step := range f.values {
-		value = step(value)
+// keysAtStart returns the names that a rule's keys have at the start of the route, or nil if one is not there.
+func (r route) keysAtStart(rule routeRule) (keys []string) {
+	list, back := rule.From, r[:rule.edgeIndex].reversed()
+	if rule.backward {
+		list, back = rule.To, r[:rule.edgeIndex+1].reversed()
 	}
-	return value
+	for _, key := range rule.Keys {
+		path := back.trace(slices.Concat(list, objectpath.Path{eachElement, {Name: key}})).end
+		if !r[0].source.hasPlaceFor(path) || len(path) < 2 || path[len(path)-2] != eachElement {
+			return nil
+		}
+		keys = append(keys, path[len(path)-1].Name)
+	}
+	return keys
 }
 
-func (f *fate) String() string {
-	switch {
-	case f.arrives == nil:
-		return "hidden"
-	case len(f.computed) > 0:
-		return f.arrives.String() + " by " + strings.Join(f.computed, ", then ")
+// convertDefault returns what the traced rules make of a rule's default, which may be nil.
+// If it cannot tell, it returns the default unchanged, with a remark for the author.
+func (r route) convertDefault(value any, trip pathTrace) (carried any, remark string) {
+	for _, rule := range trip.rules {
+		_, isScalar := scalarOf(toJSON(value))
+		if value != nil && (rule.computes() || !isScalar && r[rule.edgeIndex].fields.HasRuleIn(rule.From)) {
+			return value, "convert its default, which is that of " + r[0].source.Name
+		}
+		if target, _ := r[rule.edgeIndex].target.root.find(rule.To); isScalar && target != nil {
+			value, _ = scalarOf(rule.mapValue(toJSON(value), target))
+		}
 	}
-	return f.arrives.String()
+	return value, ""
 }

@@ -5,27 +5,31 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apimachinery/pkg/runtime"
+
 	"github.com/strata/strata/internal/convert"
 )
 
 func (r *resource) warnOfSteps(report *Report) {
 	for i, g := range r.guessSteps() {
-		c := newCrossing(g.source, g.target, r.steps[i].Rules)
-		r.warnOfFields(report, c, g.crossing, g.perhaps)
+		c := newEdge(g.source, g.target, r.steps[i].Rules)
+		r.warnOfFields(report, c, g.edge, g.perhaps)
 		r.warnOfFields(report, c.back, g.back, g.perhaps)
+		converted := map[*field]jsonObject{}
 		c.source.root.walk(func(a *field) bool {
 			if b := c.partner(a); b != nil {
-				r.warnOfValues(report, c, a, b)
+				r.warnOfValues(report, c, a, b, converted)
 			}
 			return true
 		})
 	}
 }
 
-// warnOfFields names what only c's source has. guessed is c with the likely rules too.
-func (r *resource) warnOfFields(report *Report, c, guessed *crossing, perhaps map[*field]*field) {
-	for _, f := range c.outermostUnexplained() {
-		if guessed.unexplained(f) && guessed.passesThrough(f) {
+// warnOfFields warns of each field that only c's source has. guessed is the same edge with the likely rules added.
+func (r *resource) warnOfFields(report *Report, c, guessed *edge, perhaps map[*field]*field) {
+	for _, f := range c.outermostUnmatched() {
+		if guessed.isUnmatched(f) && guessed.passesThrough(f) {
 			continue
 		}
 		problem := fmt.Sprintf("%s does not have this field, and no rule names it", c.target.Name)
@@ -60,7 +64,7 @@ func describeRule(rule *directedRule, target string) string {
 	return text
 }
 
-func movedParts(guessed *crossing, f *field) (moved []string) {
+func movedParts(guessed *edge, f *field) (moved []string) {
 	f.walk(func(part *field) bool {
 		rule := guessed.ownRule(part)
 		if rule != nil {
@@ -71,7 +75,7 @@ func movedParts(guessed *crossing, f *field) (moved []string) {
 	return moved
 }
 
-func (r *resource) warnOfValues(report *Report, c *crossing, a, b *field) {
+func (r *resource) warnOfValues(report *Report, c *edge, a, b *field, converted map[*field]jsonObject) {
 	rule := c.ownRule(a)
 	if rule != nil && rule.HasNamedPaths() {
 		// No one field stands for another.
@@ -90,19 +94,12 @@ func (r *resource) warnOfValues(report *Report, c *crossing, a, b *field) {
 	was, is := defaultOf(a), defaultOf(b)
 	same := rule.mapValue(was, b) == is
 	if a.Default.Object != nil && b.Default.Object != nil && (computes || !same && len(a.children) > 0) {
-		same = r.sameDefault(c, a, b)
+		same = r.sameDefault(c, a, b, converted)
 	}
 	if !same {
 		report.add(defaultDiffers, r.CRD.Name, c.target.Name, b.String(),
 			fmt.Sprintf("the default is %s here and %s at %s, so leaving the field out means another thing at each", is, was, c.source.Name))
 	}
-}
-
-func defaultOf(f *field) string {
-	if f.Default.Object == nil {
-		return "absent"
-	}
-	return toJSON(f.Default.Object)
 }
 
 func (r *resource) warnOfSubresources(report *Report) {
@@ -126,4 +123,61 @@ func (r *resource) warnOfSubresources(report *Report) {
 			}
 		}
 	}
+}
+
+// sameDefault reports whether the default of a is converted to the default of b. It converts an object that has
+// only a's parents. converted remembers the result for each parent, as one object answers for all its fields.
+func (r *resource) sameDefault(c *edge, a, b *field, converted map[*field]jsonObject) bool {
+	if _, known := converted[a.parent]; !known {
+		var content any = jsonObject{}
+		if a.isElement() {
+			content = jsonObject{"": a.Default.Object}
+		}
+		for f := a.parent; f.parent != nil; f = f.parent {
+			if f.parent.Type == "array" {
+				content = []any{content}
+			} else {
+				content = jsonObject{f.name(): content}
+			}
+		}
+		hub, err := r.hub(content.(jsonObject), c.source.Name)
+		if err != nil {
+			return false
+		}
+		converted[a.parent] = r.content(hub, c.target.Name)
+	}
+	want := runtime.DeepCopyJSONValue(b.Default.Object)
+	defaulting.Default(want, b.Structural)
+	return toJSON(valuesAt(converted[a.parent], b.path)) == toJSON([]any{want})
+}
+
+// takenBy explains which rule keeps f from the target's field of the same path, and what to do about it.
+// Both texts are empty if no rule does.
+func (c *edge) takenBy(f *field) (problem, advice string) {
+	place := f.path
+	if rule := c.ruleFor(f.path); rule != nil {
+		place = slices.Concat(rule.To, f.path[len(rule.From):])
+	}
+	other, _ := c.target.root.find(place)
+	rule := c.back.ruleFor(place)
+	if other == nil || rule == nil || c.destination(f.path) != nil {
+		return "", ""
+	}
+	if rule.To == nil {
+		return fmt.Sprintf("the rule on line %d says that %s exists at %s alone, and no rule names this field", rule.Line, rule.From, c.target.Name),
+			"if the two are one field, remove that rule, and if not, add a rule with only this path"
+	}
+	return fmt.Sprintf("the rule on line %d gives %s at %s to %s, and no rule names this field", rule.Line, rule.From, c.target.Name, rule.To),
+		fmt.Sprintf("if the first that is set counts, list both in that rule, as in [%s, %s]; if it exists here alone, say so in a rule with only this path", f, rule.To)
+}
+
+// guessSteps returns the guesses for each step, linked to each other.
+func (r *resource) guessSteps() (all []*guesses) {
+	var edges []*edge
+	for _, step := range r.steps {
+		g := r.guess(step)
+		all, edges = append(all, g), append(edges, g.edge)
+	}
+	linkEdges(edges)
+	return all
 }

@@ -25,15 +25,15 @@ const (
 	webhookTimePerCRD = 2 * time.Minute
 )
 
-// trial compares a webhook with the rules of one CRD.
-type trial struct {
+// webhookComparison compares a webhook with the rules of one CRD, on random objects.
+type webhookComparison struct {
 	*resource
-	webhook *Webhook
-	report  *Report
-	faults  map[*version]func() func(tree) int
-	// examples has the shortest object that has shown each symptom.
-	examples map[symptom]example
-	// accepted has a text that the webhook takes, for each field in which it refused a drawn one.
+	webhook       *Webhook
+	report        *Report
+	errorCounters map[*version]func() func(jsonObject) int
+	// examples holds, for each finding, the shortest object that has shown it.
+	examples map[findingKey]example
+	// accepted holds a text that the webhook takes, for each field in which it refused a random one.
 	accepted map[*field]string
 	failed   bool
 }
@@ -46,7 +46,7 @@ type trip struct {
 
 type example struct {
 	trip
-	object     tree
+	object     jsonObject
 	size       int
 	difference treediff.Difference
 }
@@ -55,10 +55,10 @@ type example struct {
 func (r *resource) compareWithWebhook(ctx context.Context, report *Report, webhook *Webhook) error {
 	ctx, cancel := context.WithTimeout(ctx, webhookTimePerCRD)
 	defer cancel()
-	t := &trial{resource: r, webhook: webhook, report: report,
-		faults: map[*version]func() func(tree) int{}, examples: map[symptom]example{}, accepted: map[*field]string{}}
+	t := &webhookComparison{resource: r, webhook: webhook, report: report,
+		errorCounters: map[*version]func() func(jsonObject) int{}, examples: map[findingKey]example{}, accepted: map[*field]string{}}
 	for i, from := range r.versions {
-		t.faults[from] = sync.OnceValue(from.faultCounter)
+		t.errorCounters[from] = sync.OnceValue(from.errorCounter)
 		objects := t.draw(from, uint64(i))
 		for _, to := range r.versions {
 			for batch := range slices.Chunk(objects, objectsPerReview) {
@@ -78,14 +78,14 @@ func (r *resource) compareWithWebhook(ctx context.Context, report *Report, webho
 	return nil
 }
 
-func (t *trial) draw(v *version, seed uint64) (objects []tree) {
+func (t *webhookComparison) draw(v *version, seed uint64) (objects []jsonObject) {
 	generator, random := draw.New(v.root.Structural), rand.New(rand.NewPCG(1, seed))
 	for i := range webhookObjectsPerVersion {
 		// An object that is invalid in one place can still be compared, and tryObjects has warned of it.
 		object, err := generator.Object(random)
 		if object != nil {
 			object["apiVersion"], object["kind"] = t.kind.GroupVersion(v.Name).String(), t.kind.Name
-			metadata := object["metadata"].(tree)
+			metadata := object["metadata"].(jsonObject)
 			if metadata["uid"] = fmt.Sprintf("00000000-0000-4000-8000-%012d", i); !t.kind.ClusterScoped {
 				metadata["namespace"] = "default"
 			}
@@ -99,8 +99,8 @@ func (t *trial) draw(v *version, seed uint64) (objects []tree) {
 }
 
 // send returns the webhook's answers at the end of a trip. Like kube-apiserver, it sends objects with their defaults.
-func (t *trial) send(ctx context.Context, way trip, objects ...tree) ([]tree, error) {
-	var sent []tree
+func (t *webhookComparison) send(ctx context.Context, way trip, objects ...jsonObject) ([]jsonObject, error) {
+	var sent []jsonObject
 	for _, object := range objects {
 		sent = append(sent, way.from.withDefaults(object))
 	}
@@ -122,7 +122,7 @@ func (way trip) end() *version {
 }
 
 // compare sends objects both there, and there and back.
-func (t *trial) compare(ctx context.Context, from, to *version, objects []tree) error {
+func (t *webhookComparison) compare(ctx context.Context, from, to *version, objects []jsonObject) error {
 	for _, way := range []trip{{from, to, false}, {from, to, true}} {
 		answers, err := t.send(ctx, way, objects...)
 		if errors.As(err, &outage{}) {
@@ -142,9 +142,9 @@ func (t *trial) compare(ctx context.Context, from, to *version, objects []tree) 
 	return nil
 }
 
-func (t *trial) observe(way trip, object, answer tree) {
+func (t *webhookComparison) observe(way trip, object, answer jsonObject) {
 	size := len(toJSON(object))
-	for s, difference := range t.symptomsOf(way, object, answer) {
+	for s, difference := range t.differencesOf(way, object, answer) {
 		// What shows in one direction is easier to follow than what shows on the way back.
 		if old, known := t.examples[s]; !known || old.back && !way.back || old.back == way.back && size < old.size {
 			t.examples[s] = example{way, object, size, difference}
@@ -152,8 +152,8 @@ func (t *trial) observe(way trip, object, answer tree) {
 	}
 }
 
-func (t *trial) symptomsOf(way trip, object, answer tree) map[symptom]treediff.Difference {
-	var ours tree
+func (t *webhookComparison) differencesOf(way trip, object, answer jsonObject) map[findingKey]treediff.Difference {
+	var ours jsonObject
 	hub, err := t.hub(object, way.from.Name)
 	if err == nil {
 		ours, err = viewdiff.Shown(t.kind, hub, way.end().Name)
@@ -162,51 +162,52 @@ func (t *trial) symptomsOf(way trip, object, answer tree) map[symptom]treediff.D
 		t.report.add(roundTripFailed, t.CRD.Name, way.from.Name, "", fmt.Sprintf("the rules cannot convert a random object to %s: %v", way.end().Name, err))
 		return nil
 	}
-	found := way.end().symptoms(t.kind.Group, answer, ours)
+	found := way.end().findDifferences(t.kind.Group, answer, ours)
 	if !way.back {
 		return found
 	}
 	// The rules bring every object back as it was, so whatever else the webhook brings is its loss.
-	lost := map[symptom]treediff.Difference{}
+	lost := map[findingKey]treediff.Difference{}
 	for s, difference := range found {
 		if s.check != webhookRespells {
-			lost[symptom{webhookLoses, s.path}] = difference
+			lost[findingKey{webhookLoses, s.path}] = difference
 		}
 	}
 	return lost
 }
 
-// smallestWith shrinks an object, which keeps its identity and gains no fault. When time is up, it stays as it is.
-func (t *trial) smallestWith(ctx context.Context, v *version, object tree, holds func(tree) bool) tree {
-	countFaults := t.faults[v]()
-	faults, apiVersion := countFaults(object), t.kind.GroupVersion(v.Name).String()
-	return smallest(object, func(smaller tree) bool {
-		return ctx.Err() == nil && checkIdentity(object, smaller, apiVersion) == nil && countFaults(smaller) <= faults && holds(smaller)
+// shrinkWhile shrinks an object for as long as holds is true of it. The object keeps its name and uid, and gets
+// no more validation errors. It stops shrinking when ctx ends.
+func (t *webhookComparison) shrinkWhile(ctx context.Context, v *version, object jsonObject, holds func(jsonObject) bool) jsonObject {
+	countErrors := t.errorCounters[v]()
+	known, apiVersion := countErrors(object), t.kind.GroupVersion(v.Name).String()
+	return shrinkObject(object, func(smaller jsonObject) bool {
+		return ctx.Err() == nil && checkIdentity(object, smaller, apiVersion) == nil && countErrors(smaller) <= known && holds(smaller)
 	})
 }
 
-// show returns the symptoms of one object, and none if the webhook does not convert it.
-func (t *trial) show(ctx context.Context, way trip, object tree) map[symptom]treediff.Difference {
+// sendAndCompare returns the differences for one object, and none if the webhook does not convert it.
+func (t *webhookComparison) sendAndCompare(ctx context.Context, way trip, object jsonObject) map[findingKey]treediff.Difference {
 	answers, err := t.send(ctx, way, object)
 	if err != nil {
 		return nil
 	}
-	return t.symptomsOf(way, object, answers[0])
+	return t.differencesOf(way, object, answers[0])
 }
 
-func (t *trial) reportExamples(ctx context.Context) {
-	for _, s := range slices.SortedFunc(maps.Keys(t.examples), func(a, b symptom) int { return cmp.Or(cmp.Compare(a.check, b.check), cmp.Compare(a.path, b.path)) }) {
+func (t *webhookComparison) reportExamples(ctx context.Context) {
+	for _, s := range slices.SortedFunc(maps.Keys(t.examples), func(a, b findingKey) int { return cmp.Or(cmp.Compare(a.check, b.check), cmp.Compare(a.path, b.path)) }) {
 		e := t.examples[s]
 		if s.check == webhookRespells {
 			t.report.add(s.check, t.CRD.Name, e.to.Name, s.path,
 				"the webhook adds or drops a zero value here, or spells the value in its own way, where the rules keep what the client wrote: check that no client compares it as text")
 			continue
 		}
-		if _, differs := t.examples[symptom{webhookDiffers, s.path}]; e.back && differs {
+		if _, differs := t.examples[findingKey{webhookDiffers, s.path}]; e.back && differs {
 			continue
 		}
-		object := t.smallestWith(ctx, e.from, e.object, func(smaller tree) bool {
-			difference, shows := t.show(ctx, e.trip, smaller)[s]
+		object := t.shrinkWhile(ctx, e.from, e.object, func(smaller jsonObject) bool {
+			difference, shows := t.sendAndCompare(ctx, e.trip, smaller)[s]
 			if shows {
 				e.difference = difference
 			}
@@ -229,8 +230,8 @@ func (t *trial) reportExamples(ctx context.Context) {
 }
 
 // differsOnTheWay reports whether a loss on the way back follows from what is reported for the way there.
-func (t *trial) differsOnTheWay(ctx context.Context, way trip, object tree) bool {
-	for s := range t.show(ctx, trip{from: way.from, to: way.to}, object) {
+func (t *webhookComparison) differsOnTheWay(ctx context.Context, way trip, object jsonObject) bool {
+	for s := range t.sendAndCompare(ctx, trip{from: way.from, to: way.to}, object) {
 		if _, reported := t.examples[s]; reported && s.check != webhookRespells {
 			return true
 		}
@@ -238,8 +239,8 @@ func (t *trial) differsOnTheWay(ctx context.Context, way trip, object tree) bool
 	return false
 }
 
-func describeExample(object tree) string {
+func describeExample(object jsonObject) string {
 	object = runtime.DeepCopyJSON(object)
-	delete(object["metadata"].(tree), "uid")
+	delete(object["metadata"].(jsonObject), "uid")
 	return fmt.Sprintf(". A smallest object that shows it is %.4000s", toJSON(object))
 }

@@ -15,24 +15,24 @@ import (
 // review is as much of a ConversionReview as a webhook needs.
 type review struct {
 	Request struct {
-		UID               string `json:"uid"`
-		DesiredAPIVersion string `json:"desiredAPIVersion"`
-		Objects           []tree `json:"objects"`
+		UID               string       `json:"uid"`
+		DesiredAPIVersion string       `json:"desiredAPIVersion"`
+		Objects           []jsonObject `json:"objects"`
 	} `json:"request"`
 }
 
 // lampWebhook renames room to roomName, and then lets spoil change each spec or refuse it.
-func lampWebhook(spoil func(spec tree, toV2 bool) error, spoilAll func([]tree) []tree) http.HandlerFunc {
+func lampWebhook(spoil func(spec jsonObject, toV2 bool) error, spoilAll func([]jsonObject) []jsonObject) http.HandlerFunc {
 	return func(w http.ResponseWriter, req *http.Request) {
 		var r review
 		if err := json.NewDecoder(req.Body).Decode(&r); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		result, objects := tree{"status": "Success"}, r.Request.Objects
+		result, objects := jsonObject{"status": "Success"}, r.Request.Objects
 		for _, object := range objects {
 			object["apiVersion"] = r.Request.DesiredAPIVersion
-			spec, _ := object["spec"].(tree)
+			spec, _ := object["spec"].(jsonObject)
 			from, to, toV2 := "roomName", "room", strings.HasSuffix(r.Request.DesiredAPIVersion, "v2")
 			if toV2 {
 				from, to = to, from
@@ -42,14 +42,14 @@ func lampWebhook(spoil func(spec tree, toV2 bool) error, spoilAll func([]tree) [
 			}
 			if spec != nil && spoil != nil {
 				if err := spoil(spec, toV2); err != nil {
-					result = tree{"status": "Failure", "message": err.Error()}
+					result = jsonObject{"status": "Failure", "message": err.Error()}
 				}
 			}
 		}
 		if spoilAll != nil {
 			objects = spoilAll(objects)
 		}
-		_, _ = io.WriteString(w, toJSON(tree{"response": tree{"uid": r.Request.UID, "result": result, "convertedObjects": objects}}))
+		_, _ = io.WriteString(w, toJSON(jsonObject{"response": jsonObject{"uid": r.Request.UID, "result": result, "convertedObjects": objects}}))
 	}
 }
 
@@ -73,28 +73,28 @@ func runWebhook(t *testing.T, files string, handler http.Handler, timeout time.D
 
 func TestWebhookDifferences(t *testing.T) {
 	for name, c := range map[string]struct {
-		spoil  func(spec tree, toV2 bool) error
+		spoil  func(spec jsonObject, toV2 bool) error
 		want   []string
 		advice string
 	}{
 		"none": {},
-		"another value": {spoil: func(spec tree, toV2 bool) error {
+		"another value": {spoil: func(spec jsonObject, toV2 bool) error {
 			if spec["watts"] != nil && spec["mode"] == "B" && toV2 {
 				spec["watts"] = 100
 			}
 			return nil
 		}, want: []string{`error: v2: .spec.watts: from v1 the webhook gives 100…"spec":{"mode":"B","watts":…}} [webhook-differs at api.yaml:10]`}},
-		"an item less": {spoil: func(spec tree, _ bool) error {
+		"an item less": {spoil: func(spec jsonObject, _ bool) error {
 			if tags, _ := spec["tags"].([]any); len(tags) > 1 {
 				spec["tags"] = tags[:1]
 			}
 			return nil
 		}, want: []string{"error: …: .spec.tags[*]: …the webhook gives nothing"}},
-		"a lost field": {spoil: func(spec tree, _ bool) error { delete(spec, "roomName"); return nil },
+		"a lost field": {spoil: func(spec jsonObject, _ bool) error { delete(spec, "roomName"); return nil },
 			want: []string{`warning: v2: .spec.roomName: from v1 the webhook gives nothing…"spec":{"room":"…"}} [webhook-loses`}, advice: "webhook-respells .spec.roomName"},
-		"a field that its default replaces": {spoil: func(spec tree, _ bool) error { delete(spec, "mode"); return nil },
+		"a field that its default replaces": {spoil: func(spec jsonObject, _ bool) error { delete(spec, "mode"); return nil },
 			want: []string{`warning: …: .spec.mode: …"spec":{"mode":"B"}}`}},
-		"Go types": {spoil: func(spec tree, _ bool) error {
+		"Go types": {spoil: func(spec jsonObject, _ bool) error {
 			if spec["dim"] == false {
 				delete(spec, "dim")
 			}
@@ -106,7 +106,7 @@ func TestWebhookDifferences(t *testing.T) {
 			spec["timeout"] = duration.String()
 			return err
 		}, advice: "webhook-stricter .spec.timeout, webhook-stricter .spec.timeout, webhook-respells .spec.dim, webhook-respells .spec.timeout"},
-		"a refusal": {spoil: func(spec tree, _ bool) error {
+		"a refusal": {spoil: func(spec jsonObject, _ bool) error {
 			if spec["dim"] == true {
 				return fmt.Errorf("too dark")
 			}
@@ -137,9 +137,9 @@ func TestAWebhookThatMisbehavesIsOneFinding(t *testing.T) {
 		"answers with no ConversionReview":   answering(200, "<html>"),
 		"answers with another uid":           answering(200, `{"response": {"result": {"status": "Success"}}}`),
 		"closes the connection":              func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"answers with more or fewer objects": lampWebhook(nil, func(objects []tree) []tree { return objects[1:] }),
-		"whose kind is \"Fan\"":              lampWebhook(nil, func(objects []tree) []tree { objects[0]["kind"] = "Fan"; return objects }),
-		"when it is sent several objects":    lampWebhook(nil, func(objects []tree) []tree { slices.Reverse(objects); return objects }),
+		"answers with more or fewer objects": lampWebhook(nil, func(objects []jsonObject) []jsonObject { return objects[1:] }),
+		"whose kind is \"Fan\"":              lampWebhook(nil, func(objects []jsonObject) []jsonObject { objects[0]["kind"] = "Fan"; return objects }),
+		"when it is sent several objects":    lampWebhook(nil, func(objects []jsonObject) []jsonObject { slices.Reverse(objects); return objects }),
 	} {
 		t.Run(want, func(t *testing.T) {
 			wantFindings(t, runWebhook(t, lampFiles, handler, time.Minute), "error: …"+want+"…[webhook-failed")

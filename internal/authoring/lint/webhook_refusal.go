@@ -15,13 +15,13 @@ import (
 
 // A schema often says only "string" where the webhook's Go type parses the text, and
 // one such field would keep most drawn objects from being compared. So when the
-// webhook refuses an object, the trial looks for the field and a text that it takes there.
+// webhook refuses an object, the comparison looks for the field and a text that it takes there.
 
 // parsedTexts are a quantity, a duration, a time, base64, a schedule, an address and a YAML object.
 var parsedTexts = []string{"1", "1s", "2024-01-02T03:04:05Z", "YQ==", "1 2 3 4 5", "example.com:80", "{}"}
 
 // sendSingly takes objects that the webhook refused together, and returns those that it converts alone. Its error is an outage.
-func (t *trial) sendSingly(ctx context.Context, way trip, objects []tree, refusal error) (converted, answers []tree, err error) {
+func (t *webhookComparison) sendSingly(ctx context.Context, way trip, objects []jsonObject, refusal error) (converted, answers []jsonObject, err error) {
 	allAsTheyWere := true
 	for _, object := range objects {
 		answer, err := t.send(ctx, way, object)
@@ -48,8 +48,8 @@ func (t *trial) sendSingly(ctx context.Context, way trip, objects []tree, refusa
 }
 
 // explainRefusal reports why an object is refused, and whether it has added a text to accepted.
-func (t *trial) explainRefusal(ctx context.Context, way trip, object tree, refusal error) bool {
-	object = t.smallestWith(ctx, way.from, object, func(smaller tree) bool {
+func (t *webhookComparison) explainRefusal(ctx context.Context, way trip, object jsonObject, refusal error) bool {
+	object = t.shrinkWhile(ctx, way.from, object, func(smaller jsonObject) bool {
 		_, err := t.send(ctx, way, smaller)
 		refused := err != nil && !errors.As(err, &outage{})
 		if refused {
@@ -64,11 +64,11 @@ func (t *trial) explainRefusal(ctx context.Context, way trip, object tree, refus
 		}
 		return text
 	})
-	countFaults := t.faults[way.from]()
+	countErrors := t.errorCounters[way.from]()
 	for _, f := range suspects {
 		for _, text := range parsedTexts {
 			mended := way.from.withTexts(object, map[*field]string{f: text})
-			if countFaults(mended) > countFaults(object) {
+			if countErrors(mended) > countErrors(object) {
 				continue
 			}
 			if _, err := t.send(ctx, way, mended); err == nil {
@@ -86,7 +86,7 @@ func (t *trial) explainRefusal(ctx context.Context, way trip, object tree, refus
 }
 
 // fail reports a CRD's first failure alone, as the others mostly have its cause.
-func (t *trial) fail(way trip, message string) {
+func (t *webhookComparison) fail(way trip, message string) {
 	if t.failed {
 		return
 	}
@@ -99,7 +99,7 @@ func (t *trial) fail(way trip, message string) {
 }
 
 // withTexts returns a copy of an object in which some fields have other texts.
-func (v *version) withTexts(object tree, texts map[*field]string) tree {
+func (v *version) withTexts(object jsonObject, texts map[*field]string) jsonObject {
 	object = runtime.DeepCopyJSON(object)
 	visitTexts(v.root, object, func(f *field, text string) string {
 		if other, ok := texts[f]; ok {
@@ -122,7 +122,7 @@ func visitTexts(f *field, value any, replace func(*field, string) string) any {
 		for i := range value {
 			value[i] = visitTexts(f.element(), value[i], replace)
 		}
-	case tree:
+	case jsonObject:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			value[name] = visitTexts(cmp.Or(f.element(), f.child(objectpath.Segment{Name: name})), value[name], replace)
 		}

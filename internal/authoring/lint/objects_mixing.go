@@ -91,19 +91,6 @@ func copyFields(dst, src map[string]any, paths []objectpath.Path) (copied bool) 
 	return copied
 }
 
-// content returns what a version shows of an object, without its carriers, or nil.
-func (r *resource) content(hub kind.Object, version string) map[string]any {
-	view, err := r.kind.Visible(hub, version)
-	if err != nil {
-		return nil
-	}
-	var content unstructured.Unstructured
-	if content.UnmarshalJSON([]byte(toJSON(view))) != nil {
-		return nil
-	}
-	return content.Object
-}
-
 func namesBeforeItems(path objectpath.Path) (names []string) {
 	for _, segment := range path {
 		if segment.Items != objectpath.NoItems {

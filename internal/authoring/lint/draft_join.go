@@ -13,8 +13,18 @@ import (
 	"github.com/strata/strata/internal/objectpath"
 )
 
-// stepsThatStay returns a newer definition's Conversion without the steps of the versions that have left since r was released.
-// For one that has none, it returns r's steps with no rules.
+// When a version is removed, its two steps must become one that means the same, or stored
+// objects would read differently. A joiner traces each field that a rule names along the
+// released route, and writes one rule from its first path to its last:
+//
+//	v1 to v2   {from: .spec.a, to: .spec.b, values: {x: y}}
+//	v2 to v3   {from: .spec.b, to: .spec.c, values: {y: z}}
+//	v1 to v3   {from: .spec.a, to: .spec.c, values: {x: z}}
+//
+// A rule that falls short of the released ones gets a remark, and the draft offers it in a comment.
+
+// stepsThatStay returns the Conversion of a newer definition, without the steps of the versions that were
+// removed since r was released. If that definition has no Conversion, it returns r's steps with no rules.
 func (r *resource) stepsThatStay(d crdfiles.Definition) *convert.Conversion {
 	left := sets.New[string]()
 	for _, v := range r.versions {
@@ -45,10 +55,10 @@ func (r *resource) inherit(s *draftedStep, step convert.Step, way route) {
 		heading = fmt.Sprintf("Joined from the released steps through %s.", strings.Join(between, " and "))
 	}
 	if len(way) > 1 || len(step.Rules) == 0 {
-		own := newCrossing(from, to, step.Rules)
+		own := newEdge(from, to, step.Rules)
 		for _, rule := range way.join(from, to) {
 			switch rule.heading = heading; {
-			case own.names(rule.From) || own.back.names(rule.To):
+			case own.hasRuleAt(rule.From) || own.back.hasRuleAt(rule.To):
 			case rule.remark != "":
 				s.offered = append(s.offered, rule)
 			default:
@@ -57,7 +67,7 @@ func (r *resource) inherit(s *draftedStep, step convert.Step, way route) {
 		}
 	}
 	var refused []draftedRule
-	s.rules, refused = r.compiling(step, s.rules)
+	s.rules, refused = r.splitByCompiler(step, s.rules)
 	for _, rule := range refused {
 		rule.remark = "it does not compile as one step"
 		s.offered = append(s.offered, rule)
@@ -66,50 +76,6 @@ func (r *resource) inherit(s *draftedStep, step convert.Step, way route) {
 		s.offered[i].heading = "No one rule was found that does what the released ones did. Write it yourself."
 	}
 	s.guesses = newGuesses(from, to, plainRules(s.rules))
-}
-
-// names reports whether a rule has exactly this path at the source.
-func (c *crossing) names(path objectpath.Path) bool {
-	rule := c.ruleFor(path)
-	return rule != nil && len(rule.From) == len(path)
-}
-
-func (r route) reversed() (back route) {
-	for _, c := range slices.Backward(r) {
-		back = append(back, c.back)
-	}
-	return back
-}
-
-// journey is the way of one path along a route.
-type journey struct {
-	// end is nil if a rule gave the field no place.
-	end objectpath.Path
-	// rules has each that named the field itself.
-	rules []routeRule
-	// inside is set if the field was a part of a computed value, to which end then leads.
-	inside bool
-}
-
-// routeRule is a rule, and the number of its crossing in a route.
-type routeRule struct {
-	*directedRule
-	crossing int
-}
-
-func (r route) travel(path objectpath.Path) (j journey) {
-	for i, c := range r {
-		if rule := c.ruleFor(path); c.names(path) {
-			j.rules = append(j.rules, routeRule{rule, i})
-		} else if rule != nil && rule.computes() {
-			j.inside = true
-		}
-		if path = c.fields.Follow(path); path == nil {
-			break
-		}
-	}
-	j.end = path
-	return j
 }
 
 // joiner makes one step of a route. from and to are the route's two ends as they are now.
@@ -131,22 +97,22 @@ func (r route) join(from, to *version) []draftedRule {
 			if rule.From == nil || rule.To == nil {
 				continue
 			}
-			if rule.staysWhole() {
-				j.addWhole(routeRule{&rule, i})
+			if rule.isIndivisible() {
+				j.addIndivisible(routeRule{&rule, i})
 				continue
 			}
-			origin := r[:i].reversed().travel(rule.written)
+			origin := r[:i].reversed().trace(rule.written)
 			if origin.end == nil {
 				continue
 			}
-			trip := r.travel(origin.end)
-			if slices.ContainsFunc(slices.Concat(origin.rules, trip.rules), routeRule.staysWhole) {
+			trip := r.trace(origin.end)
+			if slices.ContainsFunc(slices.Concat(origin.rules, trip.rules), routeRule.isIndivisible) {
 				continue
 			}
 			if origin.inside || trip.inside {
 				j.edited.Insert(trip.end.String())
 			}
-			if !trip.inside && from.keeps(origin.end) && to.keeps(trip.end) && !seen.Has(origin.end.String()) {
+			if !trip.inside && from.hasPlaceFor(origin.end) && to.hasPlaceFor(trip.end) && !seen.Has(origin.end.String()) {
 				seen.Insert(origin.end.String())
 				j.addMove(origin.end, trip)
 			}
@@ -157,20 +123,14 @@ func (r route) join(from, to *version) []draftedRule {
 			j.rules[i].remark = "another step had rules for the parts of this value"
 		}
 	}
-	j.dropIdle()
-	joined := newCrossing(from, to, plainRules(j.rules))
+	j.dropNoOpRules()
+	joined := newEdge(from, to, plainRules(j.rules))
 	j.addOneSided(r, joined)
 	j.addOneSided(r.reversed(), joined.back)
 	return j.rules
 }
 
-// keeps reports whether a version has a place for a path, which may be nil.
-func (v *version) keeps(path objectpath.Path) bool {
-	f, open := v.root.find(anyItem(path))
-	return path != nil && (f != nil || open)
-}
-
-func (j *joiner) addMove(from objectpath.Path, trip journey) {
+func (j *joiner) addMove(from objectpath.Path, trip pathTrace) {
 	rule := draftedRule{Rule: convert.Rule{From: from, To: trip.end}}
 	var stages []routeRule
 	for _, passed := range trip.rules {
@@ -192,24 +152,8 @@ func (j *joiner) addMove(from objectpath.Path, trip journey) {
 	j.rules = append(j.rules, rule)
 }
 
-// keysAtStart returns the names that a rule's keys have at the start of the route, or nil if one is not there.
-func (r route) keysAtStart(rule routeRule) (keys []string) {
-	list, back := rule.From, r[:rule.crossing].reversed()
-	if rule.backward {
-		list, back = rule.To, r[:rule.crossing+1].reversed()
-	}
-	for _, key := range rule.Keys {
-		path := back.travel(slices.Concat(list, objectpath.Path{eachElement, {Name: key}})).end
-		if !r[0].source.keeps(path) || len(path) < 2 || path[len(path)-2] != eachElement {
-			return nil
-		}
-		keys = append(keys, path[len(path)-1].Name)
-	}
-	return keys
-}
-
-// dropIdle removes the rules of fields that moved away and back again, unless a parent's rule would then take them.
-func (j *joiner) dropIdle() {
+// dropNoOpRules removes the rules of fields that moved away and back again, unless a parent's rule would then take them.
+func (j *joiner) dropNoOpRules() {
 	all := slices.Clone(j.rules)
 	j.rules = slices.DeleteFunc(j.rules, func(rule draftedRule) bool {
 		if !slices.Equal(rule.From, rule.To) || rule.remark+rule.Convert+rule.Forward != "" || rule.Values != nil || rule.Keys != nil ||
@@ -217,7 +161,7 @@ func (j *joiner) dropIdle() {
 			return false
 		}
 		// A rule that names a map in its place says that its values may differ.
-		if len(j.way.travel(rule.From).rules) == 1 {
+		if len(j.way.trace(rule.From).rules) == 1 {
 			return false
 		}
 		return !slices.ContainsFunc(all, func(outer draftedRule) bool {
@@ -226,10 +170,11 @@ func (j *joiner) dropIdle() {
 	})
 }
 
-// addOneSided adds the fields of a route's start that a rule kept from its end, and those that joined would wrongly give a place.
-func (j *joiner) addOneSided(way route, joined *crossing) {
-	add := func(path objectpath.Path, fallback any, remark string) {
-		rule := convert.Rule{From: joined.spell(path), Default: fallback}
+// addOneSided adds a one-sided rule for each field at the start of a route that had one on the way,
+// and for each hidden field that the joined step would otherwise show by its name.
+func (j *joiner) addOneSided(way route, joined *edge) {
+	add := func(path objectpath.Path, ruleDefault any, remark string) {
+		rule := convert.Rule{From: joined.rulePath(path), Default: ruleDefault}
 		joined.add(rule)
 		if joined.source != j.from {
 			rule.From, rule.To = nil, rule.From
@@ -242,19 +187,19 @@ func (j *joiner) addOneSided(way route, joined *crossing) {
 				continue
 			}
 			back := way[:i].reversed()
-			origin := back.travel(rule.written)
-			if !origin.inside && joined.source.keeps(origin.end) && !joined.names(origin.end) {
-				fallback, remark := back.carry(rule.Default, origin)
-				add(origin.end, fallback, remark)
+			origin := back.trace(rule.written)
+			if !origin.inside && joined.source.hasPlaceFor(origin.end) && !joined.hasRuleAt(origin.end) {
+				ruleDefault, remark := back.convertDefault(rule.Default, origin)
+				add(origin.end, ruleDefault, remark)
 			}
 		}
 	}
 	joined.source.root.walk(func(f *field) bool {
-		trip := way.travel(f.path)
-		if f.isElement() || trip.inside || joined.target.keeps(trip.end) || !has(way[0].source, f) || joined.ownRule(f) != nil {
+		trip := way.trace(f.path)
+		if f.isElement() || trip.inside || joined.target.hasPlaceFor(trip.end) || !hasField(way[0].source, f) || joined.ownRule(f) != nil {
 			return !f.isMap()
 		}
-		// What a one-sided rule parted may have come out of its parent on the way.
+		// The field may have moved out of its parent before a one-sided rule stopped it.
 		parted := trip.end == nil && slices.ContainsFunc(trip.rules, func(rule routeRule) bool { return rule.To != nil })
 		other, open := joined.counterpart(f)
 		if (other != nil || open || parted) && !joined.fields.HasRuleIn(f.path) {
@@ -264,16 +209,29 @@ func (j *joiner) addOneSided(way route, joined *crossing) {
 	})
 }
 
-// carry returns what a journey makes of a rule's default, which may be nil, or a remark if that is unknown.
-func (r route) carry(value any, trip journey) (carried any, remark string) {
-	for _, rule := range trip.rules {
-		_, isScalar := scalarOf(toJSON(value))
-		if value != nil && (rule.computes() || !isScalar && r[rule.crossing].fields.HasRuleIn(rule.From)) {
-			return value, "convert its default, which is that of " + r[0].source.Name
-		}
-		if target, _ := r[rule.crossing].target.root.find(rule.To); isScalar && target != nil {
-			value, _ = scalarOf(rule.mapValue(toJSON(value), target))
-		}
+// isIndivisible reports whether a rule has several paths on a side, or both sides and a default.
+// A joined step must take such a rule over as it is, because tracing its paths one by one would lose that.
+func (r *directedRule) isIndivisible() bool {
+	return r.hasGroup() || r.Default != nil && r.From != nil && r.To != nil
+}
+
+// addIndivisible adds a rule that stays whole.
+func (j *joiner) addIndivisible(rule routeRule) {
+	moved, onlyMoved := j.way.atEnds(rule)
+	from, to := moved.Paths()
+	if !slices.ContainsFunc(from, j.from.hasPlaceFor) || !slices.ContainsFunc(to, j.to.hasPlaceFor) {
+		return
 	}
-	return value, ""
+	joined := draftedRule{Rule: moved}
+	if rule.backward {
+		joined.Convert = rule.builtin()
+		joined.Forward, joined.Backward = rule.expressions()
+	}
+	switch {
+	case !onlyMoved:
+		joined.remark = "another step converted or hid one of its fields"
+	case rule.backward && (rule.Default != nil || rule.Values != nil || rule.Keys != nil):
+		joined.remark = "its default, values or keys are for the other direction"
+	}
+	j.rules = append(j.rules, joined)
 }

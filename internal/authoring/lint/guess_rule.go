@@ -1,12 +1,13 @@
 package lint
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/objectpath"
@@ -39,8 +40,8 @@ func cutUnit(name string) (stem string, u unit) {
 	return name, unit{}
 }
 
-// bridge returns the rule that would lead from one field to another, if any would.
-func bridge(a, b *field) (rule convert.Rule, ok bool) {
+// ruleBetween returns the rule that would convert one field to another, and whether there is such a rule.
+func ruleBetween(a, b *field) (rule convert.Rule, ok bool) {
 	rule = convert.Rule{From: a.path, To: b.path}
 	_, from := cutUnit(a.name())
 	_, to := cutUnit(b.name())
@@ -50,7 +51,7 @@ func bridge(a, b *field) (rule convert.Rule, ok bool) {
 		return rule, from.isTime == to.isTime
 	case a.Type == "boolean" && b.Type == "boolean" && isNegative(a) != isNegative(b):
 		rule.Forward, rule.Backward = "!self", "!self"
-	case sameShape(a, b):
+	case sameStructure(a, b):
 		rule.Values = respellings(a, b)
 	case a.Type == "string" && b.Type == "integer":
 		rule.Convert, rule.Forward, rule.Backward = fromText(b, "DurationToSeconds", "StringToInteger")
@@ -190,21 +191,26 @@ func isOneOf(one, many *field) bool {
 
 // respellings pairs the values that only a allows with those that stand for them in b.
 func respellings(a, b *field) (pairs []convert.ValuePair) {
+	if len(a.enum) == 0 {
+		return nil
+	}
+	byLetters := map[string][]string{}
+	for _, entry := range b.limits().Enum {
+		if value, isText := entry.Object.(string); isText {
+			byLetters[lettersAndDigits(value)] = append(byLetters[lettersAndDigits(value)], value)
+		}
+	}
 	for _, entry := range a.limits().Enum {
 		old, isText := entry.Object.(string)
 		if !isText || b.allows(toJSON(old)) {
 			continue
 		}
-		var spelled, mentioned []string
-		for _, entry := range b.limits().Enum {
-			if value, isText := entry.Object.(string); isText && plain(value) == plain(old) {
-				spelled = append(spelled, value)
-			} else if isText && (isAlias(a.Description, old, value) || isAlias(b.Description, old, value)) {
-				mentioned = append(mentioned, value)
-			}
+		candidates := byLetters[lettersAndDigits(old)]
+		if candidates == nil {
+			candidates = aliasesOf(old, b, a.Description, b.Description)
 		}
-		if len(spelled) == 1 || len(spelled) == 0 && len(mentioned) == 1 {
-			pairs = append(pairs, convert.ValuePair{Old: old, New: cmp.Or(append(spelled, mentioned...)...)})
+		if len(candidates) == 1 {
+			pairs = append(pairs, convert.ValuePair{Old: old, New: candidates[0]})
 		}
 	}
 	return pairs
@@ -216,15 +222,18 @@ var (
 	valueWord   = regexp.MustCompile(`[\w-]+`)
 )
 
-// isAlias reports whether a sentence of a description says that one value gave way to another.
-func isAlias(description, old, value string) bool {
-	return slices.ContainsFunc(sentenceEnd.Split(description, -1), func(sentence string) bool {
-		mentioned := valueWord.FindAllString(sentence, -1)
-		return aliasPhrase.MatchString(sentence) && slices.Contains(mentioned, old) && slices.Contains(mentioned, value)
-	})
+// aliasesOf returns the values of f's enum that a sentence of the descriptions names as taking the place of old.
+func aliasesOf(old string, f *field, descriptions ...string) []string {
+	aliases := sets.New[string]()
+	for _, sentence := range sentenceEnd.Split(strings.Join(descriptions, ". "), -1) {
+		if mentioned := valueWord.FindAllString(sentence, -1); slices.Contains(mentioned, old) && aliasPhrase.MatchString(sentence) {
+			aliases.Insert(slices.DeleteFunc(mentioned, func(word string) bool { return !f.inEnum.Has(toJSON(word)) })...)
+		}
+	}
+	return aliases.UnsortedList()
 }
 
 // unshownValues returns the values of a that b cannot show under a rule, which may be nil.
 func unshownValues(a, b *field, rule *directedRule) string {
-	return strings.Join(slices.DeleteFunc(a.enum(), func(value string) bool { return b.allows(rule.mapValue(value, b)) }), ", ")
+	return strings.Join(slices.DeleteFunc(slices.Clone(a.enum), func(value string) bool { return b.allows(rule.mapValue(value, b)) }), ", ")
 }

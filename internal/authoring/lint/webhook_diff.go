@@ -19,20 +19,20 @@ import (
 	"github.com/strata/strata/internal/support/treediff"
 )
 
-// symptom is what is reported once for each CRD.
-type symptom struct {
+// findingKey identifies a finding about the webhook, which is reported once for each CRD.
+type findingKey struct {
 	check Check
 	path  string
 }
 
 // prune drops from a webhook's answer what kube-apiserver would.
-func (v *version) prune(answer tree) {
+func (v *version) prune(answer jsonObject) {
 	pruning.Prune(answer, v.root.Structural, true)
 	defaulting.PruneNonNullableNullsWithoutDefaults(answer, v.root.Structural)
 }
 
-// symptoms compares the webhook's object with the rules', both of this version.
-func (v *version) symptoms(group string, theirs, ours tree) map[symptom]treediff.Difference {
+// findDifferences compares the webhook's object with the rules', both of this version.
+func (v *version) findDifferences(group string, theirs, ours jsonObject) map[findingKey]treediff.Difference {
 	theirs = withLabelsOf(theirs, ours)
 	differences, lacking := viewdiff.Compare(group, theirs, ours)
 	if len(differences)+len(lacking) == 0 {
@@ -40,7 +40,7 @@ func (v *version) symptoms(group string, theirs, ours tree) map[symptom]treediff
 	}
 	stillDiffering, stillLacking := viewdiff.Compare(group, v.withDefaults(theirs), v.withDefaults(ours))
 	withDefaults := slices.Concat(stillDiffering, stillLacking)
-	found := map[symptom]treediff.Difference{}
+	found := map[findingKey]treediff.Difference{}
 	for i, d := range slices.Concat(differences, lacking) {
 		at := slices.IndexFunc(withDefaults, func(other treediff.Difference) bool { return other.Within(d.Path) })
 		if at < 0 {
@@ -50,7 +50,7 @@ func (v *version) symptoms(group string, theirs, ours tree) map[symptom]treediff
 		// A Go type cannot tell a zero from no value, but a default can.
 		isItem := f.isElement() && f.parent.Type == "array"
 		onlyZeros := d.Change != treediff.Changed && withDefaults[at].Change != treediff.Changed && !isItem && isZero(d.Before) && isZero(d.After)
-		s := symptom{webhookDiffers, path}
+		s := findingKey{webhookDiffers, path}
 		if onlyZeros || meansTheSame(f, d.Before, d.After) {
 			s.check = webhookRespells
 		} else if i >= len(differences) {
@@ -63,9 +63,9 @@ func (v *version) symptoms(group string, theirs, ours tree) map[symptom]treediff
 	return found
 }
 
-// withLabelsOf gives an answer our metadata, with its own labels: kube-apiserver takes
-// only those and the annotations, in which a webhook keeps what a version cannot show.
-func withLabelsOf(theirs, ours tree) tree {
+// withLabelsOf returns the webhook's answer with our metadata and its own labels. kube-apiserver takes only the
+// labels and annotations from an answer, and the annotations are where a webhook keeps what a version cannot show.
+func withLabelsOf(theirs, ours jsonObject) jsonObject {
 	labels, _, _ := unstructured.NestedFieldNoCopy(theirs, "metadata", "labels")
 	metadata, _, _ := unstructured.NestedMap(ours, "metadata")
 	theirs = maps.Clone(theirs)
@@ -98,7 +98,7 @@ func (v *version) schemaPath(text string) (*field, string) {
 
 func isZero(value any) bool {
 	switch value := value.(type) {
-	case tree:
+	case jsonObject:
 		return !slices.ContainsFunc(slices.Collect(maps.Values(value)), func(inner any) bool { return !isZero(inner) })
 	case []any:
 		return len(value) == 0
@@ -125,7 +125,7 @@ func meaningOf(text string) any {
 	if moment, err := time.Parse(time.RFC3339, text); err == nil {
 		return moment.UnixNano()
 	}
-	var object tree
+	var object jsonObject
 	if yaml.Unmarshal([]byte(text), &object) == nil && object != nil {
 		return object
 	}

@@ -18,7 +18,8 @@ func (c comparison) compareRules() {
 	}
 }
 
-// compareRoutes reports a pair of fields from the older version's side alone.
+// compareRoutes reports the fields whose outcome has changed. It is called for both directions,
+// and reports a pair of fields only from the older version's side.
 func (c comparison) compareRoutes(was, is route, fromOlder bool) {
 	var nearer []route
 	for length := 1; length < len(was); length++ {
@@ -33,21 +34,21 @@ func (c comparison) compareRoutes(was, is route, fromOlder bool) {
 			return false
 		}
 		// A change to a field or a value that a nearer version shows is reported there.
-		var showing []fate
+		var showing []fieldOutcome
 		for _, way := range nearer {
-			if near := way.fateOf(old); near.arrives != nil {
+			if near := way.outcomeOf(old); near.target != nil {
 				showing = append(showing, near)
 			}
 		}
-		before, after, say := was.fateOf(old), is.fateOf(f), c.atRule(is[0], old)
-		if before.fallback != after.fallback && before.fallback != "" && len(nearer) == 0 {
-			say("the rule's default was %s, so objects written at %s now read otherwise here: keep it", before.fallback, to.Name)
+		before, after, say := was.outcomeOf(old), is.outcomeOf(f), c.atRule(is[0], old)
+		if before.ruleDefault != after.ruleDefault && before.ruleDefault != "" && len(nearer) == 0 {
+			say("the rule's default was %s, so objects written at %s now read otherwise here: keep it", before.ruleDefault, to.Name)
 		}
 		if !fromOlder {
 			return true
 		}
 		// A field that is new at the other version changes no meaning, and one that is gone there has its own finding.
-		if before.arrives == nil && (after.arrives == nil || !has(to, after.arrives)) || after.arrives == nil && !has(is[len(is)-1].target, before.arrives) {
+		if before.target == nil && (after.target == nil || !hasField(to, after.target)) || after.target == nil && !hasField(is[len(is)-1].target, before.target) {
 			return true
 		}
 		if len(showing) > 0 && before.String() != after.String() {
@@ -60,11 +61,11 @@ func (c comparison) compareRoutes(was, is route, fromOlder bool) {
 		if len(showing) == 0 && before.keys != "" && before.keys != after.keys {
 			say("the list's keys were %s, by which stored hidden fields follow their items: keep them", before.keys)
 		}
-		for _, value := range slices.Concat(old.enum(), before.mapped, after.mapped) {
-			if slices.ContainsFunc(showing, func(near fate) bool { return near.arrives.allows(near.mapValue(value)) }) {
+		for _, value := range slices.Concat(old.enum, before.mapped, after.mapped) {
+			if slices.ContainsFunc(showing, func(near fieldOutcome) bool { return near.target.allows(near.mapValue(value)) }) {
 				continue
 			}
-			if a, b := before.mapValue(value), after.mapValue(value); a != b && old.allows(value) && f.allows(value) && (before.arrives.allows(a) || before.arrives.allows(b)) {
+			if a, b := before.mapValue(value), after.mapValue(value); a != b && old.allows(value) && f.allows(value) && (before.target.allows(a) || before.target.allows(b)) {
 				say("the meaning of its rule changed: at %s, %s was %s, and is now %s, so stored objects read otherwise", to.Name, value, a, b)
 			}
 		}
@@ -73,8 +74,9 @@ func (c comparison) compareRoutes(was, is route, fromOlder bool) {
 	})
 }
 
-// atRule reports a changed meaning at the field's rule. If it has none, that is at the Conversion, or else at the field.
-func (c comparison) atRule(way *crossing, f *field) func(format string, args ...any) {
+// atRule returns a function that reports a changed meaning. The finding is placed at the field's rule,
+// or else at the Conversion, or else at the field.
+func (c comparison) atRule(way *edge, f *field) func(format string, args ...any) {
 	return func(format string, args ...any) {
 		finding := Finding{Check: ruleChanged, Resource: c.new.CRD.Name, Version: way.source.Name, Path: f.String(), Message: fmt.Sprintf(format, args...)}
 		if conversion := c.new.Conversion; conversion != nil {
@@ -85,9 +87,4 @@ func (c comparison) atRule(way *crossing, f *field) func(format string, args ...
 		}
 		c.report.put(finding)
 	}
-}
-
-func has(v *version, f *field) bool {
-	found, _ := v.root.find(f.path)
-	return found != nil
 }

@@ -58,15 +58,16 @@ func NewWebhook(address, caFile, serverName string) (*Webhook, error) {
 	}}, nil
 }
 
-// outage is an error that no other object would mend.
+// outage is an error of the webhook as a whole, so that sending another object would not help.
 type outage struct{ error }
 
 func (w *Webhook) outage(format string, args ...any) error {
 	return outage{fmt.Errorf("the webhook at %s %s", w.url.Redacted(), fmt.Sprintf(format, args...))}
 }
 
-// convert sends a ConversionReview, and checks the answer as kube-apiserver does. An error that is no outage goes on from "the webhook".
-func (w *Webhook) convert(ctx context.Context, objects []tree, apiVersion string) ([]tree, error) {
+// convert sends a ConversionReview, and checks the answer as kube-apiserver does.
+// The text of any error but an outage continues a sentence that begins with "the webhook".
+func (w *Webhook) convert(ctx context.Context, objects []jsonObject, apiVersion string) ([]jsonObject, error) {
 	request := &apiextensionsv1.ConversionRequest{UID: uuid.NewUUID(), DesiredAPIVersion: apiVersion}
 	for _, object := range objects {
 		request.Objects = append(request.Objects, runtime.RawExtension{Raw: []byte(toJSON(object))})
@@ -88,7 +89,7 @@ func (w *Webhook) convert(ctx context.Context, objects []tree, apiVersion string
 	case len(response.ConvertedObjects) != len(objects):
 		return nil, errors.New("answers with more or fewer objects than it was sent")
 	}
-	answers := make([]tree, len(objects))
+	answers := make([]jsonObject, len(objects))
 	for i, raw := range review.Response.ConvertedObjects {
 		if err := utiljson.Unmarshal(raw.Raw, &answers[i]); err != nil {
 			return nil, errors.New("answers with something that is no object")
@@ -100,7 +101,7 @@ func (w *Webhook) convert(ctx context.Context, objects []tree, apiVersion string
 	return answers, nil
 }
 
-func checkIdentity(sent, answer tree, apiVersion string) error {
+func checkIdentity(sent, answer jsonObject, apiVersion string) error {
 	for _, path := range []string{"apiVersion", "kind", "metadata.name", "metadata.namespace", "metadata.uid"} {
 		want, _, _ := unstructured.NestedString(sent, strings.Split(path, ".")...)
 		if path == "apiVersion" {

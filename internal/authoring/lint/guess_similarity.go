@@ -10,17 +10,17 @@ import (
 	"github.com/strata/strata/internal/objectpath"
 )
 
-// The likeness from which a pair of fields is a rule in a draft, and that from which it is worth a mention.
-const likely, possible = 0.6, 0.3
+// A pair of fields becomes a rule in a draft from the similarity likelyScore, and is mentioned in a warning from possibleScore.
+const likelyScore, possibleScore = 0.6, 0.3
 
-// sameName is the likeness of names from which they differ only in words that moved to or from a parent's.
-const sameName = 0.85
+// sameNameScore is the similarity from which two names differ only by words that moved to or from a parent's name.
+const sameNameScore = 0.85
 
 // traits is what a field is recognised by after a rename or a move.
 type traits struct {
 	*field
-	nameWords, pathWords    []string
-	description, parts, set sets.Set[string]
+	nameWords, pathWords           []string
+	description, parts, enumValues sets.Set[string]
 }
 
 var (
@@ -28,13 +28,13 @@ var (
 	// acronymEnd finds the break in TTLSeconds.
 	acronymEnd = regexp.MustCompile(`([A-Z])([A-Z][a-z]{2,})`)
 	positive   = strings.NewReplacer("disable", "enable", "Disable", "Enable")
-	fillers    = sets.New(words("a an and are as be by can for from if in is it not of on or set that the this to used which will with")...)
-	// idleWords can be added to a name without changing what it means.
-	idleWords = sets.New(words("name ref reference id list count number config configuration spec setting option value policy mode")...)
-	// commonNames are used by so many objects that two of them are no sign of kinship.
+	stopWords  = sets.New(words("a an and are as be by can for from if in is it not of on or set that the this to used which will with")...)
+	// neutralWords can be added to a name without changing what it means.
+	neutralWords = sets.New(words("name ref reference id list count number config configuration spec setting option value policy mode")...)
+	// commonNames are used by so many objects that two of them need not be the same field.
 	commonNames = sets.New(words("name namespace id key value type kind enable enabled disable disabled mode state status message reason version")...)
 	// Two names that have different words of one of these sets are never one field, however alike the rest.
-	contrasts = wordSets("min max", "minimum maximum", "read write", "ingress egress", "source target destination", "include exclude", "included excluded",
+	opposites = wordSets("min max", "minimum maximum", "read write", "ingress egress", "source target destination", "include exclude", "included excluded",
 		"allow deny", "allowed denied", "client server", "start stop end", "input output", "request response", "request limit", "pre post", "before after",
 		"up down", "lower upper", "first last", "liveness readiness startup", "success failure", "internal external", "public private", "cpu memory")
 )
@@ -70,9 +70,9 @@ func traitsOf(f *field) *traits {
 	const descriptionWords = 40
 	stem, _ := cutUnit(f.name())
 	stem = positive.Replace(formatInName.ReplaceAllString(stem, "$1"))
-	t := &traits{field: f, nameWords: words(stem), pathWords: words(f.parent.String()), parts: sets.New[string](), set: sets.New[string]()}
+	t := &traits{field: f, nameWords: words(stem), pathWords: words(f.parent.String()), parts: sets.New[string](), enumValues: sets.New[string]()}
 	prose := words(f.Description)
-	t.description = sets.New(prose[:min(len(prose), descriptionWords)]...).Difference(fillers).Delete(words(f.name())...)
+	t.description = sets.New(prose[:min(len(prose), descriptionWords)]...).Difference(stopWords).Delete(words(f.name())...)
 	f.walk(func(part *field) bool {
 		if !part.isElement() {
 			stem, _ := cutUnit(part.name())
@@ -81,21 +81,24 @@ func traitsOf(f *field) *traits {
 		inner := part.path[len(f.path):]
 		return len(inner)-inner.Count(objectpath.EachItem) < 3
 	})
-	for _, value := range f.enum() {
-		t.set.Insert(plain(value))
+	for _, value := range f.enum {
+		t.enumValues.Insert(lettersAndDigits(value))
 	}
 	return t
 }
 
 var punctuation = regexp.MustCompile(`[^a-z0-9]`)
 
-// plain is what stays of a value however it is spelled.
-func plain(text string) string { return punctuation.ReplaceAllString(strings.ToLower(text), "") }
+// lettersAndDigits returns a text in lower case, without its other characters.
+func lettersAndDigits(text string) string {
+	return punctuation.ReplaceAllString(strings.ToLower(text), "")
+}
 
-// likeness is from 0 to 1. Each sign of kinship removes a share of the doubt that the others leave.
-// The two are siblings if one's parent is the other's, and in line if one's parent holds the other's.
-func likeness(a, b *traits, siblings, inLine bool) float64 {
-	if contrast(a, b) {
+// similarity rates from 0 to 1 how likely two fields are the same one. Each sign, such as a shared
+// description, removes a share of the doubt that the other signs leave. siblings means that their parents
+// are the same field, and inLine that one parent lies within the other.
+func similarity(a, b *traits, siblings, inLine bool) float64 {
+	if areOpposites(a, b) {
 		return 0
 	}
 	doubt := 1.0
@@ -106,12 +109,12 @@ func likeness(a, b *traits, siblings, inLine bool) float64 {
 	}
 	parts := overlap(a.parts, b.parts)
 	sign(min(0.7, 0.2*float64(min(len(a.parts), len(b.parts)))), parts*parts)
-	sign(0.65, overlap(a.set, b.set))
+	sign(0.65, overlap(a.enumValues, b.enumValues))
 	left, right := a.limits(), b.limits()
 	if a.XIntOrString && b.XIntOrString || left.Pattern != "" && left.Pattern == right.Pattern || a.Type == "string" && left.Format != "" && left.Format == right.Format {
 		sign(0.3, 1)
 	}
-	name := nameLikeness(a, b)
+	name := nameSimilarity(a, b)
 	// With no other sign, the name must leave little room for another meaning.
 	const faint = 0.9
 	if doubt > faint && !nameSuffices(a, b, name, siblings, inLine) {
@@ -133,7 +136,7 @@ func nameSuffices(a, b *traits, name float64, siblings, inLine bool) bool {
 	if len(a.nameWords) == 1 && len(b.nameWords) == 1 && !siblings {
 		return inLine && !commonNames.Has(a.nameWords[0])
 	}
-	return name >= sameName || idleWords.HasAll(slices.Concat(ownWords(a, b), ownWords(b, a))...)
+	return name >= sameNameScore || neutralWords.HasAll(slices.Concat(ownWords(a, b), ownWords(b, a))...)
 }
 
 // ownWords returns the words of a name that another lacks.
@@ -143,33 +146,33 @@ func ownWords(t, other *traits) []string {
 	})
 }
 
-// contrast reports whether two names are opposites, as minSize and maxSize, or differ in a number, as ipv4 and ipv6.
-func contrast(a, b *traits) bool {
+// areOpposites reports whether two names are opposites, as minSize and maxSize, or differ in a number, as ipv4 and ipv6.
+func areOpposites(a, b *traits) bool {
 	left, right := ownWords(a, b), ownWords(b, a)
 	both := func(is func(string) bool) bool {
 		return slices.ContainsFunc(left, is) && slices.ContainsFunc(right, is)
 	}
-	return both(func(word string) bool { return word[0] <= '9' }) || slices.ContainsFunc(contrasts, func(set []string) bool {
+	return both(func(word string) bool { return word[0] <= '9' }) || slices.ContainsFunc(opposites, func(set []string) bool {
 		return both(func(word string) bool { return slices.Contains(set, word) })
 	})
 }
 
-// marks returns what two fields that are much alike share at least one of.
-func (t *traits) marks() []string {
-	marks := []string{"name " + strings.Join(t.nameWords, ""), "letters " + strings.ToLower(t.name())}
+// indexKeys returns texts of which two similar fields share at least one.
+func (t *traits) indexKeys() []string {
+	keys := []string{"name " + strings.Join(t.nameWords, ""), "letters " + strings.ToLower(t.name())}
 	for _, word := range t.nameWords {
-		marks = append(marks, "word "+word[:min(4, len(word))])
+		keys = append(keys, "word "+word[:min(4, len(word))])
 	}
-	for kind, set := range map[string]sets.Set[string]{"description": t.description, "parts": t.parts, "enum": t.set} {
+	for kind, set := range map[string]sets.Set[string]{"description": t.description, "parts": t.parts, "enum": t.enumValues} {
 		if len(set) > 0 {
-			marks = append(marks, kind+" "+strings.Join(sets.List(set), " "))
+			keys = append(keys, kind+" "+strings.Join(sets.List(set), " "))
 		}
 	}
-	return marks
+	return keys
 }
 
-// nameLikeness also counts the words that moved between a name and its parents', as in keySize and privateKey.size.
-func nameLikeness(a, b *traits) float64 {
+// nameSimilarity also counts the words that moved between a name and its parents', as in keySize and privateKey.size.
+func nameSimilarity(a, b *traits) float64 {
 	if strings.Join(a.nameWords, "") == strings.Join(b.nameWords, "") || strings.EqualFold(a.name(), b.name()) {
 		return 1
 	}

@@ -40,12 +40,24 @@ func (f Finding) annotation() string {
 	return fmt.Sprintf("::%s %stitle=%s::%s\n", annotationLevels[f.Severity], place, f.Check, annotationText.Replace(f.text()))
 }
 
-// checkoutPath spells a file from the working directory if it lies there, as CI systems know files by such names.
+// checkoutPath returns the path by which CI systems know a file: from the root of the git repository around the
+// working directory, or from the working directory if there is no repository. A file outside that keeps its path.
 func checkoutPath(file string) string {
-	if dir, err := os.Getwd(); err == nil && filepath.IsAbs(file) {
-		if relative, err := filepath.Rel(dir, file); err == nil && filepath.IsLocal(relative) {
+	if absolute, err := filepath.Abs(file); err == nil {
+		if relative, err := filepath.Rel(checkoutRoot(), absolute); err == nil && filepath.IsLocal(relative) {
 			file = relative
 		}
 	}
 	return filepath.ToSlash(filepath.Clean(file))
+}
+
+func checkoutRoot() string {
+	// If this fails, no path is relative to the result.
+	start, _ := os.Getwd()
+	for dir := start; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			return dir
+		}
+	}
+	return start
 }

@@ -12,35 +12,32 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 )
 
-// tree is an object as JSON decodes it.
-type tree = map[string]any
-
 // withDefaults returns a copy of an object of this version.
-func (v *version) withDefaults(object tree) tree {
+func (v *version) withDefaults(object jsonObject) jsonObject {
 	object = runtime.DeepCopyJSON(object)
 	defaulting.Default(object, v.root.Structural)
 	return object
 }
 
-// faultCounter returns a function that counts what the version's schema refuses of an object.
-func (v *version) faultCounter() func(tree) int {
+// errorCounter returns a function that counts what the version's schema refuses of an object.
+func (v *version) errorCounter() func(jsonObject) int {
 	s := v.root.Structural
 	values, rules := validation.NewSchemaValidatorFromOpenAPI(s.ToKubeOpenAPI()), cel.NewValidator(s, true, celconfig.PerCallLimit)
-	return func(object tree) int {
+	return func(object jsonObject) int {
 		object = v.withDefaults(object)
 		broken, _ := rules.Validate(context.Background(), nil, s, object, nil, celconfig.RuntimeCELCostBudget)
 		return len(broken) + len(validation.ValidateCustomResource(nil, object, values))
 	}
 }
 
-// smallest returns a copy of an object from which no field or item can be taken while it still holds.
-func smallest(object tree, holds func(tree) bool) tree {
+// shrinkObject returns a copy of an object without every field and item that it can lose while holds stays true.
+func shrinkObject(object jsonObject, holds func(jsonObject) bool) jsonObject {
 	object = runtime.DeepCopyJSON(object)
 	shrunk := true
 	var shrink func(value any, replace func(any))
 	shrink = func(value any, replace func(any)) {
 		switch value := value.(type) {
-		case tree:
+		case jsonObject:
 			for _, name := range slices.Sorted(maps.Keys(value)) {
 				inner := value[name]
 				if delete(value, name); holds(object) {

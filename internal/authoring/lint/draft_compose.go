@@ -28,7 +28,7 @@ func (r route) compose(rule *convert.Rule, source *field, stages []routeRule) (r
 		rule.Forward, rule.Backward = composeExpressions(stages)
 		for _, stage := range stages {
 			forward, backward := stage.expressions()
-			if !r[:stage.crossing].reversed().keepsWhatIsRead(forward) || !r[stage.crossing+1:].keepsWhatIsRead(backward) {
+			if !r[:stage.edgeIndex].reversed().keepsWhatIsRead(forward) || !r[stage.edgeIndex+1:].keepsWhatIsRead(backward) {
 				return "it reads fields of the object that another step changed"
 			}
 		}
@@ -48,15 +48,7 @@ func (r route) compose(rule *convert.Rule, source *field, stages []routeRule) (r
 	return ""
 }
 
-// expressions returns the rule's CEL for this direction and for the way back.
-func (r *directedRule) expressions() (there, back string) {
-	if r.backward {
-		return r.Backward, r.Forward
-	}
-	return r.Forward, r.Backward
-}
-
-// withoutReversals leaves out each two neighbours of which the second undoes the first, as the value then arrives as it set out.
+// withoutReversals leaves out each pair of consecutive rules of which the second undoes the first, as the value then arrives unchanged.
 func withoutReversals(stages []routeRule) (left []routeRule) {
 	for _, stage := range stages {
 		if last := len(left) - 1; last >= 0 && stage.undoes(left[last].directedRule) {
@@ -80,7 +72,7 @@ func (r *directedRule) undoes(other *directedRule) bool {
 func (r route) composeValues(source *field, stages []routeRule) (pairs []convert.ValuePair) {
 	through := func(value string, way route, stages []routeRule) string {
 		for _, stage := range stages {
-			target, _ := way[stage.crossing].target.root.find(stage.To)
+			target, _ := way[stage.edgeIndex].target.root.find(stage.To)
 			if target == nil {
 				target = &field{Structural: &schema.Structural{}}
 			}
@@ -90,7 +82,7 @@ func (r route) composeValues(source *field, stages []routeRule) (pairs []convert
 	}
 	var backward []routeRule
 	for _, stage := range slices.Backward(stages) {
-		backward = append(backward, routeRule{r[stage.crossing].back.ruleFor(stage.To), len(r) - 1 - stage.crossing})
+		backward = append(backward, routeRule{r[stage.edgeIndex].back.ruleFor(stage.To), len(r) - 1 - stage.edgeIndex})
 	}
 	var seen []string
 	for i, stage := range stages {
@@ -105,7 +97,7 @@ func (r route) composeValues(source *field, stages []routeRule) (pairs []convert
 			}
 			arrived := through(value, r, stages)
 			// With no enum, a spelling of the version in between is not one that the first version uses.
-			if i > 0 && (source == nil || len(source.enum()) == 0) && through(arrived, r.reversed(), backward) != value {
+			if i > 0 && (source == nil || len(source.enum) == 0) && through(arrived, r.reversed(), backward) != value {
 				continue
 			}
 			if seen = append(seen, value); arrived != value || toJSON(pair.Old) == toJSON(pair.New) {
@@ -127,7 +119,7 @@ func composeExpressions(stages []routeRule) (forward, backward string) {
 	forward, backward = stages[0].expressions()
 	for _, stage := range stages[1:] {
 		there, back := stage.expressions()
-		forward, backward = feed(forward, there), feed(back, backward)
+		forward, backward = chainExpressions(forward, there), chainExpressions(back, backward)
 	}
 	return forward, backward
 }
@@ -137,8 +129,8 @@ var (
 	readOfObject = regexp.MustCompile(`\bobject\b((?:\.\??\w+)*)(\()?`)
 )
 
-// feed returns an expression in which the result of the first is the self of the second.
-func feed(first, second string) string {
+// chainExpressions returns an expression in which the result of the first is the self of the second.
+func chainExpressions(first, second string) string {
 	first, second = strings.TrimSpace(first), strings.TrimSpace(second)
 	if strings.Contains(first+second, "//") {
 		// A comment runs to the end of its line.
@@ -157,7 +149,7 @@ func (r route) keepsWhatIsRead(expression string) bool {
 		if isCall := found[2] != ""; isCall && len(path) > 0 {
 			path = path[:len(path)-1]
 		}
-		if slices.ContainsFunc(r, func(c *crossing) bool {
+		if slices.ContainsFunc(r, func(c *edge) bool {
 			return c.ruleFor(path) != nil || c.back.ruleFor(path) != nil || c.fields.HasRuleIn(path) || c.back.fields.HasRuleIn(path)
 		}) {
 			return false

@@ -8,24 +8,6 @@ import (
 	"github.com/strata/strata/internal/convert"
 )
 
-func (f *field) isMap() bool { return f.Type == "object" && f.element() != nil }
-
-// isClosed reports whether f is an object that keeps only the fields which it names.
-func (f *field) isClosed() bool {
-	return f.Type == "object" && f.AdditionalProperties == nil && !f.XPreserveUnknownFields
-}
-
-// sameShape is fits, except for a map and an object of named fields, between which most entries are lost.
-func sameShape(a, b *field) bool {
-	for fits(a, b) {
-		if a.element() == nil || b.element() == nil {
-			return (!a.isMap() || !b.isClosed()) && (!b.isMap() || !a.isClosed())
-		}
-		a, b = a.element(), b.element()
-	}
-	return false
-}
-
 // sharesFields is false for two objects, or collections of them, that have few of their fields in common.
 func sharesFields(a, b *field) bool {
 	names := func(f *field) sets.Set[string] {
@@ -35,7 +17,7 @@ func sharesFields(a, b *field) bool {
 		all := sets.New[string]()
 		for _, child := range f.children {
 			stem, _ := cutUnit(child.name())
-			all.Insert(singular(plain(stem)))
+			all.Insert(singular(lettersAndDigits(stem)))
 		}
 		return all
 	}
@@ -43,30 +25,30 @@ func sharesFields(a, b *field) bool {
 	return len(left) == 0 || len(right) == 0 || overlap(left, right) >= 0.4 || left.IsSuperset(right) || right.IsSuperset(left)
 }
 
-// guessReshaped joins the fields that keep their place and change their shape.
+// guessTypeChanges joins the fields that keep their path and change their type.
 // It goes from the outside in, so the rule for a list finds the lists in its item.
-func (g *guesses) guessReshaped() {
+func (g *guesses) guessTypeChanges() {
 	g.source.root.walk(func(a *field) bool {
 		b, _ := g.counterpart(a)
-		if b != nil && (a.Type != "array" || b.Type != "array") && g.unexplained(a) && g.back.unexplained(b) {
-			if rule, ok := g.reshape(a, b); ok {
+		if b != nil && (a.Type != "array" || b.Type != "array") && g.isUnmatched(a) && g.back.isUnmatched(b) {
+			if rule, ok := g.ruleForTypeChange(a, b); ok {
 				g.accept(rule)
 			}
 		}
 		// No path leads into a map, nor into a list that has no place.
-		return !a.isMap() && (a.Type != "array" || b != nil && b.Type == "array" || !g.unexplained(a))
+		return !a.isMap() && (a.Type != "array" || b != nil && b.Type == "array" || !g.isUnmatched(a))
 	})
 }
 
-func (g *guesses) reshape(a, b *field) (convert.Rule, bool) {
-	if rule, ok := bridge(a, b); ok {
+func (g *guesses) ruleForTypeChange(a, b *field) (convert.Rule, bool) {
+	if rule, ok := ruleBetween(a, b); ok {
 		return rule, true
 	}
 	if inner := wrapped(a, b); inner != nil && g.back.ownRule(inner) == nil {
-		return bridge(a, inner)
+		return ruleBetween(a, inner)
 	}
 	if inner := wrapped(b, a); inner != nil && g.ownRule(inner) == nil {
-		return bridge(inner, b)
+		return ruleBetween(inner, b)
 	}
 	return convert.Rule{}, false
 }

@@ -13,7 +13,7 @@ import (
 // changedKeys has the place in a CRD of the findings that concern no version.
 var changedKeys = map[Check]string{scopeChanged: "spec.scope", kindChanged: "spec.names.kind", nameRemoved: "spec.names"}
 
-// locate gives the findings that have no file yet their place in the CRD's. What is gone is placed at its nearest parent.
+// locate gives each finding that has no file yet its line in the CRD's file. A removed field gets the line of its nearest parent.
 func (r *Report) locate(set *crdfiles.Set, d crdfiles.Definition) {
 	lines := set.Lines(d.File, d.CRD.Name)
 	for _, findings := range [][]Finding{r.Findings, r.Advice} {
@@ -31,7 +31,7 @@ func (r *Report) locate(set *crdfiles.Set, d crdfiles.Definition) {
 	}
 }
 
-// addMistakes takes an error of package crdfiles about the files of a set.
+// addMistakes adds a finding for each mistake in an error of package crdfiles.
 func (r *Report) addMistakes(check Check, set *crdfiles.Set, err error) {
 	mistakes, _ := errors.AsType[crdfiles.Mistakes](crdfiles.Join(err))
 	var lines *crdfiles.Lines

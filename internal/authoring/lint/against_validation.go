@@ -19,7 +19,7 @@ func tightened(old, f *field) []string {
 	if !f.XIntOrString {
 		changes = append(changes, tighterLogic(old, was, is)...)
 	}
-	for _, rule := range gone(ruleTexts(f.XValidations), ruleTexts(old.XValidations)) {
+	for _, rule := range missingFrom(ruleTexts(f.XValidations), ruleTexts(old.XValidations)) {
 		changes = append(changes, "it has the new validation rule "+rule)
 	}
 	return changes
@@ -46,7 +46,7 @@ func tighterLimits(was, is *schema.ValueValidation) []string {
 	return changes
 }
 
-// bound describes a bound that moved inward, which is the sign of that direction.
+// bound describes a bound that became tighter. inward is 1 for a lower bound, and -1 for an upper one.
 func bound[T int64 | float64](name string, was, is *T, inward T) []string {
 	switch {
 	case is == nil, was == nil && *is == 0 && name != "minimum" && inward > 0, was != nil && *is*inward <= *was*inward:
@@ -114,8 +114,8 @@ func implies(old *field, a, b *branch) bool {
 	}
 	was, is := &a.ValueValidation, &b.ValueValidation
 	return len(tighterLimits(was, is))+len(tighterLogic(old, was, is)) == 0 &&
-		(len(is.Enum) == 0 || len(gone(enumOf(was), enumOf(is))) == 0) &&
-		len(gone(is.Required, was.Required))+len(gone(ruleTexts(b.XValidations), ruleTexts(a.XValidations))) == 0 &&
+		(len(is.Enum) == 0 || len(missingFrom(enumOf(was), enumOf(is))) == 0) &&
+		len(missingFrom(is.Required, was.Required))+len(missingFrom(ruleTexts(b.XValidations), ruleTexts(a.XValidations))) == 0 &&
 		implies(nil, a.Items, b.Items) && implies(nil, a.AdditionalProperties, b.AdditionalProperties)
 }
 
