@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -107,19 +106,12 @@ func (c *checkCommand) print(w io.Writer, report check.Report) error {
 }
 
 func readSampleFile(cmd *cobra.Command, name string) ([]*unstructured.Unstructured, error) {
-	var source io.Reader
-	label := "standard input"
-	if name == "-" {
-		source = readStdin(cmd)
-	} else {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = file.Close() }()
-		label, source = name, file
+	input, label, err := openInput(cmd, name)
+	if err != nil {
+		return nil, err
 	}
-	samples, err := check.ReadSamples(source)
+	defer func() { _ = input.Close() }()
+	samples, err := check.ReadSamples(input)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", label, err)
 	}

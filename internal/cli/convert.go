@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -76,22 +75,16 @@ func (c *convertCommand) run(cmd *cobra.Command) error {
 }
 
 func addManifests(cmd *cobra.Command, converter *manifestfile.Converter, name string) error {
-	var source io.Reader
-	if name == "-" {
-		name, source = "standard input", readStdin(cmd)
-	} else {
-		file, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }()
-		source = file
-	}
-	content, err := io.ReadAll(io.LimitReader(source, manifestfile.MaxBytes+1))
+	input, label, err := openInput(cmd, name)
 	if err != nil {
 		return err
 	}
-	return converter.Add(cmd.Context(), name, content)
+	defer func() { _ = input.Close() }()
+	content, err := io.ReadAll(io.LimitReader(input, manifestfile.MaxBytes+1))
+	if err != nil {
+		return err
+	}
+	return converter.Add(cmd.Context(), label, content)
 }
 
 func (c *convertCommand) print(w io.Writer, converter *manifestfile.Converter) error {

@@ -135,13 +135,7 @@ func (c *lintCommand) printDraft(cmd *cobra.Command) error {
 	if old, err := c.readReleased(cmd); err != nil {
 		return fmt.Errorf("--against: %w", err)
 	} else if old != nil {
-		for _, lean := range old.Definitions {
-			d, err := lean.Whole()
-			if err != nil {
-				return err
-			}
-			released = append(released, d)
-		}
+		released = old.Definitions
 	}
 	drafted, err := lint.Draft(set.Definitions, released)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 )
@@ -17,4 +18,13 @@ func readStdin(cmd *cobra.Command) io.Reader {
 		w.CloseWithError(err)
 	}()
 	return r
+}
+
+// openInput opens the file that an -f flag names, where - is standard input. label names it in messages.
+func openInput(cmd *cobra.Command, name string) (input io.ReadCloser, label string, err error) {
+	if name == "-" {
+		return io.NopCloser(readStdin(cmd)), "standard input", nil
+	}
+	input, err = os.Open(name)
+	return input, name, err
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -67,18 +68,13 @@ func LoadCredentials(folder *embedded.Folder, identity Identity) (*Credentials, 
 
 // KeepFresh renews each certificate halfway through its life, until ctx is done.
 func (c *Credentials) KeepFresh(ctx context.Context, log *slog.Logger) {
-	ticker := time.NewTicker(renewalInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			if err := c.renew(time.Now()); err != nil {
-				log.Warn("Cannot renew the certificates", "err", err)
-			}
+	// The poll ends only with ctx, which is no error.
+	_ = wait.PollUntilContextCancel(ctx, renewalInterval, false, func(context.Context) (bool, error) {
+		if err := c.renew(time.Now()); err != nil {
+			log.Warn("Cannot renew the certificates", "err", err)
 		}
-	}
+		return false, nil
+	})
 }
 
 func (c *Credentials) renew(now time.Time) error {

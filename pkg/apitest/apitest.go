@@ -132,7 +132,7 @@ func Check(ctx context.Context, api apiserver.API, options Options) error {
 	return found.err()
 }
 
-// proof is the work on one kind.
+// proof holds the checks of one kind, and the objects that were drawn for them.
 type proof struct {
 	arbitrary.Source
 	// crd takes the place of Source for a kind without Go types.
@@ -152,7 +152,7 @@ type sample struct {
 
 func (p *proof) fail(where, path, problem string) { p.found.add(p.Kind.Name, where, path, problem) }
 
-// same records how got differs from want.
+// same reports whether two objects are equal, and records each difference as a finding.
 func (p *proof) same(where string, want, got kind.Object) bool {
 	differences := p.compare(want, got)
 	for _, d := range differences {

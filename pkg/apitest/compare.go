@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/viewdiff"
 	"github.com/strata/strata/internal/support/treediff"
 )
 
@@ -49,20 +49,12 @@ func (p *proof) compare(want, got kind.Object) (differences []difference) {
 }
 
 func compareJSON(want, got kind.Object) []difference {
-	was, err := toContent(want)
-	is, otherErr := toContent(got)
+	was, err := viewdiff.Tree(want)
+	is, otherErr := viewdiff.Tree(got)
 	if err := cmp.Or(err, otherErr); err != nil {
 		return []difference{{problem: err.Error()}}
 	}
 	return compareTrees(was, is)
-}
-
-func toContent(view kind.Object) (content map[string]any, err error) {
-	text, err := json.Marshal(view)
-	if err != nil {
-		return nil, err
-	}
-	return content, kjson.UnmarshalCaseSensitivePreserveInts(text, &content)
 }
 
 // compare is for two objects of one Go type.

@@ -114,7 +114,7 @@ func (p *proof) checkCoverage(coverage map[string]*arbitrary.Coverage, refusal f
 	}
 }
 
-// guard records an error or a panic of the API's own code.
+// guard runs a check, and records its error, or a panic in the API's own code, as a finding.
 func (p *proof) guard(where string, check func() error) {
 	defer func() {
 		if cause := recover(); cause != nil {

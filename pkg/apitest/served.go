@@ -17,6 +17,7 @@ import (
 	"github.com/strata/strata/internal/authoring/arbitrary"
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/viewdiff"
 	"github.com/strata/strata/pkg/apiserver"
 )
 
@@ -105,7 +106,7 @@ func (s served) create(ctx context.Context, hub kind.Object, version string) (ki
 		return nil, err
 	}
 	obj := &unstructured.Unstructured{}
-	if obj.Object, err = toContent(view); err != nil {
+	if obj.Object, err = viewdiff.Tree(view); err != nil {
 		return nil, err
 	}
 	created, err := s.at(version).Create(ctx, obj, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})

@@ -10,6 +10,7 @@ import (
 	"github.com/strata/strata/internal/authoring/arbitrary"
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/viewdiff"
 )
 
 // repeats is how often a conversion runs again. Over many objects, that finds a range over a map.
@@ -69,7 +70,7 @@ func (p *proof) checkHub(hub kind.Object, version string, coverage *arbitrary.Co
 		return err
 	}
 	if coverage != nil {
-		content, err := toContent(view)
+		content, err := viewdiff.Tree(view)
 		if err != nil {
 			return err
 		}

@@ -14,7 +14,7 @@ import (
 type Coverage struct {
 	models Models
 	root   spec.Schema
-	// unset holds the model's name and the field's, so that a type is covered once wherever it is used.
+	// unset holds each field's path under its model's name and its own, so that one use of a type covers all its uses.
 	unset map[[2]string]string
 }
 
@@ -83,7 +83,7 @@ func (c *Coverage) record(s spec.Schema, model string, value any) {
 	}
 }
 
-// hasValue is false for what a field that was dropped would also look like.
+// hasValue is false for a zero or empty value, which cannot be told from a field that a converter dropped.
 func hasValue(value any, s spec.Schema) bool {
 	switch current := value.(type) {
 	case nil:

@@ -32,7 +32,7 @@ func NewCRDSource(k *kind.Kind) (*CRDSource, error) {
 // Draw makes an object at the given version, which edit may then change.
 func (s *CRDSource) Draw(r *rand.Rand, version string, edit func(kind.Object)) (drawn Draw, err error) {
 	k := s.kind
-	// Validation names what the generator could not meet, unless edit mends it.
+	// Validation names what the generator could not meet, unless edit corrects it.
 	content, _ := s.generators[version].Object(r)
 	obj := &unstructured.Unstructured{Object: content}
 	obj.SetGroupVersionKind(k.GroupVersion(version).WithKind(k.Name))

@@ -29,7 +29,7 @@ func (d drawer) wellKnown(model string) (any, bool) {
 		return map[string]any{"matchLabels": d.labels(), "matchExpressions": []any{requirement}[:d.IntN(2)]}, true
 	case meta + "Condition":
 		return map[string]any{
-			"type": draw.Word(d.Rand), "status": draw.Pick(d.Rand, "True", "False", "Unknown"), "reason": draw.Word(d.Rand), "message": draw.Shaped(d.Rand),
+			"type": draw.Word(d.Rand), "status": draw.Pick(d.Rand, "True", "False", "Unknown"), "reason": draw.Word(d.Rand), "message": draw.CommonForm(d.Rand),
 			"lastTransitionTime": draw.Timestamp(d.Rand), "observedGeneration": d.Int64N(3),
 		}, true
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/strata/strata/internal/kind/typed"
 )
 
-// maxMends bounds the work on one object.
-const maxMends = 60
+// maxRedraws bounds the work on one object.
+const maxRedraws = 60
 
 // Source draws the objects of one kind that has Go types.
 type Source struct {
@@ -28,7 +28,7 @@ type Source struct {
 type Draw struct {
 	// View is the object with its version's defaults, and Hub its conversion.
 	View, Hub kind.Object
-	// Problems is what validation still had against it when mending gave up.
+	// Problems is what validation still had against it after the last redraw.
 	Problems field.ErrorList
 	// Warnings are those of its create, for a CRD's kind.
 	Warnings []string
@@ -46,16 +46,16 @@ func (s Source) Draw(r *rand.Rand, version string) (Draw, error) {
 	root := s.Schema(version)
 	content := d.object(root, 0)
 	name := draw.Word(r)
-	for mends := 0; ; mends++ {
+	for redraws := 0; ; redraws++ {
 		drawn, err := s.build(content, name, version)
-		if err != nil || len(drawn.Problems) == 0 || mends == maxMends {
+		if err != nil || len(drawn.Problems) == 0 || redraws == maxRedraws {
 			return drawn, err
 		}
 		for _, problem := range drawn.Problems {
 			if problem.Field == "metadata.name" {
-				name = draw.Shaped(r)
-			} else if mended, ok := d.mend(root, content, problem.Field, problem).(map[string]any); ok {
-				content = mended
+				name = draw.CommonForm(r)
+			} else if redrawn, ok := d.redraw(root, content, problem.Field, problem).(map[string]any); ok {
+				content = redrawn
 			}
 		}
 	}
@@ -75,7 +75,7 @@ func (s Source) build(content map[string]any, name, version string) (drawn Draw,
 			return drawn, nil
 		}
 	}
-	// The copy keeps a converter that changes its input from spoiling the evidence.
+	// The converter gets a copy, so that the view stays as drawn even if the converter changes its input.
 	if drawn.Hub, err = k.Hub(drawn.View.DeepCopyObject().(kind.Object)); err != nil {
 		return drawn, fmt.Errorf("the conversion to the hub fails: %w", err)
 	}

@@ -22,7 +22,7 @@ const ownedLabel = "strata.dev/check"
 // checkApply has the author apply the sample. A visitor who then agrees with it,
 // by an apply and by a put, must take nothing from the author; one who
 // disagrees must get a conflict.
-func (t *trial) checkApply(ctx context.Context, v *version) (string, error) {
+func (t *sampleRun) checkApply(ctx context.Context, v *version) (string, error) {
 	name, err := t.applyCopy(ctx)
 	if err != nil {
 		return "", err
@@ -44,13 +44,13 @@ func (t *trial) checkApply(ctx context.Context, v *version) (string, error) {
 		return "", fmt.Errorf("an unchanged write-back by another manager: %w", err)
 	}
 	remark := ""
-	if len(t.handedOver) > 0 {
-		remark = "not counted, as even a write-back at the sample's version takes them over: " + strings.Join(t.handedOver, ", ")
+	if len(t.takenOverOnWrite) > 0 {
+		remark = "not counted, as even a write-back at the sample's version takes them over: " + strings.Join(t.takenOverOnWrite, ", ")
 	}
 	return remark, t.conflicts(ctx, v, name)
 }
 
-func (t *trial) applyCopy(ctx context.Context) (string, error) {
+func (t *sampleRun) applyCopy(ctx context.Context) (string, error) {
 	obj := manifest(t.sample)
 	delete(obj.Object, "status")
 	if err := unstructured.SetNestedField(obj.Object, author, "metadata", "labels", ownedLabel); err != nil {
@@ -66,7 +66,7 @@ func (t *trial) applyCopy(ctx context.Context) (string, error) {
 	return obj.GetName(), nil
 }
 
-func (t *trial) keepsOwnership(ctx context.Context, v *version, name string, send write) error {
+func (t *sampleRun) keepsOwnership(ctx context.Context, v *version, name string, send write) error {
 	e, err := t.observe(ctx, v, name, send)
 	if err != nil {
 		return err
@@ -93,8 +93,8 @@ func (t *trial) keepsOwnership(ctx context.Context, v *version, name string, sen
 	for path := range before.Difference(after).Leaves().All() {
 		switch name := strings.TrimPrefix(path.String(), "."); {
 		case v == t.home && taken.Has(path):
-			t.handedOver = append(t.handedOver, name)
-		case !slices.Contains(t.handedOver, name):
+			t.takenOverOnWrite = append(t.takenOverOnWrite, name)
+		case !slices.Contains(t.takenOverOnWrite, name):
 			disowned = append(disowned, name)
 		}
 	}
@@ -118,7 +118,7 @@ func fieldsOf(obj *unstructured.Unstructured, manager string, operation metav1.M
 	return owned, nil
 }
 
-func (t *trial) conflicts(ctx context.Context, v *version, name string) error {
+func (t *sampleRun) conflicts(ctx context.Context, v *version, name string) error {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(v.groupVersion.WithKind(v.resource.Kind))
 	obj.SetName(name)

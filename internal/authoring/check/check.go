@@ -75,11 +75,11 @@ func Run(ctx context.Context, config *rest.Config, samples []*unstructured.Unstr
 		err = errors.Join(err, w.clear(context.WithoutCancel(ctx)))
 	}()
 	for _, s := range subjects {
-		t := trial{cluster: c, workspace: w, subject: s}
-		checks, trouble := t.run(ctx)
+		t := sampleRun{cluster: c, workspace: w, subject: s}
+		checks, blocker := t.run(ctx)
 		report.Checks = append(report.Checks, checks...)
-		if trouble != nil {
-			err = errors.Join(err, fmt.Errorf("%s was not fully tested: %s", s, printable(trouble.Error())))
+		if blocker != nil {
+			err = errors.Join(err, fmt.Errorf("%s was not fully tested: %s", s, escapeControls(blocker.Error())))
 		}
 	}
 	return report, err

@@ -37,9 +37,9 @@ func (s *subject) String() string {
 
 func title(kind, name string) string {
 	if name == "" {
-		return printable(kind)
+		return escapeControls(kind)
 	}
-	return fmt.Sprintf("%s %q", printable(kind), name)
+	return fmt.Sprintf("%s %q", escapeControls(kind), name)
 }
 
 func (v *version) has(subresource string) bool { return slices.Contains(v.subresources, subresource) }

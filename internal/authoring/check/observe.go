@@ -27,7 +27,7 @@ type effect struct {
 }
 
 // observe reads a copy or its subresource at v, writes, and returns the effect.
-func (t *trial) observe(ctx context.Context, v *version, name string, send write, subresource ...string) (effect, error) {
+func (t *sampleRun) observe(ctx context.Context, v *version, name string, send write, subresource ...string) (effect, error) {
 	for deadline := time.Now().Add(requestTimeout); time.Now().Before(deadline); {
 		read, err := t.client(v).Get(ctx, name, metav1.GetOptions{}, subresource...)
 		if err != nil {
@@ -59,7 +59,7 @@ func isStale(err error) bool {
 }
 
 // revision returns a copy as it was at one resourceVersion, at the sample's version.
-func (t *trial) revision(ctx context.Context, name, resourceVersion string) (*unstructured.Unstructured, error) {
+func (t *sampleRun) revision(ctx context.Context, name, resourceVersion string) (*unstructured.Unstructured, error) {
 	current, err := t.client(t.home).Get(ctx, name, metav1.GetOptions{})
 	if err != nil || current.GetResourceVersion() == resourceVersion {
 		return current, err
@@ -79,11 +79,11 @@ func (t *trial) revision(ctx context.Context, name, resourceVersion string) (*un
 }
 
 // losses returns what a write did to a copy, less the values that the server sets by itself.
-func (t *trial) losses(e effect) differences {
+func (t *sampleRun) losses(e effect) differences {
 	// A label or annotation that the sample lacks is the server's to change, if not to lose.
 	own := missing("", manifest(t.sample).Object["metadata"], map[string]any{"labels": map[string]any{}, "annotations": map[string]any{}}).paths(treediff.Removed)
 	return slices.DeleteFunc(compareObjects(e.before, e.after), func(d treediff.Difference) bool {
 		inMetadata, ok := strings.CutPrefix(d.Path, "metadata.")
-		return d.Change == treediff.Changed && (slices.Contains(t.stamped, d.Path) || ok && !slices.Contains(own, inMetadata))
+		return d.Change == treediff.Changed && (slices.Contains(t.setByServer, d.Path) || ok && !slices.Contains(own, inMetadata))
 	})
 }

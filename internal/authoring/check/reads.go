@@ -17,7 +17,7 @@ func named(name string) metav1.ListOptions {
 	return metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
 }
 
-func (t *trial) checkGet(ctx context.Context, v *version) (string, error) {
+func (t *sampleRun) checkGet(ctx context.Context, v *version) (string, error) {
 	created, err := t.newCopy(ctx)
 	if err != nil {
 		return "", err
@@ -29,7 +29,7 @@ func (t *trial) checkGet(ctx context.Context, v *version) (string, error) {
 	return "", answersIn(v, got)
 }
 
-func (t *trial) checkList(ctx context.Context, v *version) (string, error) {
+func (t *sampleRun) checkList(ctx context.Context, v *version) (string, error) {
 	created, err := t.newCopy(ctx)
 	if err != nil {
 		return "", err
@@ -49,7 +49,7 @@ func (t *trial) checkList(ctx context.Context, v *version) (string, error) {
 	return "", errors.New("the list lacks an object that exists")
 }
 
-func (t *trial) checkWatch(ctx context.Context, v *version) (string, error) {
+func (t *sampleRun) checkWatch(ctx context.Context, v *version) (string, error) {
 	created, err := t.newCopy(ctx)
 	if err != nil {
 		return "", err
@@ -78,7 +78,7 @@ func answersIn(v *version, obj runtime.Object) error {
 }
 
 // matchesGet catches an answer that has the right label and another version's content.
-func (t *trial) matchesGet(ctx context.Context, v *version, seen *unstructured.Unstructured) error {
+func (t *sampleRun) matchesGet(ctx context.Context, v *version, seen *unstructured.Unstructured) error {
 	if err := answersIn(v, seen); err != nil {
 		return err
 	}

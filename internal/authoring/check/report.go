@@ -50,14 +50,13 @@ func (r Report) Count(result Result) (count int) {
 // String lays out a table of checks by versions for each sample, with the details beneath it.
 func (r Report) String() string {
 	var text strings.Builder
-	for rest := r.Checks; len(rest) > 0; {
-		end := slices.IndexFunc(rest, func(c Check) bool { return c.subject != rest[0].subject })
-		if end < 0 {
-			end = len(rest)
+	start := 0
+	for i, check := range r.Checks {
+		if end := i + 1; end == len(r.Checks) || r.Checks[end].subject != check.subject {
+			writeTable(&text, r.Checks[start:end])
+			writeDetails(&text, r.Checks[start:end])
+			start = end
 		}
-		writeTable(&text, rest[:end])
-		writeDetails(&text, rest[:end])
-		rest = rest[end:]
 	}
 	fmt.Fprintf(&text, "%d passed, %d failed, %d skipped\n", r.Count(Pass), r.Count(Fail), r.Count(Skip))
 	return text.String()
@@ -74,7 +73,7 @@ func writeTable(text *strings.Builder, checks []Check) {
 		}
 		_, _ = fmt.Fprintln(table, name)
 	}
-	row("CHECK", func(v *version) string { return printable(v.name) })
+	row("CHECK", func(v *version) string { return escapeControls(v.name) })
 	for _, step := range steps {
 		row(step.name, func(v *version) string {
 			if i := slices.IndexFunc(checks, func(c Check) bool { return c.Name == step.name && c.Version == v.name }); i >= 0 {
@@ -107,7 +106,7 @@ func writeDetails(text *strings.Builder, checks []Check) {
 			}
 		}
 		for _, detail := range details {
-			fmt.Fprintf(text, "%s %s\n    %s\n", result.label(), printable(cells(sharing[detail])), printable(detail))
+			fmt.Fprintf(text, "%s %s\n    %s\n", result.label(), escapeControls(cells(sharing[detail])), escapeControls(detail))
 		}
 	}
 	if text.Len() > start {
@@ -139,8 +138,8 @@ func appendNew(list []string, item string) []string {
 	return append(list, item)
 }
 
-// printable keeps a file's or a server's text from steering the terminal.
-func printable(text string) string {
+// escapeControls keeps text from a file or a server from controlling the terminal.
+func escapeControls(text string) string {
 	var safe strings.Builder
 	for _, r := range text {
 		if unicode.IsGraphic(r) {

@@ -38,7 +38,7 @@ func ReadSamples(r io.Reader) ([]*unstructured.Unstructured, error) {
 		if err == io.EOF {
 			break
 		} else if err != nil {
-			return nil, fmt.Errorf("document %d: %s", number, printable(err.Error()))
+			return nil, fmt.Errorf("document %d: %s", number, escapeControls(err.Error()))
 		}
 		samples = append(samples, objects...)
 	}

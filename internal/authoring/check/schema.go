@@ -31,7 +31,7 @@ type model struct {
 	Values json.RawMessage `json:"additionalProperties"`
 }
 
-func (t *trial) checkSchema(ctx context.Context, v *version) (string, error) {
+func (t *sampleRun) checkSchema(ctx context.Context, v *version) (string, error) {
 	for deadline := time.Now().Add(publishingDelay); ; time.Sleep(5 * pollInterval) {
 		err := t.inspectSchema(ctx, v)
 		if err != errUnpublished || time.Now().After(deadline) {
@@ -40,7 +40,7 @@ func (t *trial) checkSchema(ctx context.Context, v *version) (string, error) {
 	}
 }
 
-func (t *trial) inspectSchema(ctx context.Context, v *version) error {
+func (t *sampleRun) inspectSchema(ctx context.Context, v *version) error {
 	path := "/openapi/v3/apis/"
 	if v.groupVersion.Group == "" {
 		path = "/openapi/v3/api/"

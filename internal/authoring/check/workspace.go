@@ -28,12 +28,12 @@ type workspace struct {
 	temporary bool
 
 	namespaceReady, namespaceMade bool
-	named                         int
-	made                          []made
+	copies                        int
+	created                       []createdObject
 }
 
-// made is an object that may exist because of this run.
-type made struct {
+// createdObject is an object that may exist because of this run.
+type createdObject struct {
 	client dynamic.ResourceInterface
 	name   string
 	label  string
@@ -104,15 +104,15 @@ func refused(err error) bool {
 // create names obj and sends it. The request outlives ctx: one that was cut off
 // might create the object after it had been deleted.
 func (w *workspace) create(ctx context.Context, v *version, obj *unstructured.Unstructured, send func(context.Context) error) error {
-	w.named++
-	obj.SetName(fmt.Sprintf("%s-%d", w.prefix, w.named))
+	w.copies++
+	obj.SetName(fmt.Sprintf("%s-%d", w.prefix, w.copies))
 	for deadline := time.Now().Add(requestTimeout); ; time.Sleep(pollInterval) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		err := send(context.WithoutCancel(ctx))
 		if !refused(err) {
-			w.made = append(w.made, made{w.client(v), obj.GetName(), v.resource.Name + "/" + obj.GetName()})
+			w.created = append(w.created, createdObject{w.client(v), obj.GetName(), v.resource.Name + "/" + obj.GetName()})
 		}
 		// A Pod is refused until a controller has given the new namespace its service account.
 		if !w.namespaceMade || !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), `serviceaccount "default" not found`) || time.Now().After(deadline) {
@@ -121,23 +121,23 @@ func (w *workspace) create(ctx context.Context, v *version, obj *unstructured.Un
 	}
 }
 
-// sweep deletes the copies made so far, so that few exist at a time. With
-// patience it waits for them to go; it returns what is wrong with those that stay.
-func (w *workspace) sweep(ctx context.Context, patience time.Duration) (problems []error) {
-	var staying []made
-	deadline := time.Now().Add(patience)
-	for _, m := range w.made {
+// deleteCopies deletes the copies made so far, so that few exist at a time. It waits up to
+// timeout for them to go, and returns an error for each one that stays.
+func (w *workspace) deleteCopies(ctx context.Context, timeout time.Duration) (problems []error) {
+	var staying []createdObject
+	deadline := time.Now().Add(timeout)
+	for _, m := range w.created {
 		if err := m.remove(ctx, deadline); err != nil {
 			staying = append(staying, m)
 			problems = append(problems, fmt.Errorf("%s is left behind: %w", m.label, err))
 		}
 	}
-	w.made = staying
+	w.created = staying
 	return problems
 }
 
 // remove repeats the deletion until it finds nothing, which needs no other permission.
-func (m made) remove(ctx context.Context, deadline time.Time) error {
+func (m createdObject) remove(ctx context.Context, deadline time.Time) error {
 	// Some kinds would orphan their dependents by default.
 	options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
 	err := m.client.Delete(ctx, m.name, options)
@@ -155,7 +155,7 @@ func (m made) remove(ctx context.Context, deadline time.Time) error {
 
 // clear removes everything that the run made. The cluster finishes deleting the namespace by itself.
 func (w *workspace) clear(ctx context.Context) error {
-	problems := w.sweep(ctx, requestTimeout)
+	problems := w.deleteCopies(ctx, requestTimeout)
 	if w.namespaceMade {
 		if err := w.cluster.dynamic.Resource(namespaces).Delete(ctx, w.namespace, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 			problems = append(problems, fmt.Errorf("the namespace %s is left behind: %w", w.namespace, err))

@@ -14,7 +14,7 @@ import (
 )
 
 // put returns the write that sends back what was read, after edit, if any.
-func (t *trial) put(ctx context.Context, v *version, edit func(*unstructured.Unstructured), subresource ...string) write {
+func (t *sampleRun) put(ctx context.Context, v *version, edit func(*unstructured.Unstructured), subresource ...string) write {
 	return func(read *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		if edit != nil {
 			edit(read)
@@ -24,7 +24,7 @@ func (t *trial) put(ctx context.Context, v *version, edit func(*unstructured.Uns
 }
 
 // putOnCopy makes a copy, and returns what a put does to it.
-func (t *trial) putOnCopy(ctx context.Context, v *version, edit func(*unstructured.Unstructured), subresource ...string) (differences, error) {
+func (t *sampleRun) putOnCopy(ctx context.Context, v *version, edit func(*unstructured.Unstructured), subresource ...string) (differences, error) {
 	created, err := t.newCopy(ctx)
 	if err != nil {
 		return nil, err
@@ -36,20 +36,20 @@ func (t *trial) putOnCopy(ctx context.Context, v *version, edit func(*unstructur
 	return t.losses(e), nil
 }
 
-func (t *trial) checkWriteBack(ctx context.Context, v *version) (string, error) {
+func (t *sampleRun) checkWriteBack(ctx context.Context, v *version) (string, error) {
 	losses, err := t.putOnCopy(ctx, v, nil)
 	if err != nil {
 		return "", err
 	}
-	if stamped := losses.paths(treediff.Changed); v == t.home && len(stamped) > 0 {
-		t.stamped = stamped
+	if changed := losses.paths(treediff.Changed); v == t.home && len(changed) > 0 {
+		t.setByServer = changed
 		losses = slices.DeleteFunc(losses, func(d treediff.Difference) bool { return d.Change == treediff.Changed })
-		return "not counted, as the server changes them on any write: " + strings.Join(stamped, ", "), losses.err()
+		return "not counted, as the server changes them on any write: " + strings.Join(changed, ", "), losses.err()
 	}
 	return "", losses.err()
 }
 
-func (t *trial) checkWithoutAnnotations(ctx context.Context, v *version) (string, error) {
+func (t *sampleRun) checkWithoutAnnotations(ctx context.Context, v *version) (string, error) {
 	losses, err := t.putOnCopy(ctx, v, func(read *unstructured.Unstructured) { read.SetAnnotations(nil) })
 	if err != nil {
 		return "", err
@@ -57,7 +57,7 @@ func (t *trial) checkWithoutAnnotations(ctx context.Context, v *version) (string
 	return "", losses.outside("metadata.annotations").err()
 }
 
-func (t *trial) checkStatus(ctx context.Context, v *version) (string, error) {
+func (t *sampleRun) checkStatus(ctx context.Context, v *version) (string, error) {
 	if len(t.versionsWith("status")) == 0 {
 		return "", untestedf("no version has /status")
 	}
@@ -70,8 +70,8 @@ func (t *trial) checkStatus(ctx context.Context, v *version) (string, error) {
 		return "", err
 	case len(losses) > 0:
 		return "", losses.err()
-	case t.statusTrouble != nil:
-		return "", untestedf("cannot give a copy the sample's status: %w", t.statusTrouble)
+	case t.statusErr != nil:
+		return "", untestedf("cannot give a copy the sample's status: %w", t.statusErr)
 	case !t.sampleHasStatus():
 		return "the sample has no status: add one to test its fields too", nil
 	}
@@ -79,7 +79,7 @@ func (t *trial) checkStatus(ctx context.Context, v *version) (string, error) {
 }
 
 // checkUnguardedStatus writes as a client does that counts on /status to guard the status.
-func (t *trial) checkUnguardedStatus(ctx context.Context, v *version) error {
+func (t *sampleRun) checkUnguardedStatus(ctx context.Context, v *version) error {
 	losses, err := t.putOnCopy(ctx, v, func(read *unstructured.Unstructured) { delete(read.Object, "status") })
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (t *trial) checkUnguardedStatus(ctx context.Context, v *version) error {
 	return untestedf("this version has no /status")
 }
 
-func (t *trial) checkScale(ctx context.Context, v *version) (string, error) {
+func (t *sampleRun) checkScale(ctx context.Context, v *version) (string, error) {
 	if len(t.versionsWith("scale")) == 0 {
 		return "", untestedf("no version has /scale")
 	}

@@ -75,19 +75,19 @@ type drawer struct {
 	budget  int
 	// lenient keeps a value that is still invalid after all tries.
 	lenient bool
-	// failures keeps a field that chance cannot meet from being tried at every turn.
+	// failures holds the errors of each field for which no valid value was found, so that it is not tried over and over.
 	failures map[*node][]error
 }
 
-// place is what a value's surroundings mean for it.
+// place is what the schemas around a value mean for drawing it.
 type place struct {
 	// lists counts the lists and maps around it.
 	lists int
-	// literals are those of the nearest rule that has failed.
+	// literals are the strings that are quoted in the nearest CEL rule that has failed.
 	literals []string
 }
 
-// valid draws a value, and keeps each change to it that leaves no more problems.
+// valid draws a value, and then changes it until it passes validation. It keeps each change that adds no problem.
 func (d *drawer) valid(n *node, at place) (any, error) {
 	if failures := d.failures[n]; len(failures) > 1 {
 		return nil, failures[0]
@@ -144,7 +144,7 @@ func (d *drawer) another(n *node, at place, value any, try int) (any, error) {
 		return d.first(n, at, try)
 	}
 	if try%(maxTries/2) == 0 {
-		// Some rules are met only by several changes at once, and few fields break the fewest.
+		// Some rules are met only by several changes at once, so start again with only the required fields.
 		defer func(density float64) { d.density = density }(d.density)
 		d.density = 0
 		return d.first(n, at, try)
@@ -302,7 +302,7 @@ func (d *drawer) text(n *node, at place, try int) string {
 	case len(at.literals) > 0 && d.IntN(3) == 0:
 		return Pick(d.Rand, at.literals...)
 	case try > 0 && d.IntN(3) == 0:
-		return Shaped(d.Rand)
+		return CommonForm(d.Rand)
 	}
 	return text(d.Rand, n.openAPI)
 }
@@ -320,5 +320,5 @@ func (d *drawer) anything(depth int) any {
 	if depth > 0 && d.IntN(2) == 0 {
 		return Pick[any](d.Rand, map[string]any{Word(d.Rand): d.anything(depth - 1)}, []any{d.anything(depth - 1), d.anything(0)})
 	}
-	return Pick[any](d.Rand, Word(d.Rand), Shaped(d.Rand), d.Int64N(100), 0.5, d.IntN(2) == 0)
+	return Pick[any](d.Rand, Word(d.Rand), CommonForm(d.Rand), d.Int64N(100), 0.5, d.IntN(2) == 0)
 }

@@ -82,7 +82,7 @@ func (n *node) isResource() bool { return n.path == "" || n.XEmbeddedResource }
 // problems checks a value whose parts are known to be valid.
 func (n *node) problems(value any) (problems field.ErrorList) {
 	s := n.openAPI
-	// A walk of all that lies beneath is worth it only where this level says something.
+	// The validator walks all that lies beneath, so it runs on an object or a list only if that has constraints of its own.
 	checkSchema := n.Type != "object" && n.Type != "array" || len(s.AllOf)+len(s.AnyOf)+len(s.OneOf)+len(s.Enum) > 0 ||
 		s.Not != nil || s.MinProperties != nil || s.MaxProperties != nil || s.MinItems != nil
 	if !checkSchema && n.rules == nil {

@@ -87,7 +87,7 @@ func text(r *rand.Rand, s *spec.Schema) string {
 	}
 	text := Word(r)
 	if r.IntN(3) == 0 {
-		text = Shaped(r)
+		text = CommonForm(r)
 	}
 	for s.MinLength != nil && int64(len([]rune(text))) < min(*s.MinLength, maxLeast) {
 		text += Word(r)

@@ -20,8 +20,8 @@ func Word(r *rand.Rand) string {
 	return string(letters)
 }
 
-// Shaped returns a string of a form that APIs often ask for, or that converters often spoil.
-func Shaped(r *rand.Rand) string {
+// CommonForm returns a string of a form that APIs often ask for, or that converters often spoil.
+func CommonForm(r *rand.Rand) string {
 	w, n := Word(r), 1+r.IntN(59)
 	return Pick(r,
 		w+".example.com",

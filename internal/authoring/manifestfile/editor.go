@@ -11,33 +11,33 @@ import (
 	"github.com/strata/strata/internal/objectpath"
 )
 
-// written is a value of a document as it was written.
-type written struct {
+// sourceNode is a value of a document, with the YAML in which it was written.
+type sourceNode struct {
 	// key is nil for an item and for the root.
 	key, node *yamlv3.Node
-	spot
+	located
 	// list is the list that an item is in, and members has a mapping's fields in their order.
-	list    *written
-	members []*written
+	list    *sourceNode
+	members []*sourceNode
 }
 
 // editor makes the nodes of a converted document out of those that were written.
 type editor struct {
 	origins origins
-	written map[string]*written
+	sources map[string]*sourceNode
 	// placed has the keys whose comments are in the result.
 	placed map[*yamlv3.Node]bool
 }
 
-// editDocument returns the node for after. root held before.
+// editDocument returns the YAML for the value after. It reuses what it can of root, which is the YAML of the value before.
 func editDocument(root *yamlv3.Node, before, after any, origins origins) *yamlv3.Node {
-	e := editor{origins: origins, written: map[string]*written{}, placed: map[*yamlv3.Node]bool{}}
-	e.index(&written{node: root, spot: spot{value: before}})
-	return withSoundAliases(e.edit(spot{value: after}), map[string]*yamlv3.Node{})
+	e := editor{origins: origins, sources: map[string]*sourceNode{}, placed: map[*yamlv3.Node]bool{}}
+	e.index(&sourceNode{node: root, located: located{value: before}})
+	return withValidAliases(e.edit(located{value: after}), map[string]*yamlv3.Node{})
 }
 
-func (e editor) index(w *written) {
-	e.written[w.path] = w
+func (e editor) index(w *sourceNode) {
+	e.sources[w.path] = w
 	node := w.node
 	if node.Alias != nil {
 		node = expanded(node)
@@ -45,9 +45,9 @@ func (e editor) index(w *written) {
 	fields, _ := w.value.(map[string]any)
 	for i, child := range node.Content {
 		if node.Kind == yamlv3.SequenceNode {
-			e.index(&written{node: child, spot: w.item(i), list: w})
+			e.index(&sourceNode{node: child, located: w.item(i), list: w})
 		} else if _, isField := fields[child.Value]; isField && i%2 == 0 {
-			member := &written{key: child, node: node.Content[i+1], spot: w.field(child.Value)}
+			member := &sourceNode{key: child, node: node.Content[i+1], located: w.field(child.Value)}
 			w.members = append(w.members, member)
 			e.index(member)
 		}
@@ -55,17 +55,17 @@ func (e editor) index(w *written) {
 }
 
 // origin returns how the value at a path of the result was written, or nil.
-func (e editor) origin(path string) *written {
+func (e editor) origin(path string) *sourceNode {
 	if from, found := e.origins[path]; found {
-		return e.written[from]
+		return e.sources[from]
 	}
 	return nil
 }
 
-func (e editor) edit(after spot) *yamlv3.Node {
+func (e editor) edit(after located) *yamlv3.Node {
 	old := e.origin(after.path)
 	if old == nil {
-		old = &written{node: &yamlv3.Node{}}
+		old = &sourceNode{node: &yamlv3.Node{}}
 	} else if reflect.DeepEqual(old.value, after.value) {
 		return old.node
 	}
@@ -89,7 +89,7 @@ func (e editor) edit(after spot) *yamlv3.Node {
 }
 
 // editMapping keeps the order of the keys that were there, and puts the others last.
-func (e editor) editMapping(old *written, after spot, fields map[string]any) *yamlv3.Node {
+func (e editor) editMapping(old *sourceNode, after located, fields map[string]any) *yamlv3.Node {
 	edited, rest := &yamlv3.Node{Kind: yamlv3.MappingNode}, maps.Clone(fields)
 	add := func(key *yamlv3.Node, name string) {
 		field := after.field(name)
@@ -118,7 +118,7 @@ func (e editor) editMapping(old *written, after spot, fields map[string]any) *ya
 }
 
 // originalKey returns the key under which a field was written, or nil. A list of one item and that item share a key.
-func (e editor) originalKey(field spot) *yamlv3.Node {
+func (e editor) originalKey(field located) *yamlv3.Node {
 	old := e.origin(field.path)
 	if old == nil {
 		old = e.origin(field.path + objectpath.Path{objectpath.Item(0)}.String())
@@ -132,8 +132,8 @@ func (e editor) originalKey(field spot) *yamlv3.Node {
 	return old.key
 }
 
-// withSoundAliases writes out each alias whose anchor was edited, is gone, or now comes after it. anchors has those seen so far.
-func withSoundAliases(node *yamlv3.Node, anchors map[string]*yamlv3.Node) *yamlv3.Node {
+// withValidAliases writes out each alias whose anchor was edited, is gone, or now comes after it. anchors holds the anchors seen so far.
+func withValidAliases(node *yamlv3.Node, anchors map[string]*yamlv3.Node) *yamlv3.Node {
 	if node.Alias != nil && anchors[node.Value] != node.Alias {
 		node = expanded(node)
 	}
@@ -145,7 +145,7 @@ func withSoundAliases(node *yamlv3.Node, anchors map[string]*yamlv3.Node) *yamlv
 		node.Tag = ""
 	}
 	for i, child := range node.Content {
-		node.Content[i] = withSoundAliases(child, anchors)
+		node.Content[i] = withValidAliases(child, anchors)
 	}
 	return node
 }

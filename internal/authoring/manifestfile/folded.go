@@ -10,14 +10,6 @@ import (
 // The encoder joins the lines of folded text, and changes its value if one of them is indented. So such text
 // is read and written as literal text, which keeps its lines, and only its indicator is changed and changed back.
 
-// eachNode visits a node and all in it, in the order of the text.
-func eachNode(node *yamlv3.Node, visit func(*yamlv3.Node)) {
-	visit(node)
-	for _, child := range node.Content {
-		eachNode(child, visit)
-	}
-}
-
 // withIndicator returns a document in which the nth node begins with another indicator of block text, for each n that pick accepts.
 func withIndicator(text []byte, old, updated byte, pick func(n int, node *yamlv3.Node) bool) []byte {
 	var root yamlv3.Node
@@ -43,22 +35,18 @@ func withIndicator(text []byte, old, updated byte, pick func(n int, node *yamlv3
 	return text
 }
 
-func nodesOf(root *yamlv3.Node) (nodes []*yamlv3.Node) {
-	eachNode(root, func(node *yamlv3.Node) { nodes = append(nodes, node) })
-	return nodes
-}
-
 func isFolded(node *yamlv3.Node) bool { return node.Style&yamlv3.FoldedStyle != 0 }
 
 // encodeKeepingFolds encodes a tree whose folded nodes were read from source.
 func encodeKeepingFolds(root *yamlv3.Node, source []byte, encode func() []byte) []byte {
-	nodes := nodesOf(root)
+	var nodes []*yamlv3.Node
 	folded := map[int]yamlv3.Node{}
-	for n, node := range nodes {
+	eachNode(root, func(node *yamlv3.Node) {
 		if isFolded(node) {
-			folded[n] = *node
+			folded[len(nodes)] = *node
 		}
-	}
+		nodes = append(nodes, node)
+	})
 	if len(folded) == 0 {
 		return encode()
 	}

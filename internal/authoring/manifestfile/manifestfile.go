@@ -86,7 +86,7 @@ func (c *Converter) convertDocument(ctx context.Context, d *document) error {
 		return err
 	}
 	d.origins = origins{}
-	after, err := c.convertValue(ctx, d, spot{value: d.before})
+	after, err := c.convertValue(ctx, d, located{value: d.before})
 	if after == nil {
 		return err
 	}
@@ -98,8 +98,8 @@ func (c *Converter) convertDocument(ctx context.Context, d *document) error {
 	return checkKeys(node)
 }
 
-// convertValue returns nil for a value that passes through.
-func (c *Converter) convertValue(ctx context.Context, d *document, at spot) (map[string]any, error) {
+// convertValue converts an object or a list. It returns nil for a value that stays as it is.
+func (c *Converter) convertValue(ctx context.Context, d *document, at located) (map[string]any, error) {
 	d.origins[at.path] = at.path
 	content, _ := at.value.(map[string]any)
 	obj := &unstructured.Unstructured{Object: content}
@@ -132,9 +132,9 @@ func (c *Converter) convertValue(ctx context.Context, d *document, at spot) (map
 		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s: the carrier annotation %s holds what %s cannot show: %s.",
 			d.place, title, key, c.to.Version, cmp.Or(printable.String(strings.Join(converted.carried[key], ", ")), "the exact form of some values")))
 	}
-	for _, fault := range converted.faults {
+	for _, problem := range converted.validationErrors {
 		c.Notes = append(c.Notes, fmt.Sprintf("%s: %s: a create at %s would be refused, so edit it or keep it at %s: %s",
-			d.place, title, c.to.Version, gvk.Version, printable.String(fault.Error())))
+			d.place, title, c.to.Version, gvk.Version, printable.String(problem.Error())))
 	}
 	return converted.manifest, nil
 }
@@ -143,13 +143,13 @@ func isList(obj *unstructured.Unstructured) bool {
 	return strings.HasSuffix(obj.GetKind(), "List") && obj.IsList()
 }
 
-func (c *Converter) convertList(ctx context.Context, d *document, at spot, list *unstructured.Unstructured) (map[string]any, error) {
+func (c *Converter) convertList(ctx context.Context, d *document, at located, list *unstructured.Unstructured) (map[string]any, error) {
 	for name := range list.Object {
 		d.origins[at.field(name).path] = at.field(name).path
 	}
 	items, changed := itemsOf(list), false
 	for i, item := range items {
-		converted, err := c.convertValue(ctx, d, spot{path: at.field("items").item(i).path, value: item})
+		converted, err := c.convertValue(ctx, d, located{path: at.field("items").item(i).path, value: item})
 		if err != nil {
 			return nil, err
 		}
@@ -168,7 +168,7 @@ func (c *Converter) convertList(ctx context.Context, d *document, at spot, list 
 	return result.Object, nil
 }
 
-// itemsOf gives the items of a kind's own list the type that they may leave to it.
+// itemsOf returns the items of a list. In a kind's own list, items that lack their apiVersion and kind get those of the list.
 func itemsOf(list *unstructured.Unstructured) []any {
 	items := slices.Clone(list.Object["items"].([]any))
 	for i, item := range items {
@@ -181,7 +181,7 @@ func itemsOf(list *unstructured.Unstructured) []any {
 	return items
 }
 
-// Finish is an error if the files had objects to convert, and none could be.
+// Finish returns an error if the files had objects to convert, and none of their kinds has the version.
 func (c *Converter) Finish() error {
 	switch {
 	case c.atTarget > 0:

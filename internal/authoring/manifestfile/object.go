@@ -10,14 +10,14 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/viewdiff"
 )
 
 // conversion is the work on one object. Its result starts as the whole view that
-// a server would give, and is cut back to what the manifest said.
+// a server would give, and trim then cuts it back to what the manifest said.
 type conversion struct {
 	*kind.Kind
 	from, to string
@@ -25,16 +25,16 @@ type conversion struct {
 	source map[string]any
 	view   kind.Object
 	result map[string]any
-	// work counts the bytes that were decoded.
-	work int
+	// decodedBytes measures the work that trim has done.
+	decodedBytes int
 }
 
 // outcome is a converted manifest, and what the user should know of it.
 type outcome struct {
 	manifest map[string]any
 	// carried has the fields in each carrier.
-	carried map[string][]string
-	faults  field.ErrorList
+	carried          map[string][]string
+	validationErrors field.ErrorList
 }
 
 func convertObject(ctx context.Context, k *kind.Kind, source map[string]any, from, to string) (*outcome, error) {
@@ -55,7 +55,7 @@ func convertObject(ctx context.Context, k *kind.Kind, source map[string]any, fro
 	if c.view, err = k.View(hub, to); err != nil {
 		return nil, err
 	}
-	if c.result, err = toJSON(c.view); err != nil {
+	if c.result, err = viewdiff.Tree(c.view); err != nil {
 		return nil, err
 	}
 	c.result["apiVersion"], c.result["kind"] = k.GroupVersion(to).String(), k.Name
@@ -67,11 +67,11 @@ func convertObject(ctx context.Context, k *kind.Kind, source map[string]any, fro
 	if err := c.trim(hub); err != nil {
 		return nil, err
 	}
-	return &outcome{manifest: c.result, carried: c.trimCarriers(hub), faults: c.newFaults(ctx, hub)}, nil
+	return &outcome{manifest: c.result, carried: c.trimCarriers(hub), validationErrors: c.newValidationErrors(ctx, hub)}, nil
 }
 
-// newFaults returns what a create would be refused for, if the manifest was valid as it was written.
-func (c *conversion) newFaults(ctx context.Context, hub kind.Object) field.ErrorList {
+// newValidationErrors returns what a create would be refused for, if the manifest was valid as it was written.
+func (c *conversion) newValidationErrors(ctx context.Context, hub kind.Object) field.ErrorList {
 	// A Go kind's validation may count on a request.
 	if c.CRD == nil {
 		return nil
@@ -84,8 +84,8 @@ func (c *conversion) newFaults(ctx context.Context, hub kind.Object) field.Error
 			return top == "status" && c.Version(version).HasStatus || err.Field == "metadata.name"
 		})
 	}
-	if faults := validate(c.to); len(faults) > 0 && len(validate(c.from)) == 0 {
-		return faults
+	if errs := validate(c.to); len(errs) > 0 && len(validate(c.from)) == 0 {
+		return errs
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func (c *conversion) decode(content map[string]any, version string) (kind.Object
 	if err != nil {
 		return nil, err
 	}
-	if c.work += len(text); len(text) > maxObjectBytes {
+	if c.decodedBytes += len(text); len(text) > maxObjectBytes {
 		return nil, fmt.Errorf("at %s it is larger than the %d MiB that a server takes", version, maxObjectBytes>>20)
 	}
 	view, ignored, err := c.Decode(text, version)
@@ -116,14 +116,6 @@ func joinErrors(errs []error) error {
 		text += ", " + err.Error()
 	}
 	return errors.New(text)
-}
-
-func toJSON(obj kind.Object) (content map[string]any, err error) {
-	text, err := json.Marshal(obj)
-	if err != nil {
-		return nil, err
-	}
-	return content, kjson.UnmarshalCaseSensitivePreserveInts(text, &content)
 }
 
 // keepMetadata takes the manifest's metadata, apart from what a conversion may change.

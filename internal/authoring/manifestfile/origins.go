@@ -14,32 +14,32 @@ import (
 // Paths have the positions of items. A value that the conversion added has no entry.
 type origins map[string]string
 
-// spot is a value and its path in a document.
-type spot struct {
+// located is a value and its path in a document.
+type located struct {
 	path string
 	// name is empty for an item.
 	name  string
 	value any
 }
 
-func (s spot) field(name string) spot {
-	return spot{s.path + objectpath.SpellName(name), name, valueAt(s.value, objectpath.Path{{Name: name}})}
+func (s located) field(name string) located {
+	return located{s.path + objectpath.SpellName(name), name, valueAt(s.value, objectpath.Path{{Name: name}})}
 }
 
-func (s spot) item(i int) spot { return s.at(objectpath.Path{objectpath.Item(i)}) }
+func (s located) item(i int) located { return s.at(objectpath.Path{objectpath.Item(i)}) }
 
-func (s spot) at(path objectpath.Path) spot {
-	return spot{path: s.path + path.String(), value: valueAt(s.value, path)}
+func (s located) at(path objectpath.Path) located {
+	return located{path: s.path + path.String(), value: valueAt(s.value, path)}
 }
 
 // follow adds the origins in one object, as far as its kind's rules tell them, and guesses the rest.
 func (o origins) follow(route fieldmap.Route, path string, before, after map[string]any) {
-	source, target := spot{path: path, value: before}, spot{path: path, value: after}
+	source, target := located{path: path, value: before}, located{path: path, value: after}
 	if o[path] = path; route.InGo() {
 		o.guess(source, target)
 		return
 	}
-	targets, guessed := map[string]spot{}, map[string]bool{}
+	targets, guessed := map[string]located{}, map[string]bool{}
 	route.Match(before, after, func(m fieldmap.Match) bool {
 		from, parent := source.at(m.From), source.at(m.From[:len(m.From)-1])
 		switch list, isPlaced := targets[parent.path]; {
@@ -62,10 +62,10 @@ func (o origins) follow(route fieldmap.Route, path string, before, after map[str
 
 // guess pairs the fields that keep their names, and then those that left and arrived with a value that no other has.
 // It pairs no field of one list item with a field outside that item.
-func (o origins) guess(source, target spot) {
-	left, arrived := map[string][]spot{}, map[string][]spot{}
-	var align func(from, to spot)
-	align = func(from, to spot) {
+func (o origins) guess(source, target located) {
+	left, arrived := map[string][]located{}, map[string][]located{}
+	var align func(from, to located)
+	align = func(from, to located) {
 		o[to.path] = from.path
 		before, _ := from.value.(map[string]any)
 		after, _ := to.value.(map[string]any)
@@ -100,16 +100,16 @@ func (o origins) guess(source, target spot) {
 	}
 }
 
-func byName(spots []spot) map[string][]spot {
-	named := map[string][]spot{}
-	for _, s := range spots {
+func byName(values []located) map[string][]located {
+	named := map[string][]located{}
+	for _, s := range values {
 		named[s.name] = append(named[s.name], s)
 	}
 	return named
 }
 
 // addTo files a field, and the fields in it, under their values.
-func (s spot) addTo(byValue map[string][]spot) {
+func (s located) addTo(byValue map[string][]located) {
 	byValue[fingerprint(s.value)] = append(byValue[fingerprint(s.value)], s)
 	fields, _ := s.value.(map[string]any)
 	for name := range fields {
@@ -118,7 +118,7 @@ func (s spot) addTo(byValue map[string][]spot) {
 }
 
 // guessItems pairs items by their names or values, and the rest by position if the list has kept its length.
-func (o origins) guessItems(from, to spot) {
+func (o origins) guessItems(from, to located) {
 	before, _ := from.value.([]any)
 	after, _ := to.value.([]any)
 	identity := func(item any) string {
@@ -149,3 +149,21 @@ func (o origins) guessItems(from, to spot) {
 
 // fingerprint ignores case, as a moved value often changes nothing else.
 func fingerprint(value any) string { return strings.ToLower(fmt.Sprint(value)) }
+
+// valueAt returns unset if there is nothing at the path.
+func valueAt(value any, path objectpath.Path) any {
+	for _, segment := range path {
+		fields, _ := value.(map[string]any)
+		items, _ := value.([]any)
+		if field, found := fields[segment.Name]; found && segment.Items == objectpath.NoItems {
+			value = field
+		} else if segment.Items == objectpath.OneItem && segment.Position < len(items) {
+			value = items[segment.Position]
+		} else {
+			return unset{}
+		}
+	}
+	return value
+}
+
+type unset struct{}

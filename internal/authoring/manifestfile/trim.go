@@ -7,12 +7,13 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/fieldtree"
+	"github.com/strata/strata/internal/kind/viewdiff"
 	"github.com/strata/strata/internal/objectpath"
 )
 
-// maxWork ends the cutting back of a very large object whose edits must be tried
-// one by one. The defaults that then stay in it change no meaning.
-const maxWork = 64 << 20
+// maxDecodedBytes stops the trimming of a very large object whose edits must be tried
+// one by one. The defaults that then stay in it do not change its meaning.
+const maxDecodedBytes = 64 << 20
 
 // edit sets or removes one field of the result.
 type edit struct {
@@ -21,8 +22,6 @@ type edit struct {
 	// before and after may be unset.
 	before, after any
 }
-
-type unset struct{}
 
 func (e edit) set(value any) {
 	if name := e.path[len(e.path)-1].Name; value == (unset{}) {
@@ -44,12 +43,16 @@ func undo(edits []edit) {
 	}
 }
 
-// trim cuts the result back to what the manifest said. It puts back the manifest's
-// spellings, and removes each field that the version would fill in, unless the
-// manifest set it under another name.
+// trim cuts the result back to what the manifest said. It puts back the manifest's spellings, and removes each
+// field that the version would fill in, unless the manifest set it under another name. Say that proto
+// becomes protocol, which defaults to TCP, and that the new version defaults weight to 1:
+//
+//	manifest   ports: [{name: a}, {name: b, proto: TCP}]
+//	view       ports: [{name: a, protocol: TCP, weight: 1}, {name: b, protocol: TCP, weight: 1}]
+//	trimmed    ports: [{name: a}, {name: b, protocol: TCP}]
 func (c *conversion) trim(hub kind.Object) error {
 	spellings, removals := c.compare(c.result, c.source, nil)
-	c.keep(c.unnoticed(spellings))
+	c.applyIfHarmless(c.readBackUnchanged(spellings))
 	if len(removals) == 0 {
 		return nil
 	}
@@ -59,7 +62,7 @@ func (c *conversion) trim(hub kind.Object) error {
 	}
 	// A field that has to stay may have fields in it that need not.
 	for len(removals) > 0 {
-		c.keep(c.unnoticed(slices.DeleteFunc(slices.Clone(removals), func(e edit) bool { return isWritten(e.path) })))
+		c.applyIfHarmless(c.readBackUnchanged(slices.DeleteFunc(slices.Clone(removals), func(e edit) bool { return isWritten(e.path) })))
 		var inner []edit
 		for _, e := range removals {
 			_, found := c.compare(valueAt(c.result, e.path), nil, e.path)
@@ -132,24 +135,8 @@ func (c *conversion) hasPlaceFor(e edit) bool {
 	return true
 }
 
-// valueAt returns unset if there is nothing at the path.
-func valueAt(value any, path objectpath.Path) any {
-	for _, segment := range path {
-		fields, _ := value.(map[string]any)
-		items, _ := value.([]any)
-		if field, found := fields[segment.Name]; found && segment.Items == objectpath.NoItems {
-			value = field
-		} else if segment.Items == objectpath.OneItem && segment.Position < len(items) {
-			value = items[segment.Position]
-		} else {
-			return unset{}
-		}
-	}
-	return value
-}
-
-// unnoticed tries all edits at once, and returns those whose field is read as it was before.
-func (c *conversion) unnoticed(edits []edit) []edit {
+// readBackUnchanged tries all edits at once, and returns those whose own field is decoded as it was before.
+func (c *conversion) readBackUnchanged(edits []edit) []edit {
 	if len(edits) == 0 {
 		return nil
 	}
@@ -159,16 +146,17 @@ func (c *conversion) unnoticed(edits []edit) []edit {
 	if err != nil {
 		return edits
 	}
-	read, err := toJSON(view)
+	read, err := viewdiff.Tree(view)
 	if err != nil {
 		return edits
 	}
 	return slices.DeleteFunc(edits, func(e edit) bool { return !reflect.DeepEqual(valueAt(read, e.path), e.before) })
 }
 
-// keep makes those of the edits with which the result still reads as the whole view. That is usually all of them.
-func (c *conversion) keep(edits []edit) {
-	if len(edits) == 0 || c.work > maxWork {
+// applyIfHarmless makes those edits with which the result is still decoded as the whole view.
+// That is usually all of them. If not, it tries each half by itself.
+func (c *conversion) applyIfHarmless(edits []edit) {
+	if len(edits) == 0 || c.decodedBytes > maxDecodedBytes {
 		return
 	}
 	apply(edits)
@@ -176,8 +164,8 @@ func (c *conversion) keep(edits []edit) {
 		return
 	}
 	if undo(edits); len(edits) > 1 {
-		c.keep(edits[:len(edits)/2])
-		c.keep(edits[len(edits)/2:])
+		c.applyIfHarmless(edits[:len(edits)/2])
+		c.applyIfHarmless(edits[len(edits)/2:])
 	}
 }
 

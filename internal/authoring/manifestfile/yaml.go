@@ -42,7 +42,7 @@ func (d document) render(source []byte) ([]byte, error) {
 	var root yamlv3.Node
 	if yamlv3.Unmarshal(source, &root) == nil && len(root.Content) == 1 {
 		if json.Valid(source) {
-			unstyle(&root)
+			eachNode(&root, clearStyles)
 		}
 		compact := json.Valid(source) || !indentsLists(&root)
 		root.Content[0] = editDocument(root.Content[0], d.before, d.after, d.origins)
@@ -97,12 +97,10 @@ func readsAs(text []byte, want any) bool {
 	return err == nil && kjson.UnmarshalCaseSensitivePreserveInts(text, &got) == nil && reflect.DeepEqual(got, want)
 }
 
-func unstyle(node *yamlv3.Node) {
+// clearStyles makes JSON come out as ordinary YAML.
+func clearStyles(node *yamlv3.Node) {
 	if node.Style = 0; node.Kind == yamlv3.ScalarNode && node.Tag == "!!str" {
 		*node = *scalar(node.Value)
-	}
-	for _, child := range node.Content {
-		unstyle(child)
 	}
 }
 
@@ -150,4 +148,12 @@ func commentsOf(text []byte) (comments []string) {
 		}
 	})
 	return comments
+}
+
+// eachNode visits a node and all in it, in the order of the text.
+func eachNode(node *yamlv3.Node, visit func(*yamlv3.Node)) {
+	visit(node)
+	for _, child := range node.Content {
+		eachNode(child, visit)
+	}
 }

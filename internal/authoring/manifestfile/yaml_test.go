@@ -52,7 +52,7 @@ spec:
 `
 
 func catalogOf(files string) *kind.Catalog {
-	return &kind.Catalog{Kinds: []*kind.Kind{must(must(crdfiles.ReadFS(fstest.MapFS{"api.yaml": {Data: []byte(files)}})).Definitions[0].Kind())}}
+	return kind.Collect("strata", []*kind.Kind{must(must(crdfiles.ReadFS(fstest.MapFS{"api.yaml": {Data: []byte(files)}})).Definitions[0].Kind())})
 }
 
 func convertText(ctx context.Context, catalog *kind.Catalog, text, to string) (converted string, notes []string) {
@@ -121,8 +121,8 @@ func TestGuessedOrigins(t *testing.T) {
 	type object = map[string]any
 	got := origins{}
 	got.guess(
-		spot{value: object{"a": 1, "b": 1, "c": 1, "mode": "fast", "l": []any{object{"x": 2}, object{"x": 2}}}},
-		spot{value: object{"in": object{"a": 1, "speed": "Fast"}, "d": 1, "e": 1, "l": []any{object{"y": 2}, object{"y": 2}}}})
+		located{value: object{"a": 1, "b": 1, "c": 1, "mode": "fast", "l": []any{object{"x": 2}, object{"x": 2}}}},
+		located{value: object{"in": object{"a": 1, "speed": "Fast"}, "d": 1, "e": 1, "l": []any{object{"y": 2}, object{"y": 2}}}})
 	want := origins{"": "", ".in.a": ".a", ".in.speed": ".mode", ".l": ".l", ".l[0]": ".l[0]", ".l[0].y": ".l[0].x", ".l[1]": ".l[1]", ".l[1].y": ".l[1].x"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

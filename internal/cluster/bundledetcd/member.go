@@ -61,16 +61,16 @@ func (m Members) others() []string {
 type member struct {
 	Config
 	folder *embedded.Folder
-	place  embedded.Member
+	config embedded.Member
 	peers  *peers
-	// standIn is open while this member poses as ready: see awaitFirst.
-	standIn net.Listener
+	// probeListener is open while this member passes its readiness probe with no database. See awaitFirst.
+	probeListener net.Listener
 }
 
 // startMember returns once this member has the data and a vote.
 func startMember(ctx context.Context, c Config, folder *embedded.Folder, peers *peers) (*embedded.Etcd, error) {
 	m := &member{Config: c, folder: folder, peers: peers}
-	m.place = embedded.Member{
+	m.config = embedded.Member{
 		Name:      c.Members.Self,
 		PeerURL:   url.URL{Scheme: "https", Host: hostPort(c.Members.Self, c.Members.PeerPort)},
 		ListenURL: url.URL{Scheme: "https", Host: c.listenAddress(c.Members.PeerPort)},
@@ -78,14 +78,14 @@ func startMember(ctx context.Context, c Config, folder *embedded.Folder, peers *
 		Peers:     peers,
 		Requests:  &peers.requests,
 	}
-	if err := m.peers.answer(ctx, c.listenAddress(c.Members.StatePort)); err != nil {
+	if err := m.peers.serveState(ctx, c.listenAddress(c.Members.StatePort)); err != nil {
 		return nil, err
 	}
-	defer m.stopPosing()
+	defer m.closeProbeListener()
 	if err := m.leaveIfRemoved(ctx); err != nil {
 		return nil, err
 	}
-	if err := m.retry(ctx, "Waiting to become a member", m.enter); err != nil {
+	if err := m.retry(ctx, "Waiting to become a member", m.joinOrFound); err != nil {
 		return nil, err
 	}
 	quota, err := m.quota(0)
@@ -93,10 +93,10 @@ func startMember(ctx context.Context, c Config, folder *embedded.Folder, peers *
 		return nil, err
 	}
 	c.Log.Info("Opening the database", "quota", resource.NewQuantity(quota, resource.BinarySI).String())
-	slow := time.AfterFunc(leaderPatience, func() {
+	slow := time.AfterFunc(leaderTimeout, func() {
 		c.Log.Warn("Waiting for a quorum: this is one of three members, and another must run too, with its data")
 	})
-	etcd, err := folder.StartMember(ctx, quota, m.place, c.Log)
+	etcd, err := folder.StartMember(ctx, quota, m.config, c.Log)
 	slow.Stop()
 	if err != nil {
 		return nil, err
@@ -110,19 +110,19 @@ func startMember(ctx context.Context, c Config, folder *embedded.Folder, peers *
 
 // retry repeats a step until it works, and logs each new reason why it does not.
 func (m *member) retry(ctx context.Context, message string, step func(context.Context) error) error {
-	said := ""
+	logged := ""
 	backoff := wait.Backoff{Duration: retryInterval, Jitter: 1}
 	return backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		err := step(ctx)
-		if err != nil && err.Error() != said && ctx.Err() == nil {
-			said = err.Error()
-			m.Log.Info(message, "reason", said)
+		if err != nil && err.Error() != logged && ctx.Err() == nil {
+			logged = err.Error()
+			m.Log.Info(message, "reason", logged)
 		}
 		return err == nil, nil
 	})
 }
 
-// leaveIfRemoved deals with a volume that comes back after another has taken its place.
+// leaveIfRemoved sets aside the database of a volume that comes back after another has replaced it in the cluster.
 func (m *member) leaveIfRemoved(ctx context.Context) error {
 	if !m.folder.IsMember() || m.Members.Alone {
 		return nil
@@ -146,19 +146,19 @@ func (m *member) leaveIfRemoved(ctx context.Context) error {
 	return err
 }
 
-// enter makes the folder a member. A cluster begins only if both of the others
+// joinOrFound makes the folder a member. A cluster begins only if both of the others
 // say that they are empty: one that is silent may hold the data, and two
 // databases behind one address would each have half of the writes.
-func (m *member) enter(ctx context.Context) error {
+func (m *member) joinOrFound(ctx context.Context) error {
 	if m.folder.IsMember() {
 		return nil
 	}
-	lone := m.folder.HasDatabase()
-	m.peers.empty.Store(!lone)
+	hasDatabase := m.folder.HasDatabase()
+	m.peers.empty.Store(!hasDatabase)
 	var holders, silent []string
 	var theirQuota int64
 	for _, host := range m.Members.others() {
-		if other, err := m.peers.ask(ctx, host); err != nil {
+		if other, err := m.peers.stateOf(ctx, host); err != nil {
 			silent = append(silent, host)
 		} else if !other.Empty {
 			holders, theirQuota = append(holders, host), max(theirQuota, other.Quota)
@@ -170,19 +170,19 @@ func (m *member) enter(ctx context.Context) error {
 	}
 	first := m.Members.Hosts[0]
 	switch {
-	case len(holders) > 0 && lone:
+	case len(holders) > 0 && hasDatabase:
 		return fmt.Errorf("this member has a database of its own, and %s has another: replace the volumes that hold the one that you do not want", holders[0])
 	case len(holders) > 0:
-		m.stopPosing()
+		m.closeProbeListener()
 		return m.join(ctx, quota)
-	case !lone && m.Members.Self != first:
+	case !hasDatabase && m.Members.Self != first:
 		return m.awaitFirst(ctx, slices.Contains(silent, first))
 	case len(silent) > 0:
 		return fmt.Errorf("%s must answer first, as it may hold the data", strings.Join(silent, " and "))
 	}
 	m.peers.empty.Store(false)
-	m.Log.Info("Starting a cluster", "withExistingData", lone)
-	return m.folder.Found(ctx, quota, m.place)
+	m.Log.Info("Starting a cluster", "withExistingData", hasDatabase)
+	return m.folder.Found(ctx, quota, m.config)
 }
 
 // awaitFirst says why an empty member cannot start. A first member that serves
@@ -192,15 +192,15 @@ func (m *member) enter(ctx context.Context) error {
 func (m *member) awaitFirst(ctx context.Context, firstIsSilent bool) error {
 	first := m.Members.Hosts[0]
 	if !firstIsSilent || !m.peers.serves(ctx, first) {
-		m.stopPosing()
+		m.closeProbeListener()
 		return errors.New("no member has offered a database yet")
 	}
-	if m.standIn == nil {
+	if m.probeListener == nil {
 		listener, err := net.Listen("tcp", m.listenAddress(m.Port))
 		if err != nil {
 			return err
 		}
-		m.standIn = listener
+		m.probeListener = listener
 		go func() {
 			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 				_ = conn.Close()
@@ -210,17 +210,17 @@ func (m *member) awaitFirst(ctx context.Context, firstIsSilent bool) error {
 	return fmt.Errorf("%s takes other members once the rollout has replaced its pod", first)
 }
 
-func (m *member) stopPosing() {
-	if m.standIn != nil {
-		_ = m.standIn.Close()
-		m.standIn = nil
+func (m *member) closeProbeListener() {
+	if m.probeListener != nil {
+		_ = m.probeListener.Close()
+		m.probeListener = nil
 	}
 }
 
 // join takes the place of whichever member had this address. That one has
 // forgotten its votes, so this is a new member, with no vote until it has the data.
 func (m *member) join(ctx context.Context, quota int64) error {
-	self := m.place.PeerURL.String()
+	self := m.config.PeerURL.String()
 	var members []string
 	err := m.call(ctx, func(ctx context.Context, cluster clientv3.Cluster) error {
 		list, err := cluster.MemberList(ctx)
@@ -255,7 +255,7 @@ func (m *member) join(ctx context.Context, quota int64) error {
 	m.Log.Info("Copying the database from the other members")
 	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
 	defer cancel()
-	return m.folder.Join(ctx, quota, m.place, strings.Join(members, ","))
+	return m.folder.Join(ctx, quota, m.config, strings.Join(members, ","))
 }
 
 func (m *member) promote(ctx context.Context, etcd *embedded.Etcd) error {
@@ -274,7 +274,7 @@ func (m *member) promote(ctx context.Context, etcd *embedded.Etcd) error {
 		return err
 	}
 	// Until this member has applied its own promotion, it would refuse clients.
-	return wait.PollUntilContextTimeout(ctx, leaderInterval, askTimeout, true, func(context.Context) (bool, error) { return etcd.Voting(), nil })
+	return wait.PollUntilContextTimeout(ctx, leaderPollInterval, peerTimeout, true, func(context.Context) (bool, error) { return etcd.Voting(), nil })
 }
 
 // call makes requests of whichever other members are ready.
@@ -288,7 +288,7 @@ func (m *member) call(ctx context.Context, requests func(context.Context, client
 		return err
 	}
 	defer func() { _ = client.Close() }()
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	return requests(ctx, client)
 }

@@ -32,7 +32,7 @@ func TestAQuotaStaysUntilAnotherIsGiven(t *testing.T) {
 func TestAMemberStopsOnlyIfThatCostsNoQuorum(t *testing.T) {
 	for _, test := range []struct {
 		name string
-		a, b presence
+		a, b peerStatus
 		want bool
 	}{
 		{"both others stay", staying, staying, true},
@@ -44,6 +44,26 @@ func TestAMemberStopsOnlyIfThatCostsNoQuorum(t *testing.T) {
 	} {
 		if canStop(test.a, test.b) != test.want || canStop(test.b, test.a) != test.want {
 			t.Errorf("when %s, want %v", test.name, test.want)
+		}
+	}
+}
+
+func TestMembersAreValidated(t *testing.T) {
+	three := []string{"a", "b", "c"}
+	for name, c := range map[string]struct {
+		members Members
+		valid   bool
+	}{
+		"one of three":       {Members{Hosts: three, Self: "b"}, true},
+		"the first alone":    {Members{Hosts: three, Self: "a", Alone: true}, true},
+		"another alone":      {Members{Hosts: three, Self: "b", Alone: true}, false},
+		"not among them":     {Members{Hosts: three, Self: "d"}, false},
+		"two hosts":          {Members{Hosts: three[:2], Self: "a"}, false},
+		"a host twice":       {Members{Hosts: []string{"a", "b", "b"}, Self: "a"}, false},
+		"a host has no name": {Members{Hosts: []string{"a", "b", ""}, Self: "a"}, false},
+	} {
+		if err := c.members.Validate(); (err == nil) != c.valid {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/strata/strata/internal/etcd/embedded"
 )
 
-const askTimeout = 3 * time.Second
+const peerTimeout = 3 * time.Second
 
-// state is what a member tells the others. etcd cannot carry it: an empty
-// member is not part of one yet, and a full one takes no lock.
+// state is what a member tells the others. It cannot be kept in etcd, as an empty member
+// is not part of the cluster yet, and an etcd that is over its quota accepts no writes.
 type state struct {
 	// Empty is set while the member has no database, and is not copying one.
 	Empty bool `json:"empty"`
@@ -44,8 +44,8 @@ type peers struct {
 	requests embedded.Requests
 }
 
-// answer tells this member's state to holders of the certificate, until ctx ends.
-func (p *peers) answer(ctx context.Context, address string) error {
+// serveState tells this member's state to holders of the certificate, until ctx ends.
+func (p *peers) serveState(ctx context.Context, address string) error {
 	listener, err := tls.Listen("tcp", address, &tls.Config{
 		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return p.credentials.tls(), nil },
 	})
@@ -68,13 +68,13 @@ func (p *peers) request(ctx context.Context, method, host, path string) (*http.R
 	if err != nil {
 		return nil, err
 	}
-	client := http.Client{Timeout: askTimeout, Transport: &http.Transport{TLSClientConfig: p.credentials.tls(), DisableKeepAlives: true}}
+	client := http.Client{Timeout: peerTimeout, Transport: &http.Transport{TLSClientConfig: p.credentials.tls(), DisableKeepAlives: true}}
 	return client.Do(request)
 }
 
 // serves reports whether a member's port for clients is open.
 func (p *peers) serves(ctx context.Context, host string) bool {
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: askTimeout}, Config: p.credentials.tls("h2")}
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: peerTimeout}, Config: p.credentials.tls("h2")}
 	conn, err := dialer.DialContext(ctx, "tcp", hostPort(host, p.clientPort))
 	if err == nil {
 		_ = conn.Close()
@@ -82,7 +82,7 @@ func (p *peers) serves(ctx context.Context, host string) bool {
 	return err == nil
 }
 
-func (p *peers) ask(ctx context.Context, host string) (s state, err error) {
+func (p *peers) stateOf(ctx context.Context, host string) (s state, err error) {
 	response, err := p.request(ctx, http.MethodGet, host, "/")
 	if err != nil {
 		return s, err
@@ -92,12 +92,12 @@ func (p *peers) ask(ctx context.Context, host string) (s state, err error) {
 	return s, err
 }
 
-// TakeTurn says that it wants the turn before it asks, so of two members that
-// want it at once, at least one sees the other and steps back.
+// TakeTurn reports whether this member may defragment now. It announces its wish before it asks the
+// others, so if two members want to at once, at least one sees the other and steps back.
 func (p *peers) TakeTurn(ctx context.Context) (done func(), ok bool) {
 	p.wantsTurn.Store(true)
 	for _, host := range p.others() {
-		if other, err := p.ask(ctx, host); err == nil && other.WantsTurn {
+		if other, err := p.stateOf(ctx, host); err == nil && other.WantsTurn {
 			p.wantsTurn.Store(false)
 			// Two that both stepped back must not meet again.
 			time.Sleep(rand.N(500 * time.Millisecond))
@@ -115,7 +115,7 @@ func (p *peers) TakeTurn(ctx context.Context) (done func(), ok bool) {
 func (p *peers) Away(ctx context.Context, name string) bool {
 	for _, host := range p.others() {
 		if host == name {
-			_, err := p.ask(ctx, host)
+			_, err := p.stateOf(ctx, host)
 			return err != nil
 		}
 	}

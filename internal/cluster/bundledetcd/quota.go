@@ -11,8 +11,8 @@ import (
 // quotaFile holds the last quota that a member was given, in bytes.
 const quotaFile = "quota"
 
-// quota returns that of the flag, or else the folder's, or else that of the other
-// members, or else the default, and records it in the folder. So a quota outlasts
+// quota returns the first that is set of the flag, the folder's record, the other
+// members' quota and the default, and records it in the folder. So a quota outlasts
 // both an upgrade that does not name it and the loss of a volume.
 func (m *member) quota(ofOthers int64) (int64, error) {
 	text, err := m.folder.ReadFile(quotaFile)

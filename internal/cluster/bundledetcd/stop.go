@@ -34,10 +34,10 @@ func serve(ctx, stop context.Context, c Config, etcd *embedded.Etcd, peers *peer
 	defer closePort()
 	successor := make(chan string, 1)
 	defer context.AfterFunc(stop, func() {
-		successor <- peers.awaitSpared(ctx, etcd)
+		successor <- peers.awaitSafeToStop(ctx, etcd)
 		closePort()
 	})()
-	err := gate{etcd: etcd, credentials: peers.credentials, log: c.Log}.run(accepting, connections, c.listenAddress(c.Port))
+	err := clientProxy{etcd: etcd, credentials: peers.credentials, log: c.Log}.run(accepting, connections, c.listenAddress(c.Port))
 	if stop.Err() == nil {
 		cutConnections()
 		etcd.Close()
@@ -50,19 +50,19 @@ func serve(ctx, stop context.Context, c Config, etcd *embedded.Etcd, peers *peer
 	go func() {
 		time.Sleep(clientMoveTime)
 		peers.requests.Hold(connections)
-		// The last answers have yet to pass the gate.
-		time.Sleep(leaderInterval)
+		// The last answers have yet to pass the proxy.
+		time.Sleep(leaderPollInterval)
 		cutConnections()
 	}()
 	etcd.Close()
 	return nil
 }
 
-// presence is what a stopping member finds of another.
-type presence int
+// peerStatus is what a stopping member finds of another.
+type peerStatus int
 
 const (
-	absent presence = iota
+	absent peerStatus = iota
 	staying
 	// stoppingBefore and stoppingAfter still serve. Of two members that stop at once, the lower in order goes first.
 	stoppingBefore
@@ -72,45 +72,45 @@ const (
 // canStop reports whether a member may go now, given the two others. It must wait
 // only if one other member stays, and would be left without a quorum. If none
 // stays, the installation is being removed or is down already.
-func canStop(a, b presence) bool {
+func canStop(a, b peerStatus) bool {
 	if b == staying {
 		a, b = b, a
 	}
 	return a != staying || b == staying || b == stoppingAfter
 }
 
-// awaitSpared returns when this member may stop, with the name of one that stays, if any.
+// awaitSafeToStop returns when this member may stop, with the name of one that stays, if any.
 // A StatefulSet does not check on the other pods before it replaces the next, so this is
 // what makes a rollout wait while a member is away.
-func (p *peers) awaitSpared(ctx context.Context, etcd *embedded.Etcd) (successor string) {
+func (p *peers) awaitSafeToStop(ctx context.Context, etcd *embedded.Etcd) (successor string) {
 	p.stopping.Store(true)
 	if p.Alone || etcd.Voters() == 1 {
 		return ""
 	}
 	var logged sync.Once
 	_ = wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
-		var found []presence
+		var found []peerStatus
 		successor = ""
 		for _, host := range p.others() {
-			other := p.presenceOf(ctx, host)
+			other := p.statusOf(ctx, host)
 			// A rollout goes from the last member to the first, so the last that stays has had its turn.
 			if found = append(found, other); other == staying {
 				successor = host
 			}
 		}
-		spared := canStop(found[0], found[1])
-		if !spared {
+		safe := canStop(found[0], found[1])
+		if !safe {
 			logged.Do(func() {
 				p.log.Warn("Told to stop, but serving on until the other two members are both ready, as the quorum needs this one")
 			})
 		}
-		return spared, nil
+		return safe, nil
 	})
 	return successor
 }
 
-func (p *peers) presenceOf(ctx context.Context, host string) presence {
-	other, err := p.ask(ctx, host)
+func (p *peers) statusOf(ctx context.Context, host string) peerStatus {
+	other, err := p.stateOf(ctx, host)
 	switch {
 	case err != nil || !p.serves(ctx, host):
 		return absent
@@ -137,7 +137,7 @@ func (p *peers) handOverLead(ctx context.Context, etcd *embedded.Etcd, successor
 	}
 	holding.Wait()
 	// Even if the hold has run out, a handover is quicker than an election.
-	moving, cancel := context.WithTimeout(ctx, askTimeout)
+	moving, cancel := context.WithTimeout(ctx, peerTimeout)
 	defer cancel()
 	if err := etcd.HandLeadTo(moving, successor); err != nil {
 		p.log.Warn("Cannot hand over the lead, so the others will elect a leader", "err", err)

@@ -18,13 +18,13 @@ var (
 	quotedValue = regexp.MustCompile(`"([^"]*)"`)
 )
 
-// mend returns value with the part that an error names drawn again or removed.
+// redraw returns value with the part that an error names drawn again or removed.
 // It chooses at random, so that repeating it also escapes rules between fields.
-func (d drawer) mend(s spec.Schema, value any, path string, problem *field.Error) any {
-	return d.mendAt(s, value, pathStep.FindAllString(path, -1), problem, 0)
+func (d drawer) redraw(s spec.Schema, value any, path string, problem *field.Error) any {
+	return d.redrawAt(s, value, pathStep.FindAllString(path, -1), problem, 0)
 }
 
-func (d drawer) mendAt(unresolved spec.Schema, value any, steps []string, problem *field.Error, depth int) any {
+func (d drawer) redrawAt(unresolved spec.Schema, value any, steps []string, problem *field.Error, depth int) any {
 	s, _ := d.models.resolve(unresolved)
 	if len(steps) == 0 {
 		return d.replace(unresolved, value, problem, depth)
@@ -47,7 +47,7 @@ func (d drawer) mendAt(unresolved spec.Schema, value any, steps []string, proble
 		if last && removable && d.IntN(6) == 0 {
 			delete(current, step)
 		} else {
-			current[step] = d.mendAt(child, current[step], steps[1:], problem, depth+1)
+			current[step] = d.redrawAt(child, current[step], steps[1:], problem, depth+1)
 		}
 		return current
 	case []any:
@@ -58,7 +58,7 @@ func (d drawer) mendAt(unresolved spec.Schema, value any, steps []string, proble
 		if d.IntN(12) == 0 {
 			return slices.Delete(current, i, i+1)
 		}
-		current[i] = d.mendAt(*s.Items.Schema, current[i], steps[1:], problem, depth+1)
+		current[i] = d.redrawAt(*s.Items.Schema, current[i], steps[1:], problem, depth+1)
 		return current
 	}
 	return d.value(unresolved, depth)
@@ -86,7 +86,7 @@ func (d drawer) replace(s spec.Schema, value any, problem *field.Error, depth in
 	}
 	// A plain word has mostly been tried already.
 	if problem.Type == field.ErrorTypeInvalid && s.Type.Contains("string") && s.Format == "" && s.Pattern == "" && d.IntN(4) > 0 {
-		return draw.Shaped(d.Rand)
+		return draw.CommonForm(d.Rand)
 	}
 	return d.value(s, depth)
 }

@@ -24,41 +24,41 @@ const (
 	visitor = "strata-check-visitor"
 )
 
-// trial is the run of every check on one sample.
-type trial struct {
+// sampleRun is the run of every check on one sample.
+type sampleRun struct {
 	*subject
 	cluster   *cluster
 	workspace *workspace
 
-	// stamped holds the paths that change on a write at the sample's own
+	// setByServer holds the paths that change on a write at the sample's own
 	// version, where no conversion is to blame.
-	stamped []string
-	// handedOver holds the paths whose ownership passes to the writer on such a write.
-	handedOver []string
-	// statusTrouble is why the copies do not have the sample's status.
-	statusTrouble error
+	setByServer []string
+	// takenOverOnWrite holds the paths whose ownership passes to the writer on such a write.
+	takenOverOnWrite []string
+	// statusErr is why the copies do not have the sample's status.
+	statusErr error
 }
 
 // A step checks one thing at one version. It returns a remark if it passes.
 type step struct {
 	name string
-	run  func(t *trial, ctx context.Context, v *version) (remark string, err error)
+	run  func(t *sampleRun, ctx context.Context, v *version) (remark string, err error)
 	// readOnly is set if the step makes no copy, and homeOnly if it is for the sample's version alone.
 	readOnly, homeOnly bool
 }
 
 var steps = []step{
-	{name: "schema", run: (*trial).checkSchema, readOnly: true},
-	{name: "subresources", run: (*trial).checkSubresources, readOnly: true},
-	{name: "create", run: (*trial).checkCreate, homeOnly: true},
-	{name: "get", run: (*trial).checkGet},
-	{name: "list", run: (*trial).checkList},
-	{name: "watch", run: (*trial).checkWatch},
-	{name: "write-back", run: (*trial).checkWriteBack},
-	{name: "no-annotations", run: (*trial).checkWithoutAnnotations},
-	{name: "scale", run: (*trial).checkScale},
-	{name: "status", run: (*trial).checkStatus},
-	{name: "apply", run: (*trial).checkApply},
+	{name: "schema", run: (*sampleRun).checkSchema, readOnly: true},
+	{name: "subresources", run: (*sampleRun).checkSubresources, readOnly: true},
+	{name: "create", run: (*sampleRun).checkCreate, homeOnly: true},
+	{name: "get", run: (*sampleRun).checkGet},
+	{name: "list", run: (*sampleRun).checkList},
+	{name: "watch", run: (*sampleRun).checkWatch},
+	{name: "write-back", run: (*sampleRun).checkWriteBack},
+	{name: "no-annotations", run: (*sampleRun).checkWithoutAnnotations},
+	{name: "scale", run: (*sampleRun).checkScale},
+	{name: "status", run: (*sampleRun).checkStatus},
+	{name: "apply", run: (*sampleRun).checkApply},
 }
 
 // untested is the error of a step that could not find out.
@@ -68,16 +68,16 @@ func (u untested) Unwrap() error { return u.error }
 
 func untestedf(format string, args ...any) error { return untested{fmt.Errorf(format, args...)} }
 
-// noCopy is the error of a step whose copy could not be made.
-type noCopy struct{ error }
+// copyFailed is the error of a step whose copy could not be made.
+type copyFailed struct{ error }
 
-func (n noCopy) Unwrap() error { return n.error }
+func (n copyFailed) Unwrap() error { return n.error }
 
-// run returns a result for each step at each version, and the trouble, if any,
+// run returns a result for each step at each version, and the error, if any,
 // that kept the sample from being tested.
-func (t *trial) run(ctx context.Context) (checks []Check, trouble error) {
-	trouble = t.workspace.prepare(ctx, t.home)
-	// The sample's own version goes first, as the control for the others.
+func (t *sampleRun) run(ctx context.Context) (checks []Check, blocker error) {
+	blocker = t.workspace.prepare(ctx, t.home)
+	// The sample's own version goes first, to learn what a write changes even with no conversion.
 	others := slices.DeleteFunc(slices.Clone(t.versions), func(v *version) bool { return v == t.home })
 	for _, s := range steps {
 		for _, v := range append([]*version{t.home}, others...) {
@@ -89,31 +89,31 @@ func (t *trial) run(ctx context.Context) (checks []Check, trouble error) {
 			case ctx.Err() != nil:
 			case v.unavailable != nil:
 				err = untestedf("discovery of %s failed: %w", v.groupVersion, v.unavailable)
-			case !s.readOnly && trouble != nil:
-				err = untested{trouble}
+			case !s.readOnly && blocker != nil:
+				err = untested{blocker}
 			default:
 				remark, err = s.run(t, ctx, v)
 				// What stays is tried again, and reported, at the end.
-				_ = t.workspace.sweep(ctx, 0)
+				_ = t.workspace.deleteCopies(ctx, 0)
 			}
 			if ctx.Err() != nil {
 				err = untestedf("interrupted")
 			}
-			if errors.As(err, &noCopy{}) || errors.As(err, new(*url.Error)) && v.unavailable == nil {
-				trouble = cmp.Or(trouble, err)
+			if errors.As(err, &copyFailed{}) || errors.As(err, new(*url.Error)) && v.unavailable == nil {
+				blocker = cmp.Or(blocker, err)
 			}
-			checks = append(checks, t.judge(s.name, v, remark, err))
+			checks = append(checks, t.resultOf(s.name, v, remark, err))
 		}
 	}
-	return checks, trouble
+	return checks, blocker
 }
 
-func (t *trial) judge(name string, v *version, remark string, err error) Check {
+func (t *sampleRun) resultOf(name string, v *version, remark string, err error) Check {
 	check := Check{Name: name, Version: v.name, Result: Pass, Detail: remark, Kind: t.sample.GroupVersionKind().GroupKind().String(), Sample: t.sample.GetName(), subject: t.subject}
 	switch {
 	case err == nil:
 		return check
-	case errors.As(err, &untested{}), errors.As(err, &noCopy{}), errors.As(err, new(*url.Error)),
+	case errors.As(err, &untested{}), errors.As(err, &copyFailed{}), errors.As(err, new(*url.Error)),
 		apierrors.IsForbidden(err), apierrors.IsMethodNotSupported(err), apierrors.IsUnsupportedMediaType(err):
 		check.Result = Skip
 	default:
@@ -123,25 +123,25 @@ func (t *trial) judge(name string, v *version, remark string, err error) Check {
 	return check
 }
 
-func (t *trial) client(v *version) dynamic.ResourceInterface { return t.workspace.client(v) }
+func (t *sampleRun) client(v *version) dynamic.ResourceInterface { return t.workspace.client(v) }
 
 // newCopy creates a copy of the sample, and returns it as the server answered.
-func (t *trial) newCopy(ctx context.Context) (created *unstructured.Unstructured, err error) {
+func (t *sampleRun) newCopy(ctx context.Context) (created *unstructured.Unstructured, err error) {
 	obj := manifest(t.sample)
 	err = t.workspace.create(ctx, t.home, obj, func(ctx context.Context) (err error) {
 		created, err = t.client(t.home).Create(ctx, obj, metav1.CreateOptions{FieldManager: author, FieldValidation: metav1.FieldValidationStrict})
 		return err
 	})
 	if err != nil {
-		return nil, noCopy{fmt.Errorf("cannot create a copy: %w", err)}
+		return nil, copyFailed{fmt.Errorf("cannot create a copy: %w", err)}
 	}
 	return t.giveStatus(ctx, created), nil
 }
 
-func (t *trial) sampleHasStatus() bool { return !isEmpty(t.sample.Object["status"]) }
+func (t *sampleRun) sampleHasStatus() bool { return !isEmpty(t.sample.Object["status"]) }
 
 // giveStatus writes the sample's status to a new copy, so that there is one to lose.
-func (t *trial) giveStatus(ctx context.Context, created *unstructured.Unstructured) *unstructured.Unstructured {
+func (t *sampleRun) giveStatus(ctx context.Context, created *unstructured.Unstructured) *unstructured.Unstructured {
 	if !t.sampleHasStatus() || !t.home.has("status") {
 		return created
 	}
@@ -151,13 +151,13 @@ func (t *trial) giveStatus(ctx context.Context, created *unstructured.Unstructur
 		options := metav1.PatchOptions{FieldManager: author, FieldValidation: metav1.FieldValidationStrict}
 		patched, err = t.client(t.home).Patch(ctx, created.GetName(), types.MergePatchType, patch, options, "status")
 	}
-	if t.statusTrouble = err; err != nil {
+	if t.statusErr = err; err != nil {
 		return created
 	}
 	return patched
 }
 
-func (t *trial) checkCreate(ctx context.Context, _ *version) (string, error) {
+func (t *sampleRun) checkCreate(ctx context.Context, _ *version) (string, error) {
 	created, err := t.newCopy(ctx)
 	if err != nil {
 		return "", err
@@ -165,7 +165,7 @@ func (t *trial) checkCreate(ctx context.Context, _ *version) (string, error) {
 	sent := manifest(t.sample)
 	// An export's annotations may hold hidden fields, which a server takes in and rewrites.
 	sent.SetAnnotations(nil)
-	if t.statusTrouble != nil {
+	if t.statusErr != nil {
 		delete(sent.Object, "status")
 	}
 	// A server may spell a value its own way, or put a list in order.
@@ -176,7 +176,7 @@ func (t *trial) checkCreate(ctx context.Context, _ *version) (string, error) {
 	return "", dropped.err()
 }
 
-func (t *trial) checkSubresources(_ context.Context, v *version) (string, error) {
+func (t *sampleRun) checkSubresources(_ context.Context, v *version) (string, error) {
 	var absent, findings []string
 	for _, other := range t.versions {
 		for _, subresource := range other.subresources {

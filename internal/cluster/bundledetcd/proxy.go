@@ -17,24 +17,24 @@ import (
 
 const (
 	handshakeTimeout = 10 * time.Second
-	// leaderPatience outlasts an ordinary election.
-	leaderPatience = 5 * time.Second
-	leaderInterval = 100 * time.Millisecond
+	// leaderTimeout outlasts an ordinary election.
+	leaderTimeout      = 5 * time.Second
+	leaderPollInterval = 100 * time.Millisecond
 )
 
-// gate passes connections that have proved themselves on to etcd's socket.
-type gate struct {
+// clientProxy passes the connections of clients that have a valid certificate on to etcd's socket.
+type clientProxy struct {
 	etcd        *embedded.Etcd
 	credentials *credentials
 	log         *slog.Logger
 }
 
-// run keeps the port open only while this member is part of a quorum. That sends
-// its clients to the others, and is what the pod's readiness probe sees.
-// The end of ctx closes the port. Connections that are open then last until the end of connections.
-func (g gate) run(ctx, connections context.Context, address string) error {
+// run keeps the port open only while this member is part of a quorum. A closed port sends its clients to the
+// other members, and fails the pod's readiness probe. The port closes for good when ctx ends, and the
+// connections that are open then last until the context connections ends.
+func (g clientProxy) run(ctx, connections context.Context, address string) error {
 	for {
-		err := wait.PollUntilContextCancel(ctx, leaderInterval, true, func(context.Context) (bool, error) { return g.etcd.HasLeader(), nil })
+		err := wait.PollUntilContextCancel(ctx, leaderPollInterval, true, func(context.Context) (bool, error) { return g.etcd.HasLeader(), nil })
 		if err != nil {
 			return err
 		}
@@ -56,17 +56,17 @@ func (g gate) run(ctx, connections context.Context, address string) error {
 	}
 }
 
-func (g gate) awaitLostQuorum(ctx context.Context) error {
+func (g clientProxy) awaitLostQuorum(ctx context.Context) error {
 	lastLed := time.Now()
-	return wait.PollUntilContextCancel(ctx, leaderInterval, false, func(context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, leaderPollInterval, false, func(context.Context) (bool, error) {
 		if g.etcd.HasLeader() {
 			lastLed = time.Now()
 		}
-		return time.Since(lastLed) > leaderPatience, nil
+		return time.Since(lastLed) > leaderTimeout, nil
 	})
 }
 
-func (g gate) serve(ctx context.Context, listener net.Listener) {
+func (g clientProxy) serve(ctx context.Context, listener net.Listener) {
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -81,7 +81,7 @@ func (g gate) serve(ctx context.Context, listener net.Listener) {
 	}
 }
 
-func (g gate) forward(ctx context.Context, client *tls.Conn) {
+func (g clientProxy) forward(ctx context.Context, client *tls.Conn) {
 	defer func() { _ = client.Close() }()
 	handshake, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
