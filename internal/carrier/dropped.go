@@ -106,3 +106,14 @@ func placedValues(value string) (placed []string) {
 	}
 	return placed
 }
+
+// DroppedValues names the hidden values that the patch before holds and after does not. Either may be nil.
+func DroppedValues(before, after *Patch) []string {
+	var values [2][]hiddenValue
+	for i, p := range []*Patch{before, after} {
+		if p != nil {
+			values[i] = p.hiddenValues(hiddenValue{}, nil)
+		}
+	}
+	return droppedValues(values[0], values[1])
+}

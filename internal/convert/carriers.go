@@ -19,21 +19,6 @@ func (p *patches) add(version string, patch *carrier.Patch) {
 
 func (p patches) encode() Carriers { return Carriers{Spec: p.spec.Encode(), Status: p.status.Encode()} }
 
-// splitStatus divides the patch of a whole view between the two carriers. Either part may be nil.
-func splitStatus(p *carrier.Patch) (spec, status *carrier.Patch) {
-	if p == nil {
-		return nil, nil
-	}
-	for name, field := range p.Fields {
-		if name == statusField {
-			status = withField(status, name, field)
-		} else {
-			spec = withField(spec, name, field)
-		}
-	}
-	return spec, status
-}
-
 func addVersion(d *carrier.Derived, version string, p *carrier.Patch) {
 	if p == nil {
 		return
@@ -44,7 +29,7 @@ func addVersion(d *carrier.Derived, version string, p *carrier.Patch) {
 	d.Versions[version] = p
 }
 
-// encodedPatches is remembered for each version at which an object's carriers were asked for.
+// encodedPatches is an object's carriers at one version, both as patches and encoded.
 type encodedPatches struct {
 	patches
 	encoded Carriers
@@ -123,8 +108,8 @@ func (w *Whole) diff(v *version, format int) patches {
 	for _, e := range v.outward {
 		draft, _ := walk.cross(e)
 		drafts, _ := fieldsOf(draft)
-		if !e.plan.same || !isPlain(draft) || !equalFields(drafts, views[e.to.index]) {
-			p.add(e.to.name, e.plan.diffFields(drafts, views[e.to.index]))
+		if !e.target.sameAsSource || !isPlain(draft) || !equalFields(drafts, views[e.to.index]) {
+			p.add(e.to.name, e.target.diffFields(drafts, views[e.to.index]))
 		}
 	}
 	return p

@@ -1,60 +1,69 @@
 package convert
 
 import (
-	"maps"
 	"slices"
+
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 
 	"github.com/strata/strata/internal/carrier"
 )
 
-// The pruning and defaulting of k8s.io/apiextensions-apiserver edit in place, and
-// hide neither types nor enums. These passes share whatever they leave alone.
+// The conform pass fits a draft to the target's schema, and gives the view. It leaves out each field that the
+// schema lacks and each value of the wrong type or outside an enum, and fills in the defaults.
+//
+//	schema   {verbs: [enum get, list], port: integer, mode: default Auto}
+//	draft    {verbs: [get, delete], port: http, note: x}
+//	view     {verbs: [get], mode: Auto}
+//
+// The pruning and defaulting of k8s.io/apiextensions-apiserver would not do here, as they
+// edit in place, and leave values of the wrong type or outside an enum.
 
-// show returns what the version shows for a field's draft: that, its default, or absent.
-func (s *shape) show(draft any) any {
+// conformOrDefault returns what the version shows for a field's draft: the conformed draft, the default, or absent.
+func (s *fieldSchema) conformOrDefault(draft any) any {
 	if view := s.conform(draft); view != absent {
 		return view
 	}
-	return s.fallback()
+	return s.defaultValue()
 }
 
-// conform cuts a draft to the shape and adds the defaults inside it. It returns
-// absent if the version cannot show the draft at all.
-func (s *shape) conform(draft any) any {
-	view, _ := s.cut(draft)
+// conform returns the view of a draft, or absent if the version cannot show the draft at all.
+func (s *fieldSchema) conform(draft any) any {
+	view, _ := s.conformValue(draft)
 	return view
 }
 
-// alight resolves a passenger: it gets off if this version can show it.
-func (s *shape) alight(draft any) any {
+// resolveSkipped returns a skipped value if this version can show it, and else its substitute.
+// It also unwraps a reversible value.
+func (s *fieldSchema) resolveSkipped(draft any) any {
 	draft = withoutSource(draft)
-	p, ok := draft.(passenger)
+	p, ok := draft.(skippedValue)
 	switch {
 	case !ok:
 		return draft
 	case s.fits(p.value):
 		return p.value
 	}
-	return p.shown
+	return p.substitute
 }
 
-func (s *shape) cut(draft any) (view any, changed bool) {
-	if s != nil && s.same && isPlain(draft) {
+// conformValue is conform, and also reports whether the view differs from the draft.
+func (s *fieldSchema) conformValue(draft any) (view any, changed bool) {
+	if s != nil && s.sameAsSource && isPlain(draft) {
 		return draft, false
 	}
 	changed = !isPlain(draft)
-	if draft = s.alight(draft); !s.fits(draft) {
+	if draft = s.resolveSkipped(draft); !s.fits(draft) {
 		return absent, true
 	}
 	if fields, ok := fieldsOf(draft); ok {
-		out, shown, edited := s.cutFields(fields)
+		out, shown, edited := s.conformFields(fields)
 		if shown == 0 && isImplicit(draft) {
 			return absent, true
 		}
 		return out, changed || edited
 	}
 	if items, ok := itemsOf(draft); ok {
-		out, edited := s.cutItems(items)
+		out, edited := s.conformItems(items)
 		if !edited && isPlain(draft) {
 			return draft, changed
 		}
@@ -66,11 +75,11 @@ func (s *shape) cut(draft any) (view any, changed bool) {
 	return draft, changed
 }
 
-// cutFields also counts the fields that show without the help of a default.
-func (s *shape) cutFields(fields map[string]any) (out map[string]any, shown int, changed bool) {
-	edited := edit{fields: fields}
+// conformFields conforms the fields of an object. shown counts those that it has before defaults are filled in.
+func (s *fieldSchema) conformFields(fields map[string]any) (out map[string]any, shown int, changed bool) {
+	edited := mapEditor{fields: fields}
 	for name, draft := range fields {
-		if view, changed := s.field(name).cut(draft); changed {
+		if view, changed := s.field(name).conformValue(draft); changed {
 			edited.set(name, view)
 		}
 	}
@@ -78,20 +87,20 @@ func (s *shape) cutFields(fields map[string]any) (out map[string]any, shown int,
 		coerceEmbedded(&edited)
 	}
 	shown = len(edited.fields)
-	for _, name := range s.defaulted {
+	for _, name := range s.defaultedFields {
 		if _, ok := edited.fields[name]; !ok {
-			edited.set(name, s.fields[name].fallback())
+			edited.set(name, s.fields[name].defaultValue())
 		}
 	}
 	return edited.result(), shown, edited.copied
 }
 
-// cutItems keeps positions: an item that cannot be shown becomes absent. So does
-// one whose key cannot or is not set, as server-side apply could not tell it from the others.
-func (s *shape) cutItems(items []any) (out []any, changed bool) {
+// conformItems conforms the items of a list, and keeps their positions: an item that cannot be shown becomes absent.
+// So does one whose key is hidden or unset, as server-side apply could not tell it from the others.
+func (s *fieldSchema) conformItems(items []any) (out []any, changed bool) {
 	out = items
 	for i, draft := range items {
-		view, edited := s.items.cut(draft)
+		view, edited := s.items.conformValue(draft)
 		if s.lacksKey(view) || edited && s.hidesKeyOf(draft) {
 			view = absent
 		} else if !edited {
@@ -107,15 +116,15 @@ func (s *shape) cutItems(items []any) (out []any, changed bool) {
 
 // lacksKey reports whether an item has no value for a key that the source would
 // have shown. Any other key may yet come from a carrier.
-func (s *shape) lacksKey(view any) bool {
+func (s *fieldSchema) lacksKey(view any) bool {
 	fields, _ := view.(map[string]any)
 	return slices.ContainsFunc(s.listKeys, func(key string) bool {
 		field := s.items.field(key)
-		return fields[key] == nil && !s.items.converted && (s.items.same || field != nil && field.same && !field.converted)
+		return fields[key] == nil && !s.items.converted && (s.items.sameAsSource || field != nil && field.sameAsSource && !field.converted)
 	})
 }
 
-func (s *shape) hidesKeyOf(item any) bool {
+func (s *fieldSchema) hidesKeyOf(item any) bool {
 	fields, _ := fieldsOf(item)
 	return slices.ContainsFunc(s.listKeys, func(key string) bool {
 		draft, ok := fields[key]
@@ -123,25 +132,15 @@ func (s *shape) hidesKeyOf(item any) bool {
 	})
 }
 
-func withoutAbsent(items []any) []any {
-	out := make([]any, 0, len(items))
-	for _, item := range items {
-		if item != absent {
-			out = append(out, item)
-		}
-	}
-	return out
-}
-
-// admit prunes and defaults a carried value as a stored one would be: a value
-// that the schema has come to refuse stays. It returns what it pruned as a patch.
-func (s *shape) admit(value any) (view any, pruned *carrier.Patch) {
-	if s == anything {
+// pruneAndDefault treats a carried value as kube-apiserver treats a stored one. Unlike conform, it keeps a
+// value that the schema no longer allows. It returns what it pruned as a patch.
+func (s *fieldSchema) pruneAndDefault(value any) (view any, pruned *carrier.Patch) {
+	if s == anySchema {
 		return value, nil
 	}
 	switch value := value.(type) {
 	case map[string]any:
-		edited := edit{fields: value}
+		edited := mapEditor{fields: value}
 		for name, child := range value {
 			field := s.field(name)
 			if field == nil {
@@ -150,14 +149,14 @@ func (s *shape) admit(value any) (view any, pruned *carrier.Patch) {
 			} else if child == nil && !field.nullable {
 				edited.set(name, absent)
 			} else if !isScalar(child) {
-				view, rest := field.admit(child)
+				view, rest := field.pruneAndDefault(child)
 				edited.set(name, view)
 				pruned = withField(pruned, name, rest)
 			}
 		}
-		for _, name := range s.defaulted {
-			if _, ok := edited.fields[name]; !ok && s.fields[name].preset != nil {
-				edited.set(name, s.fields[name].preset)
+		for _, name := range s.defaultedFields {
+			if _, ok := edited.fields[name]; !ok && s.fields[name].schemaDefault != nil {
+				edited.set(name, s.fields[name].schemaDefault)
 			}
 		}
 		return edited.result(), pruned
@@ -165,59 +164,38 @@ func (s *shape) admit(value any) (view any, pruned *carrier.Patch) {
 		items := make([]any, len(value))
 		for i, item := range value {
 			var rest *carrier.Patch
-			items[i], rest = s.items.admit(item)
+			items[i], rest = s.items.pruneAndDefault(item)
 			pruned = withItem(pruned, i, rest)
 		}
 		if pruned != nil {
-			pruned.IDs = s.identify(items)
+			pruned.IDs = s.itemIDs(items)
 		}
 		return items, pruned
 	}
 	return value, nil
 }
 
-// edit is a map that is copied when it is first changed.
-type edit struct {
-	fields map[string]any
-	copied bool
-}
-
-func (e *edit) set(name string, v any) {
-	if !e.copied {
-		if e.fields, e.copied = maps.Clone(e.fields), true; e.fields == nil {
-			e.fields = map[string]any{}
+// coerceEmbedded gives the type and metadata of an embedded resource the form that decoding gives them,
+// in which an ObjectMeta has no unknown, malformed or empty field. Decoding a view thus changes
+// nothing, and whatever else another version has there is carried.
+func coerceEmbedded(resource *mapEditor) {
+	coerced := map[string]any{}
+	for _, name := range envelopeFields {
+		if value, ok := resource.fields[name]; ok {
+			coerced[name] = value
 		}
 	}
-	set(e.fields, name, v)
+	// Coerce cannot fail when it is told to drop malformed fields. It replaces the metadata, and does not edit it.
+	_ = objectmeta.Coerce(nil, coerced, nil, true, true)
+	if _, isObject := coerced["metadata"].(map[string]any); !isObject {
+		delete(coerced, "metadata")
+	}
+	for _, name := range envelopeFields {
+		resource.update(name, get(coerced, name))
+	}
 }
 
-func (e *edit) result() map[string]any {
-	if e.fields == nil {
-		return map[string]any{}
-	}
-	return e.fields
-}
-
-// withField adds a field's patch, if there is one, to an object's, which may be nil.
-func withField(p *carrier.Patch, name string, field *carrier.Patch) *carrier.Patch {
-	if field == nil {
-		return p
-	}
-	if p == nil {
-		p = &carrier.Patch{Fields: map[string]*carrier.Patch{}}
-	}
-	p.Fields[name] = field
-	return p
-}
-
-// withItem adds an item's patch, if there is one, to a list's, which may be nil.
-func withItem(p *carrier.Patch, position int, item *carrier.Patch) *carrier.Patch {
-	if item == nil {
-		return p
-	}
-	if p == nil {
-		p = &carrier.Patch{Items: map[int]*carrier.Patch{}}
-	}
-	p.Items[position] = item
-	return p
+func (s *fieldSchema) withDefaults(view Content) Content {
+	defaulted, _ := s.pruneAndDefault(view)
+	return defaulted.(Content)
 }

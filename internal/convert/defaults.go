@@ -6,18 +6,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A view does not say whether a value that equals its default was written or was
-// filled in. Another version can tell: if it could show the value and shows none,
-// or another, then nobody wrote it.
+// A view does not say whether a value that equals its default was written or was filled in.
+// Another version can tell: if it could show the value, and shows none or another, then nobody wrote it.
+// Say that v1 defaults mode to Auto, and v2 has no default:
+//
+//	v1 {mode: Auto}   v2 {mode: Auto}   the value was written
+//	v1 {mode: Auto}   v2 {}             it was filled in
 
-// witness is what another version says of a place, as two drafts. expected is what
-// would come back from there if every default were a written value, and actual is
-// what does come back.
-type witness struct{ expected, actual any }
+// roundTrip is what comes back to a field from another version, as two drafts.
+type roundTrip struct {
+	// expected would come back if every default were a written value, and actual does come back.
+	expected, actual any
+}
 
-// refutes reports whether nobody wrote the value. An object that comes back was
-// written, whatever is missing from it, unless it has other values: it is then the witness's own default.
-func (w witness) refutes(s *shape) bool {
+// provesUnwritten reports whether nobody wrote the value. An object that comes back was written, even if it
+// lacks fields. But if it has other values, it is the other version's own default.
+func (w roundTrip) provesUnwritten(s *fieldSchema) bool {
 	expected, actual := s.conform(w.expected), s.conform(w.actual)
 	if _, isObject := actual.(map[string]any); isObject {
 		return holdOtherValues(expected, actual)
@@ -36,35 +40,35 @@ func holdOtherValues(a, b any) bool {
 	return !isObject && a != absent && b != absent && !equal(a, b)
 }
 
-// withoutDefaults returns view without each default that a witness refutes.
-func (s *shape) withoutDefaults(view any, witnesses []witness) any {
+// withoutDefaults returns view without each default that one of the trips proves to be unwritten.
+func (s *fieldSchema) withoutDefaults(view any, trips []roundTrip) any {
 	if s == nil || !s.hasDefaults {
 		return view
 	}
-	if witnesses = slices.DeleteFunc(slices.Clone(witnesses), func(w witness) bool { return equal(w.expected, w.actual) }); len(witnesses) == 0 {
+	if trips = slices.DeleteFunc(slices.Clone(trips), func(w roundTrip) bool { return equal(w.expected, w.actual) }); len(trips) == 0 {
 		return view
 	}
 	switch view := view.(type) {
 	case map[string]any:
-		edited := edit{fields: view}
+		edited := mapEditor{fields: view}
 		for name, value := range view {
-			field, below := s.field(name), make([]witness, len(witnesses))
-			for i, w := range witnesses {
-				below[i] = witness{fieldOf(w.expected, name), fieldOf(w.actual, name)}
+			field, below := s.field(name), make([]roundTrip, len(trips))
+			for i, w := range trips {
+				below[i] = roundTrip{fieldOf(w.expected, name), fieldOf(w.actual, name)}
 			}
-			if field.showsDefault(value) && slices.ContainsFunc(below, func(w witness) bool { return w.refutes(field) }) {
+			if field.showsDefault(value) && slices.ContainsFunc(below, func(w roundTrip) bool { return w.provesUnwritten(field) }) {
 				edited.set(name, absent)
-			} else if rest := field.withoutDefaults(value, below); !equal(rest, value) {
-				edited.set(name, rest)
+			} else {
+				edited.update(name, field.withoutDefaults(value, below))
 			}
 		}
 		return edited.result()
 	case []any:
-		below := make([][]witness, len(view))
-		for _, w := range witnesses {
+		below := make([][]roundTrip, len(view))
+		for _, w := range trips {
 			actual := s.draftsOf(w.actual, view)
 			for i, expected := range s.draftsOf(w.expected, view) {
-				below[i] = append(below[i], witness{expected, actual[i]})
+				below[i] = append(below[i], roundTrip{expected, actual[i]})
 			}
 		}
 		items := make([]any, len(view))
@@ -77,33 +81,11 @@ func (s *shape) withoutDefaults(view any, witnesses []witness) any {
 }
 
 // withoutAnyDefault returns view without every value that equals its default.
-func (s *shape) withoutAnyDefault(view Content) Content {
-	return s.withoutDefaults(view, []witness{{expected: view, actual: absent}}).(Content)
+func (s *fieldSchema) withoutAnyDefault(view Content) Content {
+	return s.withoutDefaults(view, []roundTrip{{expected: view, actual: absent}}).(Content)
 }
 
-// fieldOf returns a field of a draft, which need not be an object.
-func fieldOf(draft any, name string) any {
-	if p, ok := withoutSource(draft).(passenger); ok {
-		draft = p.value
-	}
-	fields, _ := fieldsOf(draft)
-	return get(fields, name)
-}
-
-// draftsOf returns, for each item of a view, the item of a draft that stands for it, or absent.
-func (s *shape) draftsOf(draft any, view []any) []any {
-	drafts, _ := itemsOf(s.alight(draft))
-	derived, _ := s.cutItems(drafts)
-	found := slices.Repeat([]any{absent}, len(view))
-	for i, position := range s.locate(derived, view) {
-		if position != unpaired {
-			found[position] = drafts[i]
-		}
-	}
-	return found
-}
-
-// writtenValues returns each view without the defaults that another refutes. A version may have no view.
+// writtenValues returns each view without the defaults that nobody wrote. A version may have no view.
 func (c *Converter) writtenValues(views []Content, meta *metav1.ObjectMeta) []Content {
 	written := make([]Content, len(views))
 	for _, v := range c.versions {
@@ -114,17 +96,17 @@ func (c *Converter) writtenValues(views []Content, meta *metav1.ObjectMeta) []Co
 
 func (c *Converter) writtenAt(v *version, views []Content, meta *metav1.ObjectMeta) Content {
 	view := views[v.index]
-	if view == nil || equalFields(v.shape.withoutAnyDefault(view), view) {
+	if view == nil || equalFields(v.root.withoutAnyDefault(view), view) {
 		return view
 	}
-	var witnesses []witness
+	var trips []roundTrip
 	for i, expected := range c.deriveFrom(v, view, meta).views {
 		if other := c.versions[i]; views[i] != nil && !equalFields(expected, views[i]) {
-			witnesses = append(witnesses, witness{
-				expected: c.deriveFrom(other, expected, meta).arrivals[v.index].draft,
-				actual:   c.deriveFrom(other, views[i], meta).arrivals[v.index].draft,
+			trips = append(trips, roundTrip{
+				expected: c.deriveFrom(other, expected, meta).incoming[v.index].draft,
+				actual:   c.deriveFrom(other, views[i], meta).incoming[v.index].draft,
 			})
 		}
 	}
-	return v.shape.withoutDefaults(view, witnesses).(Content)
+	return v.root.withoutDefaults(view, trips).(Content)
 }

@@ -1,59 +1,74 @@
 package convert
 
 import (
+	"maps"
 	"math"
 	"reflect"
 	"slices"
 )
 
-// A draft is a view that has been moved into another version's paths, but not yet
-// cut to that version's schema. It is JSON in which the types below may stand for
-// values. A plain map or slice never holds one, at any depth.
+// A draft is a view that has been moved to another version's paths, but not yet fitted to that
+// version's schema. It is JSON in which the types below may take the place of values. A plain
+// map or slice never holds one of them, at any depth.
 
-type nothing struct{}
+type absentValue struct{}
 
 // absent stands for no value at all, which null is not.
-var absent any = nothing{}
+var absent any = absentValue{}
 
-// object is a map that a move has edited.
-type object struct {
+// draftObject is a map that a pass has edited.
+type draftObject struct {
 	fields map[string]any
-	// made marks a parent that the source does not have. emptied marks one that it
-	// has, and that a move took a field from. Neither shows unless it has a field to show.
-	made, emptied bool
-	// owner is the one mover that may still edit it.
+	// created marks a parent that the source does not have. emptied marks one that it has, and that a move
+	// took a field from. Both are implicit: a version shows them only if it shows a field in them.
+	created, emptied bool
+	// owner is the one mover that may still edit it in place.
 	owner *mover
 }
 
-// list is a slice that a move has edited.
-type list struct {
+// draftList is a slice that a pass has edited.
+type draftList struct {
 	items []any
-	// firstOnly marks a list made for [0]: the source knows of no other item.
+	// firstOnly marks a list that was created for [0], so the source knows of no other item.
 	firstOnly bool
-	// joined is what joinedOnTheWay returns.
-	joined []bool
-	owner  *mover
+	// addedBetween marks the items that only a version in between has. It is nil if there are none.
+	addedBetween []bool
+	// owner is the one mover that may still edit it in place.
+	owner *mover
 }
 
-// unconverted stands where a rule failed or set nothing. It shows as nothing, but
-// lets a merge see that the source has changed.
-type unconverted struct{ source any }
+// unconvertedValue takes the place of a value for which a rule failed or set nothing. No version
+// shows it, but it lets a merge see that the source has changed.
+type unconvertedValue struct{ source any }
 
-// passenger is a value that the last version could not show and a later one may.
-// shown is what a version gets that cannot show it either. Outside format 2 that is absent.
-type passenger struct{ value, shown any }
+// skippedValue is a value that a version in between could not show, and that a later one may.
+type skippedValue struct {
+	value any
+	// substitute is what a version gets that cannot show value either. It is absent,
+	// except in format 2 and for a two-sided default.
+	substitute any
+}
 
-// reversible is a converted value that remembers its source, because a later step
+// withoutSkip returns the value in a skippedValue, and any other draft as it is.
+func withoutSkip(draft any) any {
+	if skipped, ok := draft.(skippedValue); ok {
+		return skipped.value
+	}
+	return draft
+}
+
+// reversibleValue is a converted value that remembers its source, because a later step
 // has the opposite rule. That rule then gives the source back exactly, so "1500ms"
 // is still "1500ms" beyond a version that counts whole seconds.
-type reversible struct {
+type reversibleValue struct {
 	value, source any
 	// undoneBy is the signature of the opposite move.
 	undoneBy string
 }
 
+// withoutSource returns the value in a reversibleValue, and any other draft as it is.
 func withoutSource(v any) any {
-	if r, ok := v.(reversible); ok {
+	if r, ok := v.(reversibleValue); ok {
 		return r.value
 	}
 	return v
@@ -61,7 +76,7 @@ func withoutSource(v any) any {
 
 func fieldsOf(v any) (map[string]any, bool) {
 	v = withoutSource(v)
-	if o, ok := v.(*object); ok {
+	if o, ok := v.(*draftObject); ok {
 		return o.fields, true
 	}
 	fields, ok := v.(map[string]any)
@@ -70,7 +85,7 @@ func fieldsOf(v any) (map[string]any, bool) {
 
 func itemsOf(v any) ([]any, bool) {
 	v = withoutSource(v)
-	if l, ok := v.(*list); ok {
+	if l, ok := v.(*draftList); ok {
 		return l.items, true
 	}
 	items, ok := v.([]any)
@@ -92,9 +107,10 @@ func set(fields map[string]any, name string, v any) {
 	}
 }
 
+// isPlain reports whether a draft is plain JSON, or absent.
 func isPlain(v any) bool {
 	switch v.(type) {
-	case *object, *list, unconverted, passenger, reversible:
+	case *draftObject, *draftList, unconvertedValue, skippedValue, reversibleValue:
 		return false
 	}
 	return true
@@ -108,18 +124,18 @@ func isScalar(v any) bool {
 	return false
 }
 
-func isMade(v any) bool {
-	o, ok := v.(*object)
-	return ok && o.made
+func isCreated(v any) bool {
+	o, ok := v.(*draftObject)
+	return ok && o.created
 }
 
-// isVacant reports whether v is a parent that a move could have made, with nothing in it.
-func isVacant(v any) bool {
-	if !isMade(v) {
+// isEmptyCreated reports whether v is a parent that a move created, with nothing in it but other such parents.
+func isEmptyCreated(v any) bool {
+	if !isCreated(v) {
 		return false
 	}
-	for _, field := range v.(*object).fields {
-		if !isVacant(field) {
+	for _, field := range v.(*draftObject).fields {
+		if !isEmptyCreated(field) {
 			return false
 		}
 	}
@@ -129,11 +145,11 @@ func isVacant(v any) bool {
 // holdsAny reports whether a draft, or any part of it that is not plain, passes a test.
 func holdsAny(draft any, test func(any) bool) bool {
 	switch draft := withoutSource(draft).(type) {
-	case passenger:
+	case skippedValue:
 		return holdsAny(draft.value, test)
-	case *list:
+	case *draftList:
 		return test(draft) || slices.ContainsFunc(draft.items, func(item any) bool { return holdsAny(item, test) })
-	case *object:
+	case *draftObject:
 		for _, field := range draft.fields {
 			if holdsAny(field, test) {
 				return true
@@ -145,19 +161,19 @@ func holdsAny(draft any, test func(any) bool) bool {
 }
 
 func isEmptied(v any) bool {
-	o, ok := v.(*object)
+	o, ok := v.(*draftObject)
 	return ok && o.emptied
 }
 
 func isFirstOnly(v any) bool {
-	l, ok := v.(*list)
+	l, ok := v.(*draftList)
 	return ok && l.firstOnly
 }
 
-// isImplicit reports whether v is a parent that shows only for the sake of its children.
+// isImplicit reports whether v is a parent that a version shows only if it shows something in it.
 func isImplicit(v any) bool {
-	o, ok := v.(*object)
-	return ok && (o.made || o.emptied) || isFirstOnly(v)
+	o, ok := v.(*draftObject)
+	return ok && (o.created || o.emptied) || isFirstOnly(v)
 }
 
 func asInteger(v any) (int64, bool) {
@@ -172,20 +188,20 @@ func asInteger(v any) (int64, bool) {
 func equal(a, b any) bool {
 	a, b = withoutSource(a), withoutSource(b)
 	switch a := a.(type) {
-	case map[string]any, *object:
+	case map[string]any, *draftObject:
 		these, _ := fieldsOf(a)
 		those, ok := fieldsOf(b)
 		return ok && isImplicit(a) == isImplicit(b) && equalFields(these, those)
-	case []any, *list:
+	case []any, *draftList:
 		these, _ := itemsOf(a)
 		those, ok := itemsOf(b)
 		return ok && len(these) == len(those) && (len(these) == 0 || &these[0] == &those[0] || slices.EqualFunc(these, those, equal))
-	case unconverted:
-		b, ok := b.(unconverted)
+	case unconvertedValue:
+		b, ok := b.(unconvertedValue)
 		return ok && equal(a.source, b.source)
-	case passenger:
-		b, ok := b.(passenger)
-		return ok && equal(a.value, b.value) && equal(a.shown, b.shown)
+	case skippedValue:
+		b, ok := b.(skippedValue)
+		return ok && equal(a.value, b.value) && equal(a.substitute, b.substitute)
 	case int64, float64:
 		if m, ok := asInteger(a); ok {
 			n, ok := asInteger(b)
@@ -210,32 +226,32 @@ func equalFields(these, those map[string]any) bool {
 	return true
 }
 
-// flatten returns a draft as plain JSON, with or without its passengers.
-func flatten(v any, withPassengers bool) any {
+// flatten returns a draft as plain JSON, with its skipped values or with their substitutes.
+func flatten(v any, withSkipped bool) any {
 	switch v := v.(type) {
-	case *object:
+	case *draftObject:
 		fields := make(map[string]any, len(v.fields))
 		for name, child := range v.fields {
-			set(fields, name, flatten(child, withPassengers))
+			set(fields, name, flatten(child, withSkipped))
 		}
 		return fields
-	case *list:
+	case *draftList:
 		items := make([]any, 0, len(v.items))
 		for _, item := range v.items {
-			if item = flatten(item, withPassengers); item != absent {
+			if item = flatten(item, withSkipped); item != absent {
 				items = append(items, item)
 			}
 		}
 		return items
-	case unconverted:
+	case unconvertedValue:
 		return v.source
-	case reversible:
-		return flatten(v.value, withPassengers)
-	case passenger:
-		if withPassengers {
+	case reversibleValue:
+		return flatten(v.value, withSkipped)
+	case skippedValue:
+		if withSkipped {
 			return flatten(v.value, true)
 		}
-		return v.shown
+		return v.substitute
 	}
 	return v
 }
@@ -243,8 +259,8 @@ func flatten(v any, withPassengers bool) any {
 // valueAt follows a path without [*] through a draft or a view.
 func valueAt(v any, path Path) any {
 	for _, segment := range path {
-		if p, ok := v.(passenger); ok {
-			v = p.shown
+		if p, ok := v.(skippedValue); ok {
+			v = p.substitute
 		}
 		if segment.Items == NoItems {
 			fields, _ := fieldsOf(v)
@@ -256,4 +272,55 @@ func valueAt(v any, path Path) any {
 		}
 	}
 	return v
+}
+
+// fieldOf returns a field of a draft, which need not be an object.
+func fieldOf(draft any, name string) any {
+	if p, ok := withoutSource(draft).(skippedValue); ok {
+		draft = p.value
+	}
+	fields, _ := fieldsOf(draft)
+	return get(fields, name)
+}
+
+func withoutAbsent(items []any) []any {
+	out := make([]any, 0, len(items))
+	for _, item := range items {
+		if item != absent {
+			out = append(out, item)
+		}
+	}
+	return out
+}
+
+// itemsAddedBetween marks the items of a draft's list that only a version in between has. It returns nil if there are none.
+func itemsAddedBetween(draft any) []bool {
+	if l, ok := withoutSource(draft).(*draftList); ok {
+		return l.addedBetween
+	}
+	return nil
+}
+
+// fieldNames returns the names that either object has, sorted.
+func fieldNames(these, those map[string]any) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(these)), maps.Keys(those))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func sizeOf(v any) int {
+	size := 8
+	switch v := v.(type) {
+	case string:
+		size += len(v)
+	case []any:
+		for _, item := range v {
+			size += sizeOf(item)
+		}
+	case map[string]any:
+		for name, field := range v {
+			size += len(name) + sizeOf(field)
+		}
+	}
+	return size
 }

@@ -1,35 +1,48 @@
 package convert
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 )
 
-// clash is a write that cannot be merged with what its version hides.
-type clash struct {
+// The merge pass carries a write over one edge. It is a three-way merge: base and next are the drafts of
+// the writer's old and new view, and whatever differs between them is changed in this version's view.
+//
+//	base     {wait: 10m0s, size: 3, probe: {path: /}}
+//	next     {wait: 10m0s, size: 4}
+//	view     {wait: 10m, size: 3, probe: {path: /, port: 80}, note: x}
+//	merged   {wait: 10m, size: 4, note: x}
+//
+// So a spelling and a hidden field stay, unless the writer changes the value or removes the parent.
+
+// mergeConflict is a change to a list that cannot be merged with the items or fields that the writer cannot see.
+type mergeConflict struct {
 	// list is the path in the version that shows the hidden part.
 	list   Path
-	reason clashReason
+	reason conflictReason
 }
 
-type clashReason int
+type conflictReason int
 
 const (
-	itemsInDoubt clashReason = iota
+	itemsInDoubt conflictReason = iota
 	firstItemRemoved
 	keyTaken
 )
 
 // merger carries one write over one edge.
 type merger struct {
-	path    Path
-	clashes []clash
+	// path leads to the value that is being merged.
+	path      Path
+	conflicts []mergeConflict
+	// droppedFromText holds the hidden fields that the write removed from each text that holds an object, by the text's path.
+	droppedFromText map[string][]string
 	// distant is nil on an edge that begins at the version written.
 	distant *distantDrafts
 }
 
-// distantDrafts tell a merge, when it must know, what comes from the writer and what from the versions in between.
+// distantDrafts let a merge beyond the first edge tell what comes from the writer and what from the
+// versions in between. They are functions because few merges need them.
 type distantDrafts struct {
 	// fromNeighbour converts the new view of the last version in between, defaults and all.
 	fromNeighbour func() any
@@ -39,16 +52,16 @@ type distantDrafts struct {
 
 func (m *merger) isInList() bool { return m.path.Count(EachItem)+m.path.Count(FirstItem) > 0 }
 
-// isOnlyFromBetween reports whether the old draft has an object that the writer had
-// no part in, such as a default that a version in between had under earlier files.
+// isOnlyFromBetween reports whether the old draft has an object that did not come from the
+// writer's version, such as a default that a version in between had under earlier files.
 func (m *merger) isOnlyFromBetween(base any) bool {
 	_, isObject := fieldsOf(base)
 	return isObject && !isImplicit(base) && m.distant != nil && !m.isInList() && valueAt(m.distant.fromWriter(), m.path) == absent
 }
 
-// removesOwnParent reports whether the writer has removed an object that only a move still makes.
+// removesOwnParent reports whether the writer has removed an object, which the new draft has only because a move creates it.
 func (m *merger) removesOwnParent(base, next any) bool {
-	if _, wasObject := fieldsOf(base); !wasObject || isMade(base) || !isMade(next) {
+	if _, wasObject := fieldsOf(base); !wasObject || isCreated(base) || !isCreated(next) {
 		return false
 	}
 	if m.distant == nil {
@@ -59,57 +72,58 @@ func (m *merger) removesOwnParent(base, next any) bool {
 		return false
 	}
 	own := valueAt(m.distant.fromWriter(), m.path)
-	return own != absent && !isMade(own)
+	return own != absent && !isCreated(own)
 }
 
 // followsDrafts reports whether a view that equals the old draft is sure to become
 // the new one, so that it needs no merge.
-func (s *shape) followsDrafts(base, next any) bool {
-	hasJoinedItems := holdsAny(base, func(part any) bool { return joinedOnTheWay(part) != nil })
-	return !hasJoinedItems && (!s.hasDefaults || !holdsAny(next, isEmptied))
+func (s *fieldSchema) followsDrafts(base, next any) bool {
+	hasAddedItems := holdsAny(base, func(part any) bool { return itemsAddedBetween(part) != nil })
+	return !hasAddedItems && (!s.hasDefaults || !holdsAny(next, isEmptied))
 }
 
-func (m *merger) refuse(reason clashReason) {
-	m.clashes = append(m.clashes, clash{list: slices.Clone(m.path), reason: reason})
+func (m *merger) refuse(reason conflictReason) {
+	m.conflicts = append(m.conflicts, mergeConflict{list: slices.Clone(m.path), reason: reason})
 }
 
-func (m *merger) mergeChild(segment Segment, base, next, view any, s *shape) any {
+func (m *merger) mergeChild(segment Segment, base, next, view any, s *fieldSchema) any {
 	m.path = append(m.path, segment)
 	merged := m.merge(base, next, view, s)
 	m.path = m.path[:len(m.path)-1]
 	return merged
 }
 
-// merge makes to view the change from the draft base to the draft next.
-func (m *merger) merge(base, next, view any, s *shape) any {
+// merge returns view with the change from the draft base to the draft next.
+func (m *merger) merge(base, next, view any, s *fieldSchema) any {
 	if s == nil || equal(base, next) {
 		return view
 	}
-	wasStandIn := view == absent && holdsStandIn(base)
-	base, next = s.alight(base), s.alight(next)
-	if isVacant(base) && !isVacant(next) {
+	wasRuleDefault := view == absent && holdsTwoSidedDefault(base)
+	base, next = s.resolveSkipped(base), s.resolveSkipped(next)
+	if isEmptyCreated(base) && !isEmptyCreated(next) {
 		base = absent
-	} else if isVacant(next) && m.removesOwnParent(base, next) {
+	} else if isEmptyCreated(next) && m.removesOwnParent(base, next) {
 		next = absent
 	}
-	// The writer never saw a parent that a move made, and so has not removed it.
-	if next == absent && isMade(base) {
-		next = &object{made: true}
+	// The writer never saw a parent that a move created, and so has not removed it.
+	if next == absent && isCreated(base) {
+		next = &draftObject{created: true}
 	} else if next == absent && isFirstOnly(base) {
-		next = &list{items: []any{absent}, firstOnly: true}
+		next = &draftList{items: []any{absent}, firstOnly: true}
 	}
-	if next == absent && s.made && m.distant != nil && !m.isInList() {
+	if next == absent && s.createdByMove && m.distant != nil && !m.isInList() {
 		return movedIn(view, base, valueAt(m.distant.fromNeighbour(), m.path))
 	}
-	if !s.fits(next) || equal(view, s.fallback()) && (base == absent || m.isOnlyFromBetween(base)) {
+	if !s.fits(next) || equal(view, s.defaultValue()) && (base == absent || m.isOnlyFromBetween(base)) {
 		return s.conform(next)
 	}
-	if view == absent && !wasStandIn && equal(s.conform(base), s.conform(next)) {
+	if view == absent && !wasRuleDefault && equal(s.conform(base), s.conform(next)) {
 		return absent
 	}
-	if _, wasObject := fieldsOf(base); wasObject && (isImplicit(base) || s.ruled) && view == absent && !s.converted && s.conform(base) != absent {
-		// Moves have left nothing but the writer's defaults in this parent, so it gives no more than it has changed.
-		view, _, _ = s.cutFields(nil)
+	if _, wasObject := fieldsOf(base); wasObject && (isImplicit(base) || s.rulesBeneath) && view == absent && !s.converted && s.conform(base) != absent {
+		// The view lacks this parent because only the writer's defaults were in it. Start it
+		// from this version's defaults, so that it gets only the fields that the write changes.
+		view, _, _ = s.conformFields(nil)
 	}
 	if s.text != nil {
 		return m.mergeText(base, next, view, s.text)
@@ -150,7 +164,7 @@ func movedIn(view, base, fromNeighbour any) any {
 	return staying
 }
 
-func (m *merger) mergeObject(base, next any, view map[string]any, s *shape) any {
+func (m *merger) mergeObject(base, next any, view map[string]any, s *fieldSchema) any {
 	for _, group := range s.groups {
 		base, next = group.beforeMerge(base, next, view)
 	}
@@ -160,20 +174,20 @@ func (m *merger) mergeObject(base, next any, view map[string]any, s *shape) any 
 	maps.Copy(merged, view)
 	if m.removesOwnParent(base, next) {
 		for name := range view {
-			if field := s.field(name); get(nextFields, name) == absent && field != nil && !field.made && !field.movedHere {
-				set(merged, name, field.fallback())
+			if field := s.field(name); get(nextFields, name) == absent && field != nil && !field.createdByMove && !field.movedHere {
+				set(merged, name, field.defaultValue())
 			}
 		}
 	}
 	mergeField := func(name string) {
 		was, is, field := get(baseFields, name), get(nextFields, name), s.field(name)
-		if s.joint && isScalar(is) {
+		if s.computedTogether && isScalar(is) {
 			// An old spelling of one part may not suit the new spellings of the others.
-			set(merged, name, field.show(is))
+			set(merged, name, field.conformOrDefault(is))
 		} else if !equal(was, is) {
 			value := m.mergeChild(Segment{Name: name}, was, is, get(view, name), field)
 			if value == absent && s.fields[name] != nil {
-				value = field.fallback()
+				value = field.defaultValue()
 			}
 			set(merged, name, value)
 		}
@@ -187,152 +201,11 @@ func (m *merger) mergeObject(base, next any, view map[string]any, s *shape) any 
 		}
 	}
 	if isImplicit(next) && s.conform(next) == absent && s.conform(base) != absent {
-		// The writer has not removed an emptied parent, so that keeps even the values which equal their defaults.
-		if defaults, _, _ := s.cutFields(nil); len(merged) == 0 || (isMade(base) || !isEmptied(next)) && equalFields(merged, defaults) {
+		// An implicit parent goes with its last field, even if defaults are left in it. One that was
+		// only emptied keeps those, as the writer has not removed it.
+		if defaults, _, _ := s.conformFields(nil); len(merged) == 0 || (isCreated(base) || !isEmptied(next)) && equalFields(merged, defaults) {
 			return absent
 		}
 	}
 	return merged
-}
-
-// isMadeFrom reports whether a list that equals its default could have come from
-// a draft. If not, the two versions each show a default of their own.
-func (s *shape) isMadeFrom(draft any, view []any) bool {
-	derived, _ := s.conform(draft).([]any)
-	return !slices.ContainsFunc(derived, func(item any) bool {
-		return !slices.ContainsFunc(view, func(shown any) bool { return s.items.covers(shown, item, false) })
-	})
-}
-
-// splitFirst divides a list into the item that shows a draft of its first item, which may be absent, and the others.
-func (s *shape) splitFirst(draft any, view []any) (first any, others []any) {
-	if hiddenHere := draft != absent && !isImplicit(draft) && s.conform(draft) == absent; hiddenHere || len(view) == 0 {
-		return absent, view
-	}
-	return view[0], view[1:]
-}
-
-// mergeFirst merges a list of which the writer sees the first item alone.
-func (m *merger) mergeFirst(base, next any, view []any, s *shape) any {
-	first, others := s.items.splitFirst(base, view)
-	merged := m.mergeChild(Segment{Items: FirstItem}, base, next, first, s.items)
-	switch {
-	case merged != absent:
-		m.checkKeys([]any{merged}, others, s)
-		return append([]any{merged}, others...)
-	case len(others) == 0:
-		return absent
-	case first != absent && (next == absent || isImplicit(next)):
-		m.refuse(firstItemRemoved)
-	}
-	return others
-}
-
-// checkKeys refuses a written item that has the keys of a hidden one.
-func (m *merger) checkKeys(written, hidden []any, s *shape) {
-	if len(hidden) == 0 || s.listKeys == nil && !s.converted {
-		return
-	}
-	taken := map[string]bool{}
-	for _, key := range s.keysOf(hidden) {
-		taken[key] = key != ""
-	}
-	if slices.ContainsFunc(s.keysOf(written), func(key string) bool { return taken[key] }) {
-		m.refuse(keyTaken)
-	}
-}
-
-// placed is a merged item, with its position in the old view or unpaired.
-type placed struct {
-	item     any
-	position int
-}
-
-func (m *merger) mergeList(baseList, nextList any, view []any, s *shape) any {
-	base, _ := itemsOf(baseList)
-	next, _ := itemsOf(nextList)
-	derived, _ := s.cutItems(base)
-	fresh, _ := s.cutItems(next)
-	was, is := joinedOnTheWay(baseList), joinedOnTheWay(nextList)
-	if equal(withoutAbsent(derived), view) && s.followsDrafts(baseList, nextList) {
-		return withoutAbsent(fresh)
-	}
-	positions := s.locate(derived, view)
-	if was != nil && is != nil && equal(itemsWhere(base, was, true), itemsWhere(next, is, true)) {
-		// The writer cannot see these, so they keep their places as any hidden items do.
-		base, derived, positions = itemsWhere(base, was, false), itemsWhere(derived, was, false), itemsWhere(positions, was, false)
-		next, fresh = itemsWhere(next, is, false), itemsWhere(fresh, is, false)
-	}
-	inView := func(i int) any {
-		if positions[i] == unpaired {
-			return absent
-		}
-		return view[positions[i]]
-	}
-	a := alignment{
-		old: s.identify(base, next...), next: s.identify(next, base...),
-		alike:    func(i, k int) bool { return equal(inView(i), inView(k)) },
-		oldItems: base, nextItems: next,
-	}
-	a.run()
-	if slices.ContainsFunc(a.inDoubt(), func(i int) bool { return s.items.holdsHidden(inView(i), derived[i]) }) {
-		m.refuse(itemsInDoubt)
-	}
-	var merged []placed
-	for j, i := range a.oldOf {
-		p := placed{fresh[j], unpaired}
-		if p.item != absent && i != unpaired && positions[i] != unpaired {
-			p = placed{m.mergeChild(Segment{Items: EachItem}, base[i], next[j], inView(i), s.items), positions[i]}
-		}
-		if p.item != absent {
-			merged = append(merged, p)
-		}
-	}
-	if !inOrder(positions) && inOrder(a.oldOf) {
-		// The view has an order of its own, which the writer has not touched. New items go last.
-		slices.SortStableFunc(merged, func(p, q placed) int { return cmp.Compare(uint(p.position), uint(q.position)) })
-	}
-	return m.withHiddenItems(merged, view, positions, s)
-}
-
-func itemsWhere[T any](items []T, marks []bool, marked bool) (chosen []T) {
-	for i, item := range items {
-		if (i < len(marks) && marks[i]) == marked {
-			chosen = append(chosen, item)
-		}
-	}
-	return chosen
-}
-
-func inOrder(positions []int) bool {
-	return slices.IsSorted(slices.DeleteFunc(slices.Clone(positions), func(p int) bool { return p == unpaired }))
-}
-
-// withHiddenItems puts each item that the writer could not see after the item that it followed.
-func (m *merger) withHiddenItems(merged []placed, view []any, seen []int, s *shape) []any {
-	visible, stays := map[int]bool{}, map[int]bool{}
-	for _, position := range seen {
-		visible[position] = true
-	}
-	var added, hidden []any
-	for _, p := range merged {
-		if stays[p.position] = true; p.position == unpaired {
-			added = append(added, p.item)
-		}
-	}
-	const start = -2
-	followers, leader := map[int][]any{}, start
-	for position, item := range view {
-		if stays[position] {
-			leader = position
-		} else if !visible[position] {
-			followers[leader], hidden = append(followers[leader], item), append(hidden, item)
-		}
-	}
-	m.checkKeys(added, hidden, s)
-	items := append(make([]any, 0, len(merged)+len(hidden)), followers[start]...)
-	for _, p := range merged {
-		items = append(append(items, p.item), followers[p.position]...)
-	}
-	return items
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +15,7 @@ import (
 // or Stored gave under the same definitions. content is pruned and defaulted. A
 // malformed carrier is a *carrier.Error.
 func (c *Converter) Open(version string, content Content, meta *metav1.ObjectMeta, carriers Carriers) (*Whole, error) {
-	return c.open(version, content, meta, carriers, exact)
+	return c.open(version, content, meta, carriers, fromSameFiles)
 }
 
 // OpenUnnamed is Open for a stored value that does not say which definitions wrote
@@ -26,20 +25,20 @@ func (c *Converter) OpenUnnamed(version string, content Content, meta *metav1.Ob
 	if v := c.byName[version]; v != nil && v.hasDistantVersions() && carriers == (Carriers{}) {
 		carriers.Spec = carrier.EmptyFormat2
 	}
-	return c.open(version, content, meta, carriers, unnamed)
+	return c.open(version, content, meta, carriers, fromUnknownFiles)
 }
 
-// provenance says where carriers come from, and so how far they can be trusted.
-type provenance int
+// carrierSource says where carriers come from, and so how far they can be trusted.
+type carrierSource int
 
 const (
-	exact provenance = iota
-	unnamed
-	imported
-	fitted
+	fromSameFiles carrierSource = iota
+	fromUnknownFiles
+	fromClient
+	fromKubeAPIServer
 )
 
-func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, carriers Carriers, from provenance) (*Whole, error) {
+func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, carriers Carriers, from carrierSource) (*Whole, error) {
 	origin := c.byName[name]
 	if origin == nil {
 		return nil, fmt.Errorf("%s has no version %q", c.kind, name)
@@ -54,7 +53,7 @@ func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, 
 	if err := cmp.Or(specErr, statusErr); err != nil {
 		return nil, err
 	}
-	o := opener{Whole: w, from: from, format2: true, unchained: c.unchain(spec, status)}
+	o := opener{Whole: w, source: from, format2: true, unchained: c.unchain(spec, status)}
 	if err := o.addEntries(specKey, spec, false); err != nil {
 		return nil, err
 	}
@@ -67,25 +66,26 @@ func (c *Converter) open(name string, content Content, meta *metav1.ObjectMeta, 
 	return w, nil
 }
 
-// entry is a section of a carrier that has yet to be placed.
-type entry struct {
+// carrierEntry is a section of a carrier that has yet to be placed.
+type carrierEntry struct {
 	carrier.Section
 	key    string
 	format int
 	// live is false for a section that an earlier write has only passed on.
-	live    bool
+	live bool
+	// settled means that the section's values must not be promoted.
 	settled bool
 }
 
 // opener fills a Whole's views from its carriers.
 type opener struct {
 	*Whole
-	from    provenance
+	source  carrierSource
 	format2 bool
-	entries []entry
+	entries []carrierEntry
 	// complete holds the sections that addCompleteViews wrote.
 	complete []carrier.Section
-	// unchained means that the entries skip the versions in between (direct.go).
+	// unchained means that the entries skip the versions in between (carriers_direct.go).
 	unchained bool
 }
 
@@ -97,16 +97,16 @@ func (o *opener) addEntries(key string, derived carrier.Derived, status bool) er
 				return &carrier.Error{Key: key, Err: fmt.Errorf("it may not hold %.40q", name)}
 			}
 		}
-		e := entry{Section: section, key: key, format: derived.Format, settled: derived.Settled, live: i < len(derived.Versions) && section.Version != o.origin.name}
+		e := carrierEntry{Section: section, key: key, format: derived.Format, settled: derived.Settled, live: i < len(derived.Versions) && section.Version != o.origin.name}
 		switch hasVersion := e.live && o.converter.byName[e.Version] != nil; {
 		case isComplete(section):
 			// A release that does not know these sections passes them on unchanged, so they may be stale.
-			if o.from == exact {
+			if o.source == fromSameFiles {
 				o.complete = append(o.complete, section)
 			}
-		case hasVersion || o.from == unnamed || o.from == fitted:
+		case hasVersion || o.source == fromUnknownFiles || o.source == fromKubeAPIServer:
 			o.entries = append(o.entries, e)
-		case o.from == exact:
+		case o.source == fromSameFiles:
 			o.kept = append(o.kept, section)
 		default:
 			if names := carrier.HiddenFields(section); len(names) > 0 {
@@ -117,7 +117,7 @@ func (o *opener) addEntries(key string, derived carrier.Derived, status bool) er
 	return nil
 }
 
-func (e entry) refusal(format string, args ...any) error {
+func (e carrierEntry) refusal(format string, args ...any) error {
 	return &carrier.Error{Key: e.key, Err: fmt.Errorf(format, args...)}
 }
 
@@ -125,8 +125,8 @@ func (o *opener) open() error {
 	o.views = make([]Content, len(o.converter.versions))
 	o.views[o.origin.index] = o.content
 	for i, e := range o.entries {
-		if e.Version == o.origin.name && o.from != fitted {
-			o.views[o.origin.index], o.entries[i].Patch = (&restorer{onView: true}).restoreRoot(o.views[o.origin.index], nil, e.Patch, o.origin.shape)
+		if e.Version == o.origin.name && o.source != fromKubeAPIServer {
+			o.views[o.origin.index], o.entries[i].Patch = (&restorer{onView: true}).restoreRoot(o.views[o.origin.index], nil, e.Patch, o.origin.root)
 		}
 	}
 	walk := newWalk(o.views, o.meta)
@@ -139,62 +139,63 @@ func (o *opener) open() error {
 		draft, failures := walk.cross(e)
 		o.failures = append(o.failures, failures...)
 		if o.unchained {
-			draft = unpatched.arrivals[e.to.index].draft
+			draft = unpatched.incoming[e.to.index].draft
 		}
 		if view := completeView(o.content, e.to.name, o.complete); view != nil {
 			o.views[e.to.index] = view
-			o.entries = slices.DeleteFunc(o.entries, func(entry entry) bool { return entry.Version == e.to.name })
-		} else if err := o.place(e, draft); err != nil {
+			o.entries = slices.DeleteFunc(o.entries, func(entry carrierEntry) bool { return entry.Version == e.to.name })
+		} else if err := o.fillView(e, draft); err != nil {
 			return err
 		}
 	}
 	for _, e := range o.entries {
-		if e.Patch != nil && o.from != imported {
+		if e.Patch != nil && o.source != fromClient {
 			o.kept = append(o.kept, e.Section)
 		}
 	}
 	return nil
 }
 
-// place fills the view at the end of an edge, and leaves in the entries what found no place.
-func (o *opener) place(e *edge, draft any) error {
+// fillView fills the view at the end of an edge, and leaves in the entries what found no place.
+func (o *opener) fillView(e *edge, draft any) error {
 	before := slices.Clone(o.entries)
 	view, promotable, err := o.restoreView(e, draft, o.entries, nil)
 	switch {
 	case err != nil:
-	case o.from == imported && slices.ContainsFunc(before, func(entry entry) bool { return entry.Version == e.to.name }):
-		view, err = o.reconcile(e, e.plan.conform(draft).(Content), view, before)
-	case o.from == unnamed && promotable:
+	case o.source == fromClient && slices.ContainsFunc(before, func(entry carrierEntry) bool { return entry.Version == e.to.name }):
+		view, err = o.reconcile(e, e.target.conform(draft).(Content), view, before)
+	case o.source == fromUnknownFiles && promotable:
 		o.promote(e.from, o.impliedSource(e, draft, view, before))
 	}
 	o.views[e.to.index] = view
 	return err
 }
 
-// restoreView also reports whether an entry set something that the edge's source might show too.
-func (o *opener) restoreView(e *edge, draft any, entries []entry, withhold func(*carrier.Patch, *shape) bool) (view Content, promotable bool, err error) {
-	view = e.plan.conform(draft).(Content)
+// restoreView applies the entries for an edge's target to its draft. It also reports whether one of them
+// set something that the edge's source may show too.
+func (o *opener) restoreView(e *edge, draft any, entries []carrierEntry, withhold func(*carrier.Patch, *fieldSchema) bool) (view Content, promotable bool, err error) {
+	view = e.target.conform(draft).(Content)
 	drafts, _ := fieldsOf(draft)
 	patched := map[string]bool{}
-	for _, foreign := range []bool{false, true} {
+	for _, ofRemovedVersion := range []bool{false, true} {
 		for i, entry := range entries {
-			if entry.Patch == nil || !foreign && entry.Version != e.to.name || foreign && !o.inherits(e.to, entry) {
+			if entry.Patch == nil || !ofRemovedVersion && entry.Version != e.to.name || ofRemovedVersion && !o.inherits(e.to, entry) {
 				continue
 			}
-			r := o.restorerFor(entry, foreign)
+			r := o.restorerFor(entry, ofRemovedVersion)
 			if !entry.settled {
 				r.withhold = withhold
 			}
 			for name := range entry.Patch.Fields {
 				r.onView, patched[name] = r.onView || patched[name], true
 			}
-			view, entries[i].Patch = r.restoreRoot(view, drafts, entry.Patch, e.plan)
-			promotable = promotable || r.linked && !entry.settled
-			if o.from == imported && r.unknown != nil {
+			view, entries[i].Patch = r.restoreRoot(view, drafts, entry.Patch, e.target)
+			promotable = promotable || r.promotable && !entry.settled
+			if o.source == fromClient && r.unknown != nil {
 				return nil, false, entry.refusal("it holds something at %.200q that version %s does not have", r.unknown.WithPositions(nil), e.to.name)
 			}
-			if o.from == imported && r.inDoubt != nil {
-				return nil, false, &carrier.Error{Key: entry.key, Err: errors.New(o.converter.explain(clash{list: r.inDoubt}, e.to, o.origin).Error())}
+			if o.source == fromClient && r.inDoubt != nil {
+				return nil, false, &carrier.Error{Key: entry.key, Err: errors.New(o.converter.conflictError(mergeConflict{list: r.inDoubt}, e.to, o.origin).Error())}
 			}
 		}
 	}
@@ -203,22 +204,7 @@ func (o *opener) restoreView(e *edge, draft any, entries []entry, withhold func(
 
 // inherits reports whether an entry is for a removed version through which v used
 // to be reached. Its fields then went on to v by name, and they still do.
-func (o *opener) inherits(v *version, e entry) bool {
+func (o *opener) inherits(v *version, e carrierEntry) bool {
 	return e.live && o.converter.byName[e.Version] == nil &&
 		(compareVersions(o.origin.name, e.Version) < 0) == (compareVersions(e.Version, v.name) < 0)
-}
-
-// restoreRoot patches the top-level fields of view that p names, from drafts or else from the view itself.
-func (r *restorer) restoreRoot(view Content, drafts map[string]any, p *carrier.Patch, s *shape) (restored Content, rest *carrier.Patch) {
-	if r.onView {
-		drafts = view
-	}
-	restored = make(Content, len(view)+1)
-	maps.Copy(restored, view)
-	for name, field := range p.Fields {
-		value, left := r.restoreChild(Segment{Name: name}, get(drafts, name), field, s.field(name))
-		set(restored, name, value)
-		rest = withField(rest, name, left)
-	}
-	return restored, rest
 }

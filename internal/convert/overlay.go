@@ -2,40 +2,37 @@ package convert
 
 import "slices"
 
-// A version in between must change nothing. So what goes on from it is not its
-// view, but the draft that arrived, overlaid with what only the view knows.
+// The overlay pass keeps a version in between from changing anything. What goes on from such a
+// version is not its view, but the draft that reached it, overlaid with what only the view has.
 //
-// Say that v2 allows only the verb get, lacks ttl, has a field of its own, and
-// defaults mode:
+// Say that v2 allows only the verb get, lacks ttl, has a field of its own, and defaults mode:
 //
 //	draft from v1   {verbs: [get, delete], ttl: 5}
 //	view at v2      {verbs: [get], own: x, mode: Auto}
 //	on to v3        {verbs: [get, delete], ttl: 5, own: x}
 //
-// The values that v2 cannot show go on as passengers, and its default stays behind.
+// delete and ttl go on as skipped values, and v2's default is left out.
 
-// overlay returns what goes on from a version, given the draft that arrived at
-// this place and the true view of it. A plain result fits the shape.
-func (s *shape) overlay(draft, view any) any {
-	if s != nil && !s.ruled && isPlain(draft) && equal(draft, view) {
+// overlay returns what goes on from a version, given the draft that reached a field and the
+// version's view of it. If the result is plain, it fits the schema.
+func (s *fieldSchema) overlay(draft, view any) any {
+	if s != nil && !s.rulesBeneath && isPlain(draft) && equal(draft, view) {
 		return view
 	}
-	if r, ok := draft.(reversible); ok {
-		unchanged := equal(s.show(r.value), view)
+	if r, ok := draft.(reversibleValue); ok {
+		unchanged := equal(s.conformOrDefault(r.value), view)
 		if r.value = s.overlay(r.value, view); unchanged && r.value != absent {
 			return r
 		}
 		return r.value
 	}
-	if p, ok := draft.(passenger); ok {
-		draft = p.value
-	}
+	draft = withoutSkip(draft)
 	switch showsNothing := view == absent || s.showsDefault(view); {
 	case s.fits(draft) && showsNothing:
 		view = s.conform(draft)
 	case s.fits(draft):
 	case showsNothing:
-		return s.passOn(draft)
+		return s.skip(draft)
 	default:
 		draft = absent
 	}
@@ -44,7 +41,7 @@ func (s *shape) overlay(draft, view any) any {
 	}
 	items, isList := view.([]any)
 	switch {
-	case isFirstOnly(draft) || draft == absent && s != nil && s.madeForFirst && len(items) > 0:
+	case isFirstOnly(draft) || draft == absent && s != nil && s.createdForFirstItem && len(items) > 0:
 		return s.overlayFirst(valueAt(draft, Path{{Items: FirstItem}}), items)
 	case isList && s != nil:
 		return s.overlayItems(draft, items)
@@ -52,40 +49,34 @@ func (s *shape) overlay(draft, view any) any {
 	return view
 }
 
-// showsDefault reports whether view is the schema's default. A rule's default is
-// a value like any other.
-func (s *shape) showsDefault(view any) bool {
-	return s != nil && s.preset != nil && s.arrival == nil && equal(view, s.preset)
-}
-
-// outlivedSource reports whether the version before could show a value and does
-// not. The value is then this version's alone, such as a default of earlier files.
-func (s *shape) outlivedSource(view any) bool {
+// isLeftOver reports whether the previous version could show a value, which its draft lacks.
+// The value then belongs to this version alone, as a default of earlier files does, and does not go on.
+func (s *fieldSchema) isLeftOver(view any) bool {
 	return s != nil && isScalar(view) && s.source.fits(view) && !s.source.showsDefault(view)
 }
 
-// passOn returns what goes on from a place at which the version shows no value.
-func (s *shape) passOn(draft any) any {
+// skip returns what goes on from a field at which the version shows no value.
+func (s *fieldSchema) skip(draft any) any {
 	switch draft.(type) {
-	case unconverted:
+	case unconvertedValue:
 		return draft
-	case nothing:
-		if s != nil && s.made && s.typ == "object" {
+	case absentValue:
+		if s != nil && s.createdByMove && s.typ == "object" {
 			// Later versions must know that the writer cannot see this parent.
-			return s.overlayFields(&object{made: true}, nil, false)
+			return s.overlayFields(&draftObject{created: true}, nil, false)
 		}
 		return absent
 	}
-	return passenger{value: draft, shown: absent}
+	return skippedValue{value: draft, substitute: absent}
 }
 
-func (s *shape) overlayFields(draft any, view map[string]any, shown bool) any {
+func (s *fieldSchema) overlayFields(draft any, view map[string]any, shown bool) any {
 	draft = s.reroute(draft, view)
 	drafts, arrived := fieldsOf(draft)
-	edited := edit{fields: view}
+	edited := mapEditor{fields: view}
 	overlayField := func(name string) {
 		in := get(view, name)
-		if arrived && get(drafts, name) == absent && s.field(name).outlivedSource(in) {
+		if arrived && get(drafts, name) == absent && s.field(name).isLeftOver(in) {
 			edited.set(name, absent)
 		} else if out := s.field(name).overlay(get(drafts, name), in); !isPlain(out) || !equal(out, in) {
 			edited.set(name, out)
@@ -100,57 +91,57 @@ func (s *shape) overlayFields(draft any, view map[string]any, shown bool) any {
 		}
 	}
 	if s != nil {
-		for _, name := range s.madeFields {
+		for _, name := range s.createdFields {
 			if get(view, name) == absent && get(drafts, name) == absent {
 				overlayField(name)
 			}
 		}
 	}
-	// A parent that shows for the sake of the view's own fields is no longer implicit.
-	if o, ok := draft.(*object); ok && isImplicit(o) && (!shown || s.conform(o) != absent) {
-		return &object{fields: edited.result(), made: o.made, emptied: o.emptied}
+	// A parent stays implicit unless the version shows it only because of fields of its own.
+	if o, ok := draft.(*draftObject); ok && isImplicit(o) && (!shown || s.conform(o) != absent) {
+		return &draftObject{fields: edited.result(), created: o.created, emptied: o.emptied}
 	}
 	if edited.copied {
-		return &object{fields: edited.fields}
+		return &draftObject{fields: edited.fields}
 	}
 	return view
 }
 
 // overlayFirst overlays a list of which the version that the walk began at knows only the first item.
-func (s *shape) overlayFirst(first any, view []any) any {
+func (s *fieldSchema) overlayFirst(first any, view []any) any {
 	shown, others := s.items.splitFirst(first, view)
 	items := []any{s.items.overlay(first, shown)}
 	for _, item := range others {
 		items = append(items, s.items.overlay(absent, item))
 	}
-	return &list{items: items, firstOnly: true}
+	return &draftList{items: items, firstOnly: true}
 }
 
 // overlayItems keeps the view's order. An item that the view lacks goes after the one that it follows in the draft.
-func (s *shape) overlayItems(draft any, view []any) any {
+func (s *fieldSchema) overlayItems(draft any, view []any) any {
 	drafts, _ := itemsOf(draft)
-	derived, _ := s.cutItems(drafts)
+	derived, _ := s.conformItems(drafts)
 	const start = -1
-	sources, followers, leader := slices.Repeat([]int{unpaired}, len(view)), map[int][]int{}, start
+	sources, followers, previous := slices.Repeat([]int{unpaired}, len(view)), map[int][]int{}, start
 	for i, position := range s.locate(derived, view) {
 		if position != unpaired {
-			sources[position], leader = i, position
+			sources[position], previous = i, position
 		} else {
-			followers[leader] = append(followers[leader], i)
+			followers[previous] = append(followers[previous], i)
 		}
 	}
-	overlaid, changed, joinedEarlier := &list{}, false, joinedOnTheWay(draft)
+	overlaid, changed, addedEarlier := &draftList{}, false, itemsAddedBetween(draft)
 	add := func(source int, shown any) {
 		item, joined := absent, true
 		if source != unpaired {
-			item, joined = drafts[source], source < len(joinedEarlier) && joinedEarlier[source]
+			item, joined = drafts[source], source < len(addedEarlier) && addedEarlier[source]
 		}
 		if shown != absent && isScalar(shown) && isPlain(item) {
 			item = shown
 		} else {
 			item = s.items.overlay(item, shown)
 		}
-		overlaid.items, overlaid.joined = append(overlaid.items, item), append(overlaid.joined, joined && draft != absent)
+		overlaid.items, overlaid.addedBetween = append(overlaid.items, item), append(overlaid.addedBetween, joined && draft != absent)
 		changed = changed || shown == absent || joined && draft != absent || !isPlain(item) || !equal(item, shown)
 	}
 	for _, i := range followers[start] {
@@ -165,29 +156,21 @@ func (s *shape) overlayItems(draft any, view []any) any {
 	if !changed {
 		return view
 	}
-	if !slices.Contains(overlaid.joined, true) {
-		overlaid.joined = nil
+	if !slices.Contains(overlaid.addedBetween, true) {
+		overlaid.addedBetween = nil
 	}
 	return overlaid
-}
-
-// joinedOnTheWay marks the items of a draft's list that only a version in between has brought. It is nil if there are none.
-func joinedOnTheWay(draft any) []bool {
-	if l, ok := withoutSource(draft).(*list); ok {
-		return l.joined
-	}
-	return nil
 }
 
 // ruleInput returns an overlaid value as a conversion takes it: plain JSON of the
 // types that the rule's schema declares, with its defaults. Fields, items and enum
 // values that the version lacks are in it too, so that they reach later versions.
-func (s *shape) ruleInput(value any) any {
+func (s *fieldSchema) ruleInput(value any) any {
 	if isPlain(value) {
 		return value
 	}
-	if p, ok := withoutSource(value).(passenger); ok {
-		if value = flatten(p.value, true); s != nil && !s.hasTypeOf(value) || isVacant(p.value) {
+	if p, ok := withoutSource(value).(skippedValue); ok {
+		if value = flatten(p.value, true); s != nil && !s.hasTypeOf(value) || isEmptyCreated(p.value) {
 			return absent
 		}
 		return value
@@ -217,13 +200,13 @@ func (s *shape) ruleInput(value any) any {
 }
 
 // addDefaults gives an object the schema's defaults for the fields that it lacks.
-func (s *shape) addDefaults(fields map[string]any) {
+func (s *fieldSchema) addDefaults(fields map[string]any) {
 	if s == nil {
 		return
 	}
-	for _, name := range s.defaulted {
-		if preset := s.fields[name].preset; preset != nil && get(fields, name) == absent {
-			fields[name] = preset
+	for _, name := range s.defaultedFields {
+		if value := s.fields[name].schemaDefault; value != nil && get(fields, name) == absent {
+			fields[name] = value
 		}
 	}
 }

@@ -1,6 +1,10 @@
 package convert
 
-import "github.com/strata/strata/internal/objectpath"
+import (
+	"slices"
+
+	"github.com/strata/strata/internal/objectpath"
+)
 
 // Nearly every file here works on paths, so the package has short names for their parts.
 type (
@@ -21,3 +25,13 @@ const statusField = "status"
 
 // envelopeFields are the top-level fields that are not part of Content.
 var envelopeFields = []string{"apiVersion", "kind", "metadata"}
+
+// inItem returns the part of a path that follows its last [*].
+func inItem(path Path) Path {
+	for i, segment := range slices.Backward(path) {
+		if segment.Items == EachItem {
+			return path[i+1:]
+		}
+	}
+	return path
+}

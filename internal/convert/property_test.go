@@ -91,7 +91,7 @@ func (tr *trial) write(w *Whole) *Whole {
 	sentText := jsonOf(sent)
 	written, errs := w.Replace(at, sent, nil)
 	if errs != nil {
-		if !strings.Contains(errs[0].Detail, "make this change at v") || tr.converter.version(at).shape.at(must(objectpath.Parse("."+errs[0].Field))) == nil {
+		if !strings.Contains(errs[0].Detail, "make this change at v") || tr.converter.version(at).root.at(must(objectpath.Parse("."+errs[0].Field))) == nil {
 			t.Fatalf("the refusal names no way out, or a path that %s lacks: %v", at, errs)
 		}
 		return w

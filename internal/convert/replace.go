@@ -7,7 +7,10 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // Replace returns the object after a write of content, pruned and defaulted, at a
@@ -17,7 +20,7 @@ func (w *Whole) Replace(version string, content Content, meta *metav1.ObjectMeta
 	replaced := w.converter.newWhole(w.converter.version(version), content, meta)
 	before := w.withoutUnwritten(replaced.origin, replaced.content, differs)
 	var errs field.ErrorList
-	replaced.views, replaced.failures, errs = w.converter.spread(before, w.meta, replaced.origin, replaced.content, replaced.meta)
+	replaced.views, replaced.failures, errs = w.converter.propagateWrite(before, w.meta, replaced.origin, replaced.content, replaced.meta)
 	if len(errs) > 0 {
 		return nil, errs
 	}
@@ -25,8 +28,8 @@ func (w *Whole) Replace(version string, content Content, meta *metav1.ObjectMeta
 	return replaced, nil
 }
 
-// spread carries a write outward to each version that has a view.
-func (c *Converter) spread(old []Content, oldMeta *metav1.ObjectMeta, written *version, content Content, meta *metav1.ObjectMeta) (views []Content, failures []string, errs field.ErrorList) {
+// propagateWrite merges a write into the view of each other version, nearest first. It skips the versions that have no view.
+func (c *Converter) propagateWrite(old []Content, oldMeta *metav1.ObjectMeta, written *version, content Content, meta *metav1.ObjectMeta) (views []Content, failures []string, errs field.ErrorList) {
 	views = slices.Clone(old)
 	views[written.index] = content
 	before, after := newWalk(old, oldMeta), newWalk(views, meta)
@@ -37,9 +40,9 @@ func (c *Converter) spread(old []Content, oldMeta *metav1.ObjectMeta, written *v
 		}
 		base, known := before.cross(e)
 		next, failed := after.cross(e)
-		failures = append(failures, newFailures(known, failed)...)
-		if equal(e.plan.conform(base), view) && e.plan.followsDrafts(base, next) {
-			views[e.to.index] = e.plan.conform(next).(Content)
+		failures = append(failures, slices.DeleteFunc(failed, sets.New(known...).Has)...)
+		if equal(e.target.conform(base), view) && e.target.followsDrafts(base, next) {
+			views[e.to.index] = e.target.conform(next).(Content)
 			continue
 		}
 		var m merger
@@ -47,36 +50,32 @@ func (c *Converter) spread(old []Content, oldMeta *metav1.ObjectMeta, written *v
 			m.distant = &distantDrafts{
 				fromNeighbour: sync.OnceValue(func() any {
 					draft, _ := newWalk(views, meta).cross(e)
-					return e.plan.conform(draft)
+					return e.target.conform(draft)
 				}),
-				fromWriter: sync.OnceValue(func() any { return c.deriveFrom(written, old[written.index], oldMeta).arrivals[e.to.index].draft }),
+				fromWriter: sync.OnceValue(func() any { return c.deriveFrom(written, old[written.index], oldMeta).incoming[e.to.index].draft }),
 			}
 		}
-		views[e.to.index] = m.merge(base, next, view, e.plan).(Content)
-		for _, clash := range m.clashes {
-			errs = append(errs, c.explain(clash, e.to, written))
+		views[e.to.index] = m.merge(base, next, view, e.target).(Content)
+		for path, names := range m.droppedFromText {
+			failures = append(failures, fmt.Sprintf("%s at %s is text, from which this write at %s also removes %.300s",
+				path, e.to.name, written.name, printable.String(printable.FirstFew(names))))
+		}
+		for _, conflict := range m.conflicts {
+			errs = append(errs, c.conflictError(conflict, e.to, written))
 		}
 	}
 	slices.SortFunc(errs, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
 	return views, failures, slices.CompactFunc(errs, func(a, b *field.Error) bool { return a.Error() == b.Error() })
 }
 
-func newFailures(known, failed []string) []string {
-	slices.Sort(known)
-	return slices.DeleteFunc(failed, func(failure string) bool {
-		_, found := slices.BinarySearch(known, failure)
-		return found
-	})
-}
-
-// explain words a clash, found at the version shows, for a client at the version written.
-func (c *Converter) explain(clash clash, shows, written *version) *field.Error {
-	path := clash.list
+// conflictError describes a conflict that was found at the version shows, for a client at the version written.
+func (c *Converter) conflictError(conflict mergeConflict, shows, written *version) *field.Error {
+	path := conflict.list
 	if counterparts := c.Counterparts(path, shows.name, written.name); len(counterparts) > 0 {
 		path = counterparts[0]
 	}
 	var detail string
-	switch clash.reason {
+	switch conflict.reason {
 	case itemsInDoubt:
 		detail = "its items hold fields that %[1]s does not show, and this write leaves in doubt which item is which; " +
 			"make this change at %[2]s, change one item at a time, or give the list keys in the Conversion"

@@ -6,24 +6,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// walk hands drafts along the edges that lead away from one version. The caller
-// takes the edges nearest first, and sets each view before it goes on from there.
+// walk crosses the edges that lead away from one version. The caller takes the edges nearest
+// first, and sets each version's view before it crosses an edge that begins there.
 type walk struct {
 	views []Content
 	meta  *metav1.ObjectMeta
 	// format2 makes the drafts that carriers in that format patch.
 	format2 bool
-	// arrivals holds the edge and the draft by which each version was reached.
-	arrivals []arrival
+	// incoming holds the edge and the draft by which each version was reached.
+	incoming []incomingDraft
 }
 
-type arrival struct {
+type incomingDraft struct {
 	edge  *edge
 	draft any
 }
 
 func newWalk(views []Content, meta *metav1.ObjectMeta) walk {
-	return walk{views: views, meta: meta, arrivals: make([]arrival, len(views))}
+	return walk{views: views, meta: meta, incoming: make([]incomingDraft, len(views))}
 }
 
 // restartWith returns a new walk over the same views, but for that of one version.
@@ -37,15 +37,15 @@ func (w walk) restartWith(v *version, view Content) walk {
 func (w walk) cross(e *edge) (draft any, failures []string) {
 	view := w.views[e.from.index]
 	var source any = view
-	switch a := w.arrivals[e.from.index]; {
+	switch a := w.incoming[e.from.index]; {
 	case a.edge == nil || e.function != nil:
 	case w.format2:
-		source, _ = a.edge.plan.board(view, a.draft)
+		source, _ = a.edge.target.overlayFormat2(view, a.draft)
 	default:
-		source = a.edge.plan.overlay(a.draft, view)
+		source = a.edge.target.overlay(a.draft, view)
 	}
 	draft, failures = e.run(view, source, w.meta, w.format2)
-	w.arrivals[e.to.index] = arrival{e, draft}
+	w.incoming[e.to.index] = incomingDraft{e, draft}
 	return draft, failures
 }
 
@@ -55,7 +55,7 @@ func (w walk) derive(from *version) (failures []string) {
 	for _, e := range from.outward {
 		draft, failed := w.cross(e)
 		if failures = append(failures, failed...); w.views[e.to.index] == nil {
-			w.views[e.to.index] = e.plan.conform(draft).(Content)
+			w.views[e.to.index] = e.target.conform(draft).(Content)
 		}
 	}
 	return failures

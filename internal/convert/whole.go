@@ -19,7 +19,8 @@ type Whole struct {
 	origin  *version
 	content Content
 	meta    *metav1.ObjectMeta
-	kept    []carrier.Section
+	// kept holds the carried values for which the definitions have no place.
+	kept []carrier.Section
 
 	// views and failures are set when a Whole is made, unless all follows from
 	// content. Then derived computes them on first use.
@@ -30,6 +31,7 @@ type Whole struct {
 		views    []Content
 		failures []string
 	}
+	// carriers caches the result of forClients for each version.
 	carriers []atomic.Pointer[encodedPatches]
 }
 
@@ -81,7 +83,7 @@ func (w *Whole) At(version string) Content {
 // other is nil the status is absent, or its default.
 func (w *Whole) WithStatusOf(other *Whole) *Whole {
 	if other == nil {
-		bare := withStatus(w.At(w.origin.name), w.origin.shape.fields[statusField].fallback())
+		bare := withStatus(w.At(w.origin.name), w.origin.root.fields[statusField].defaultValue())
 		if other = w.converter.newWhole(w.origin, bare, w.meta); w.views == nil {
 			return other
 		}
@@ -102,28 +104,15 @@ func failsInStatus(failure string) bool {
 }
 
 func withStatus(view Content, status any) Content {
-	if equal(get(view, statusField), status) {
-		return view
-	}
-	edited := edit{fields: view}
-	edited.set(statusField, status)
+	edited := mapEditor{fields: view}
+	edited.update(statusField, status)
 	return edited.fields
 }
 
 // SameSpec reports whether all but the status is the same at every version.
 func (w *Whole) SameSpec(other *Whole) bool {
 	return w.sameKept(other, false) && slices.EqualFunc(w.allViews(), other.allViews(), func(a, b Content) bool {
-		for name, value := range a {
-			if name != statusField && !equal(value, get(b, name)) {
-				return false
-			}
-		}
-		for name := range b {
-			if _, ok := a[name]; !ok && name != statusField {
-				return false
-			}
-		}
-		return true
+		return equalFields(a, withStatus(b, get(a, statusField)))
 	})
 }
 
@@ -138,8 +127,8 @@ func (w *Whole) sameKept(other *Whole, status bool) bool {
 	return carrier.Derived{Kept: w.keptIn(status)}.Encode() == carrier.Derived{Kept: other.keptIn(status)}.Encode()
 }
 
-// Failures describes the conversions that fail on the way from the version
-// opened. After Replace, it has those that the write caused.
+// Failures describes the conversions that fail on the way from the version opened. After Replace, it has
+// those that the write caused, and the hidden fields that it removed from a text, of which no carrier tells.
 func (w *Whole) Failures() []string {
 	if w.views != nil || !w.converter.canFail {
 		return w.failures

@@ -61,18 +61,18 @@ func (c collection) has(k keyPlace) bool {
 }
 
 // followKey finds a key of one collection's members in the members of another.
-func (r Route) followKey(k keyPlace, from, to collection) (_ keyPlace, _ trail, found bool) {
-	start, member := trail{}, objectpath.Item(anyPosition)
+func (r Route) followKey(k keyPlace, from, to collection) (_ keyPlace, _ tracedPath, found bool) {
+	start, member := tracedPath{}, objectpath.Item(anyPosition)
 	if k.isName {
 		start.part, member = entryKey, objectpath.Segment{}
 	}
-	start.hops = hopsOf(slices.Concat(from.path, objectpath.Path{member}, k.within))
+	start.segments = startTrace(slices.Concat(from.path, objectpath.Path{member}, k.within))
 	t, depth := r.trace(start), len(to.path)
-	if t.dropped || len(t.hops) <= depth || t.hops[depth].origin != len(from.path) {
+	if t.dropped || len(t.segments) <= depth || t.segments[depth].origin != len(from.path) {
 		return keyPlace{}, t, false
 	}
 	there := keyPlace{isName: t.part == entryKey}
-	for _, h := range t.hops[depth+1:] {
+	for _, h := range t.segments[depth+1:] {
 		there.within = append(there.within, h.Segment)
 	}
 	return there, t, t.part == entryKey || t.part == entryValue
@@ -81,17 +81,17 @@ func (r Route) followKey(k keyPlace, from, to collection) (_ keyPlace, _ trail, 
 // key is a field that identifies members, and that both collections show.
 type key struct {
 	from, to    keyPlace
-	there, back trail
+	there, back tracedPath
 }
 
-// identity is the keys of two collections. computed is set if there is another key, whose values cannot be compared.
-type identity struct {
+// sharedKeys are the keys that two collections have in common. computed is set if there is another key, whose values cannot be compared.
+type sharedKeys struct {
 	keys     []key
 	computed bool
 }
 
-// identity takes the keys of both ends, as either may be the only one to have any.
-func (m *matcher) identity(from, to collection) (id identity) {
+// sharedKeys takes the keys of both ends, as either may be the only one to have any.
+func (m *matcher) sharedKeys(from, to collection) (id sharedKeys) {
 	places := from.keyPlaces(m.route.FromKeys)
 	for _, k := range to.keyPlaces(m.route.ToKeys) {
 		if here, t, found := m.back.followKey(k, to, from); t.converted {
@@ -115,14 +115,14 @@ func (m *matcher) identity(from, to collection) (id identity) {
 }
 
 // agree reports whether no key tells two members apart. One version may lack a key that the other defaults.
-func (id identity) agree(from, to member) bool {
+func (id sharedKeys) agree(from, to member) bool {
 	return !slices.ContainsFunc(id.keys, func(k key) bool {
 		a, b := k.from.in(from), k.to.in(to)
 		return a != nil && b != nil && fmt.Sprint(k.there.respell(a)) != fmt.Sprint(b) && fmt.Sprint(k.back.respell(b)) != fmt.Sprint(a)
 	})
 }
 
-func (id identity) text(valueOf func(key) any) string {
+func (id sharedKeys) text(valueOf func(key) any) string {
 	var text []byte
 	for _, k := range id.keys {
 		text = fmt.Appendf(text, "%v\x00", valueOf(k))
@@ -139,12 +139,12 @@ type pairing struct {
 	inDoubt bool
 }
 
-// maxLookAhead bounds the members without a partner that pair tries for each one of the other side.
+// maxLookAhead bounds how many unpaired members of one side pair tries for each unpaired member of the other.
 const maxLookAhead = 32
 
 // pair joins members with equal keys, and then those that are left if they agree.
 // Among equals it goes by order, so lists without keys are paired by position.
-func pair(from, to collection, id identity) *pairing {
+func pair(from, to collection, id sharedKeys) *pairing {
 	p := &pairing{path: to.path, partners: make(map[objectpath.Segment]member, len(from.members))}
 	if p.inDoubt = id.computed && len(from.members) != len(to.members); p.inDoubt {
 		return p
@@ -155,13 +155,13 @@ func pair(from, to collection, id identity) *pairing {
 		waiting[text] = append(waiting[text], i)
 	}
 	taken := make([]bool, len(to.members))
-	var single, free []member
+	var unpaired, free []member
 	for _, m := range from.members {
 		text := id.text(func(k key) any { return k.there.respell(k.from.in(m)) })
 		if equals := waiting[text]; len(equals) > 0 {
 			p.partners[m.segment], taken[equals[0]], waiting[text] = to.members[equals[0]], true, equals[1:]
 		} else {
-			single = append(single, m)
+			unpaired = append(unpaired, m)
 		}
 	}
 	for i, m := range to.members {
@@ -169,7 +169,7 @@ func pair(from, to collection, id identity) *pairing {
 			free = append(free, m)
 		}
 	}
-	for _, m := range single {
+	for _, m := range unpaired {
 		if i := slices.IndexFunc(free[:min(len(free), maxLookAhead)], func(other member) bool { return id.agree(m, other) }); i >= 0 {
 			p.partners[m.segment] = free[i]
 			copy(free[1:], free[:i])

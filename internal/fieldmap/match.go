@@ -58,9 +58,9 @@ type matcher struct {
 	to          map[string]any
 	visit       func(Match) bool
 
-	// path leads to the field that is being visited, and hops is the same as the start of a trail.
-	path objectpath.Path
-	hops []hop
+	// path leads to the field that is being visited, and segments is the same path, ready to be traced.
+	path     objectpath.Path
+	segments []tracedSegment
 	// parents has the object or list in which each segment of path lies.
 	parents []parent
 }
@@ -76,7 +76,7 @@ func (m *matcher) walk(value any, around objectpath.Path) {
 	m.parents = append(m.parents[:depth], parent{value: value})
 	for _, child := range membersOf(value) {
 		m.path = append(m.path[:depth], child.segment)
-		m.hops = append(m.hops[:depth], hop{Segment: child.segment, origin: depth})
+		m.segments = append(m.segments[:depth], tracedSegment{Segment: child.segment, origin: depth})
 		if match := m.locate(around); m.visit(match) {
 			m.walk(child.value, match.To)
 		}
@@ -109,14 +109,14 @@ func (m *matcher) locate(around objectpath.Path) Match {
 	if m.inGo {
 		return Match{From: m.path, Outcome: Unknown}
 	}
-	t := m.route.trace(trail{hops: m.hops})
+	t := m.route.trace(tracedPath{segments: m.segments})
 	match := Match{From: m.path, To: around, Outcome: Hidden, Converted: t.converted, RulesBeneath: t.rulesBeneath, Outranks: t.outranks}
 	if spellings := t.spellings; len(spellings) > 0 {
-		match.Spell = (&trail{spellings: spellings}).respell
+		match.Spell = (&tracedPath{spellings: spellings}).respell
 	}
 	inDoubt := false
 	if !t.dropped {
-		if match.To, inDoubt = m.resolve(t.hops); len(match.To) == len(t.hops) && t.part != otherField {
+		if match.To, inDoubt = m.resolve(t.segments); len(match.To) == len(t.segments) && t.part != otherField {
 			match.Outcome = Same
 		}
 	}
@@ -127,11 +127,11 @@ func (m *matcher) locate(around objectpath.Path) Match {
 	return match
 }
 
-// resolve follows hops through the other version's view, as far as that has them.
-func (m *matcher) resolve(hops []hop) (path objectpath.Path, inDoubt bool) {
+// resolve follows a traced path through the other version's view, as far as that has them.
+func (m *matcher) resolve(segments []tracedSegment) (path objectpath.Path, inDoubt bool) {
 	var value any = m.to
-	path = make(objectpath.Path, 0, len(hops))
-	for _, h := range hops {
+	path = make(objectpath.Path, 0, len(segments))
+	for _, h := range segments {
 		fields, isObject := value.(map[string]any)
 		items, _ := value.([]any)
 		next, found := member{segment: h.Segment}, false
@@ -163,7 +163,7 @@ func (m *matcher) pairingOf(depth int, path objectpath.Path, value any) *pairing
 		}
 	}
 	from, to := newCollection(m.path[:depth], source.value), newCollection(path, value)
-	p := pair(from, to, m.identity(from, to))
+	p := pair(from, to, m.sharedKeys(from, to))
 	source.pairings = append(source.pairings, p)
 	for _, member := range from.members {
 		if partner, found := p.partners[member.segment]; found {

@@ -31,12 +31,12 @@ func (r Route) InGo() bool {
 // nowhere. The last version may lack that path. For a part of a converted value,
 // the answer is that whole value. Go steps are taken to keep every path.
 func (r Route) Follow(path objectpath.Path) objectpath.Path {
-	t := r.trace(trail{hops: hopsOf(path), inSchema: true})
+	t := r.trace(tracedPath{segments: startTrace(path), inSchema: true})
 	if t.dropped {
 		return nil
 	}
-	followed := make(objectpath.Path, len(t.hops))
-	for i, hop := range t.hops {
+	followed := make(objectpath.Path, len(t.segments))
+	for i, hop := range t.segments {
 		followed[i] = hop.Segment
 	}
 	return followed
@@ -76,8 +76,8 @@ func (r Route) Scatter(path objectpath.Path, exists func(objectpath.Path) bool) 
 	return found
 }
 
-// hop is a segment of a path that is on its way along a route.
-type hop struct {
+// tracedSegment is a segment of a tracedPath.
+type tracedSegment struct {
 	objectpath.Segment
 	// origin is the index of the first path's segment that this one stands for, or madeByRule.
 	origin int
@@ -87,17 +87,19 @@ type hop struct {
 
 const madeByRule = -1
 
-func hopsOf(path objectpath.Path) []hop {
-	hops := make([]hop, len(path))
+func startTrace(path objectpath.Path) []tracedSegment {
+	segments := make([]tracedSegment, len(path))
 	for i, segment := range path {
-		hops[i] = hop{Segment: segment, origin: i}
+		segments[i] = tracedSegment{Segment: segment, origin: i}
 	}
-	return hops
+	return segments
 }
 
-func named(name string) hop { return hop{Segment: objectpath.Segment{Name: name}, origin: madeByRule} }
+func named(name string) tracedSegment {
+	return tracedSegment{Segment: objectpath.Segment{Name: name}, origin: madeByRule}
+}
 
-// entryPart says what a trail that ends at a map's entry stands for in the matching item of a list.
+// entryPart says what a traced path that ends at a map's entry stands for in the matching item of a list.
 type entryPart int
 
 const (
@@ -108,17 +110,17 @@ const (
 	otherField
 )
 
-// trail is a path on its way along a route, with what has happened to it so far.
-type trail struct {
-	hops []hop
-	part entryPart
+// tracedPath is a path that is being followed along a route, with what has happened to it so far.
+type tracedPath struct {
+	segments []tracedSegment
+	part     entryPart
 	// inSchema is set if there is no object, and so no entry of a map that an item could be paired with.
 	inSchema bool
 
 	// dropped means that a rule has given the field no place, or given its place to another.
 	dropped bool
 	// converted means that the value was made anew. unknown means that the field
-	// was only a part of such a value, and that hops now leads to the whole.
+	// was only a part of such a value, and that segments now leads to the whole.
 	converted, unknown bool
 	// rulesBeneath means that rules name parts of the field.
 	rulesBeneath bool
@@ -127,29 +129,29 @@ type trail struct {
 	spellings []func(any) any
 }
 
-func (r Route) trace(t trail) trail {
+func (r Route) trace(t tracedPath) tracedPath {
 	for _, step := range r.Steps {
-		if step.take(&t); t.dropped {
+		if step.advance(&t); t.dropped {
 			break
 		}
 	}
 	return t
 }
 
-// respell returns a value as the end of the trail spells it.
-func (t *trail) respell(value any) any {
+// respell returns a value as the version that the path has reached spells it.
+func (t *tracedPath) respell(value any) any {
 	for _, spell := range t.spellings {
 		value = spell(value)
 	}
 	return value
 }
 
-// take moves a trail over the step.
-func (s *Step) take(t *trail) {
+// advance moves a traced path over the step.
+func (s *Step) advance(t *tracedPath) {
 	if len(s.rules) == 0 {
 		return
 	}
-	found := s.named.lookUp(t.hops)
+	found := s.named.lookUp(t.segments)
 	t.rulesBeneath = t.rulesBeneath || found.rulesBeneath
 	t.unknown = t.unknown || found.namesAnEntry
 	if found.rule != noRule {
@@ -163,22 +165,22 @@ func (s *Step) take(t *trail) {
 	}
 	// A field loses its place to any other rule that leads there. An object's
 	// first item does not, as it stays in its list although a rule names it.
-	if there := s.Back.named.lookUp(t.hops); there.rule != found.rule && there.rule != noRule {
+	if there := s.Back.named.lookUp(t.segments); there.rule != found.rule && there.rule != noRule {
 		claimed := s.rules[there.rule].To
 		t.dropped = t.inSchema || claimed[len(claimed)-1].Items != objectpath.FirstItem
 	}
 }
 
-// move replaces the first hops, which a rule names, with the rule's target.
-func (t *trail) move(rule *Rule, depth int) {
-	head, rest := t.hops[:depth], t.hops[depth:]
-	moved := make([]hop, 0, len(rule.To)+len(rest)+1)
+// move replaces the first segments, which a rule names, with the rule's target.
+func (t *tracedPath) move(rule *Rule, depth int) {
+	head, rest := t.segments[:depth], t.segments[depth:]
+	moved := make([]tracedSegment, 0, len(rule.To)+len(rest)+1)
 	next, target := 0, rule.To
 	if rule.AllTo != nil && !t.inSchema {
 		target = objectpath.CommonParent(rule.AllTo)
 	}
 	for _, segment := range target {
-		h := hop{Segment: segment, origin: madeByRule}
+		h := tracedSegment{Segment: segment, origin: madeByRule}
 		// The two paths have as many [*] as each other, and the nth of one is the nth of the other.
 		if segment.Items == objectpath.EachItem {
 			if i := slices.Index(rule.From[next:], segment); i >= 0 {
@@ -203,12 +205,12 @@ func (t *trail) move(rule *Rule, depth int) {
 	default:
 		moved = t.itemToEntry(rule, moved, rest)
 	}
-	t.hops = moved
+	t.segments = moved
 }
 
 // entryToItem appends to a list's path the way to what rest is in a map.
-func (t *trail) entryToItem(rule *Rule, list, rest []hop) []hop {
-	item := hop{Segment: objectpath.Item(anyPosition), origin: rest[0].origin}
+func (t *tracedPath) entryToItem(rule *Rule, list, rest []tracedSegment) []tracedSegment {
+	item := tracedSegment{Segment: objectpath.Item(anyPosition), origin: rest[0].origin}
 	part := t.part
 	if len(rest) > 1 {
 		part = entryValue
@@ -231,7 +233,7 @@ func (t *trail) entryToItem(rule *Rule, list, rest []hop) []hop {
 const anyPosition = -1
 
 // itemToEntry appends to a map's path the way to what rest is in a list.
-func (t *trail) itemToEntry(rule *Rule, entries, rest []hop) []hop {
+func (t *tracedPath) itemToEntry(rule *Rule, entries, rest []tracedSegment) []tracedSegment {
 	entry := rest[0]
 	if entry.isEntry = true; entry.origin == madeByRule {
 		t.unknown = true

@@ -105,12 +105,14 @@ func (s *Step) add(rule Rule) {
 
 // RuleFor returns the number of the rule that governs a path: the longest that names it or a parent of it.
 func (s *Step) RuleFor(path objectpath.Path) (number int, found bool) {
-	number = s.named.lookUp(hopsOf(path)).rule
+	number = s.named.lookUp(startTrace(path)).rule
 	return number, number != noRule
 }
 
 // HasRuleIn reports whether a rule names something beneath a path.
-func (s *Step) HasRuleIn(path objectpath.Path) bool { return s.named.lookUp(hopsOf(path)).rulesBeneath }
+func (s *Step) HasRuleIn(path objectpath.Path) bool {
+	return s.named.lookUp(startTrace(path)).rulesBeneath
+}
 
 const noRule = -1
 
@@ -150,33 +152,33 @@ type lookup struct {
 	namesAnEntry bool
 }
 
-func (t *pathTree) lookUp(hops []hop) lookup {
+func (t *pathTree) lookUp(segments []tracedSegment) lookup {
 	found := lookup{rule: noRule}
-	t.search(hops, 0, &found)
+	t.search(segments, 0, &found)
 	return found
 }
 
-func (t *pathTree) search(hops []hop, depth int, found *lookup) {
+func (t *pathTree) search(segments []tracedSegment, depth int, found *lookup) {
 	if t == nil {
 		return
 	}
 	if t.rule != noRule && depth > found.depth {
 		found.rule, found.depth = t.rule, depth
 	}
-	if depth == len(hops) {
+	if depth == len(segments) {
 		found.rulesBeneath = found.rulesBeneath || len(t.children) > 0
 		return
 	}
-	switch next := hops[depth]; {
+	switch next := segments[depth]; {
 	case next.isEntry:
 		found.namesAnEntry = found.namesAnEntry || t.hasNames
 	case next.Items == objectpath.NoItems:
-		t.children[next.Segment].search(hops, depth+1, found)
+		t.children[next.Segment].search(segments, depth+1, found)
 	default:
-		t.children[objectpath.Segment{Items: objectpath.EachItem}].search(hops, depth+1, found)
+		t.children[objectpath.Segment{Items: objectpath.EachItem}].search(segments, depth+1, found)
 		// In a schema, [*] includes the first item.
 		if next.Position == 0 {
-			t.children[objectpath.Segment{Items: objectpath.FirstItem}].search(hops, depth+1, found)
+			t.children[objectpath.Segment{Items: objectpath.FirstItem}].search(segments, depth+1, found)
 		}
 	}
 }
