@@ -12,7 +12,6 @@ import (
 
 	"github.com/strata/strata/internal/cluster/manifests"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/ops/snapshot"
 	"github.com/strata/strata/internal/server"
 )
 
@@ -29,7 +28,8 @@ func newManifestsCommand(catalog *kind.Catalog) *cobra.Command {
 
 The text is the same each time and holds no private key. Without --etcd-servers
 it includes an etcd of three members and a daily snapshot, on persistent volumes.
-It needs Kubernetes 1.30 or later.
+With --webhook it installs the webhook for the cluster's own CRDs instead, which
+has no etcd. It needs Kubernetes 1.30 or later.
 
 Give the same flags at each upgrade. The cluster refuses manifests that lack one
 on which the API or its data depends, and names it.`,
@@ -43,6 +43,9 @@ on which the API or its data depends, and names it.`,
 			# Write a Helm chart, here as a subchart of your own
 			{name} manifests --image example.com/{name}:v1 --api config/crd/ --chart chart/charts/{name}
 
+			# Keep your CRDs, and install the webhook beside them
+			{name} manifests --image example.com/{name}:v1 --api config/crd/ --webhook | kubectl apply -f -
+
 			# Use your own etcd, and stop serving a version
 			{name} manifests --image example.com/{name}:v1 --etcd-servers https://etcd.example.com:2379 --etcd-tls-secret etcd-client --serve-arg=--runtime-config={group}/{oldest}=false
 
@@ -53,14 +56,21 @@ on which the API or its data depends, and names it.`,
 			if len(o.EtcdServers) > 0 && !cmd.Flags().Changed("snapshot-every") {
 				o.SnapshotEvery = 0
 			}
-			if err := cmp.Or(o.Validate(), checkEachHasEffect(cmd.Flags(), o)); err != nil {
+			readCatalog := api.catalog
+			if o.Webhook {
+				readCatalog = api.crdCatalog
+				if !cmd.Flags().Changed("namespace") {
+					o.Namespace = manifests.DefaultWebhookNamespace(catalog.Name)
+				}
+			}
+			if err := cmp.Or(checkWebhookFlags(cmd.Flags(), o), o.Validate(), checkEachHasEffect(cmd.Flags(), o)); err != nil {
 				return usageError{err}
 			}
 			// Kinds from files get no rights unless asked for, as with a CRD.
 			if !cmd.Flags().Changed("user-roles") {
 				o.UserRoles = !api.given()
 			}
-			catalog, err := api.catalog()
+			catalog, err := readCatalog()
 			if err != nil {
 				return err
 			}
@@ -90,7 +100,8 @@ on which the API or its data depends, and names it.`,
 	api = addAPIFlag(cmd, catalog)
 	fs := cmd.Flags()
 	fs.StringVar(&o.Image, "image", "", "The image that has this binary on its PATH. Required.")
-	fs.StringVarP(&o.Namespace, "namespace", "n", catalog.Name+"-system", "The namespace to create and run in.")
+	fs.StringVarP(&o.Namespace, "namespace", "n", catalog.Name+"-system", "The namespace to create and run in. With --webhook the default is "+manifests.DefaultWebhookNamespace(catalog.Name)+".")
+	fs.BoolVar(&o.Webhook, "webhook", false, "Install the webhook, which serves conversion and admission for the cluster's own CRDs, in place of the server.")
 	fs.StringSliceVar(&o.EtcdServers, "etcd-servers", nil, "The URLs of an etcd cluster to use in place of the bundled one, separated by commas.")
 	fs.StringVar(&o.ChartDir, "chart", "", "Write a Helm chart to this `DIR` in place of printing the manifests.")
 	fs.IntVar(&o.EtcdReplicas, "etcd-replicas", 3, "The number of the bundled etcd's members: 3, or 1 for a trial.")
@@ -103,7 +114,7 @@ on which the API or its data depends, and names it.`,
 	fs.StringVar(&o.EtcdTLSSecret, "etcd-tls-secret", "", "A Secret in the namespace with ca.crt, tls.crt and tls.key for --etcd-servers.")
 	fs.StringVar(&o.EncryptionSecret, "encryption-secret", "", "A Secret in the namespace with an EncryptionConfiguration as config.yaml.")
 	fs.DurationVar(&o.SnapshotEvery, "snapshot-every", manifests.DefaultSnapshotEvery, "How often a snapshot is saved to a volume, or 0 for never. With --etcd-servers the default is 0.")
-	fs.IntVar(&o.SnapshotKeep, "snapshot-keep", snapshot.DefaultKeep, "How many of those snapshots stay.")
+	fs.IntVar(&o.SnapshotKeep, "snapshot-keep", manifests.DefaultSnapshotKeep, "How many of those snapshots stay.")
 	fs.StringVar(&o.SnapshotSize, "snapshot-size", manifests.DefaultSnapshotSize, "The size of their volume, which must hold one more than stay.")
 	fs.StringArrayVar(&o.ServeArgs, "serve-arg", nil, "One more flag for the serve command, as --NAME=VALUE. Repeatable.")
 	fs.StringSliceVar(&o.Adopt, "adopt", nil, "Let the adopt command run in the servers' pods: for every group that they have, or as --adopt=`GROUP` for one.")
@@ -111,6 +122,16 @@ on which the API or its data depends, and names it.`,
 	_ = cmd.MarkFlagRequired("image")
 	_ = cmd.MarkFlagDirname("chart")
 	return cmd
+}
+
+// checkWebhookFlags refuses, with --webhook, a flag that is for the server.
+func checkWebhookFlags(fs *pflag.FlagSet, o manifests.Options) (err error) {
+	fs.Visit(func(flag *pflag.Flag) {
+		if o.Webhook && !slices.Contains([]string{"webhook", "image", "api", "namespace", "chart", "openshift"}, flag.Name) {
+			err = fmt.Errorf("--%s is for the server, and has no effect with --webhook: give only one of them", flag.Name)
+		}
+	})
+	return err
 }
 
 // checkEachHasEffect refuses a flag for something that the other flags leave out.
@@ -134,6 +155,9 @@ func checkEachHasEffect(fs *pflag.FlagSet, o manifests.Options) error {
 
 // checkServeArgs finds here the mistakes that would otherwise show as a pod that crashes.
 func checkServeArgs(catalog *kind.Catalog, o manifests.Options) error {
+	if o.Webhook {
+		return nil
+	}
 	options := server.NewOptions(catalog.Name)
 	fs := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	fs.SetOutput(io.Discard)

@@ -36,7 +36,7 @@ func newRoot(catalog *kind.Catalog) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newServeCommand(catalog))
+	root.AddCommand(newServeCommand(catalog), newWebhookCommand(catalog))
 	root.AddCommand(newLintCommand(catalog), newConvertCommand(catalog), newCheckCommand(catalog))
 	root.AddCommand(newStorageCommand(catalog), newAdoptCommand(catalog), newCRDCommand(catalog))
 	root.AddCommand(newManifestsCommand(catalog), newEtcdCommand(catalog))

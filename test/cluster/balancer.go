@@ -43,6 +43,12 @@ func (b *balancer) add(address string) {
 	b.backends = append(b.backends, address)
 }
 
+func (b *balancer) remove(address string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.backends = slices.DeleteFunc(b.backends, func(backend string) bool { return backend == address })
+}
+
 // dial returns nil if no server is left.
 func (b *balancer) dial() net.Conn {
 	b.mu.Lock()

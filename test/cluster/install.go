@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -29,6 +30,10 @@ type InstallOptions struct {
 	EtcdURL string
 	// EtcdPrefix is by default "/" and the name of the API's Deployment.
 	EtcdPrefix string
+	// Webhook installs the binary's webhook in place of its server. The caller applies the CRDs.
+	Webhook bool
+	// API has the paths for --api, of both the manifests and each replica.
+	API []string
 	// ManifestArgs are more flags for the manifests command.
 	ManifestArgs []string
 	// Replicated puts a balancer behind the Service, so that several servers
@@ -68,8 +73,12 @@ func (h *Host) Install(ctx context.Context, o InstallOptions) (*Installation, er
 		o.EtcdURL = h.Etcd.URL
 	}
 	in := &Installation{InstallOptions: o, host: h}
+	args := []string{"manifests", "--image=unused", "--etcd-servers=" + o.EtcdURL}
+	if o.Webhook {
+		args = []string{"manifests", "--image=unused", "--webhook"}
+	}
 	var err error
-	if in.Manifests, err = Run(ctx, "", o.Binary, append([]string{"manifests", "--image=unused", "--etcd-servers=" + o.EtcdURL}, o.ManifestArgs...)...); err != nil {
+	if in.Manifests, err = Run(ctx, "", o.Binary, slices.Concat(args, o.apiArgs(), o.ManifestArgs)...); err != nil {
 		return nil, err
 	}
 	service, err := h.Kubectl().WithStdin(in.Manifests).Run(ctx, "apply", "--filename=-",
@@ -94,6 +103,13 @@ func (h *Host) Install(ctx context.Context, o InstallOptions) (*Installation, er
 		h.onStop(in.balancer.close)
 	}
 	return in, h.PointAtLoopback(ctx, in.Namespace, in.Name)
+}
+
+func (o InstallOptions) apiArgs() (args []string) {
+	for _, path := range o.API {
+		args = append(args, "--api="+path)
+	}
+	return args
 }
 
 // PointAtLoopback turns a Service into another name for localhost.
@@ -138,20 +154,21 @@ func (in *Installation) Launch(args ...string) (s *Server, err error) {
 		}
 	}
 	s = &Server{Address: fmt.Sprintf("127.0.0.1:%d", port), installation: in}
-	s.Process, err = in.host.StartProcess(in.Name, in.Binary, append([]string{
-		"serve",
+	command := []string{"serve", "--etcd-servers=" + in.EtcdURL, "--etcd-prefix=" + in.EtcdPrefix}
+	if in.Webhook {
+		command = []string{"webhook"}
+	}
+	s.Process, err = in.host.StartProcess(in.Name, in.Binary, slices.Concat(command, in.apiArgs(), []string{
 		"--kubeconfig=" + in.Kubeconfig,
 		fmt.Sprintf("--service=%s/%s:%d", in.Namespace, in.Name, in.Port),
-		"--etcd-servers=" + in.EtcdURL,
-		"--etcd-prefix=" + in.EtcdPrefix,
 		"--bind-address=127.0.0.1",
 		fmt.Sprintf("--secure-port=%d", port),
-	}, args...)...)
+	}, args)...)
 	return s, err
 }
 
 // WaitReady waits until the server passes its readiness probe, adds it to the
-// Service, and waits until the host reaches every registered version.
+// Service, and waits until the host reaches every registered version, or is connected to the webhook.
 func (s *Server) WaitReady(ctx context.Context) error {
 	// Like a kubelet's, the probe checks no certificate and sends no credentials.
 	probe := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
@@ -160,6 +177,9 @@ func (s *Server) WaitReady(ctx context.Context) error {
 	}
 	if b := s.installation.balancer; b != nil {
 		b.add(s.Address)
+	}
+	if s.installation.Webhook {
+		return s.WaitFor(ctx, s.installation.Connected)
 	}
 	if err := s.announce(ctx); err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
 
+	"github.com/strata/strata/internal/cluster/crdkeeper"
 	"github.com/strata/strata/internal/kind"
 )
 
@@ -71,9 +72,9 @@ func startInformers(c *genericapiserver.Config, factory informers.SharedInformer
 
 // trimForeignPolicies empties each admission policy that cannot match a request to this
 // server, so that the server neither compiles it nor asks to read its parameters.
-// The policy that freezes an adopted group's CRDs is meant for the host alone.
+// It also empties the policies and webhook configurations that guardsCRDs names.
 func trimForeignPolicies(catalog *kind.Catalog) func(any) (any, error) {
-	groups, scope := catalog.Groups(), newPolicyScope(catalog)
+	scope := newPolicyScope(catalog)
 	foreign := func(match *admissionregistrationv1.MatchResources, parameters *admissionregistrationv1.ParamKind, conditions []admissionregistrationv1.MatchCondition) bool {
 		requests := scope.within(match)
 		// k8s.io/apiserver evaluates the conditions itself, but only once it has read the parameters.
@@ -85,17 +86,32 @@ func trimForeignPolicies(catalog *kind.Catalog) func(any) (any, error) {
 	return func(obj any) (any, error) {
 		switch policy := obj.(type) {
 		case *admissionregistrationv1.ValidatingAdmissionPolicy:
-			freezes := slices.ContainsFunc(groups, func(group string) bool { return policy.Name == FreezePolicy(catalog, group) })
-			if freezes || foreign(policy.Spec.MatchConstraints, policy.Spec.ParamKind, policy.Spec.MatchConditions) {
+			if guardsCRDs(catalog, policy.Name) || foreign(policy.Spec.MatchConstraints, policy.Spec.ParamKind, policy.Spec.MatchConditions) {
 				policy.Spec = admissionregistrationv1.ValidatingAdmissionPolicySpec{MatchConstraints: policy.Spec.MatchConstraints, FailurePolicy: policy.Spec.FailurePolicy}
 			}
 		case *admissionregistrationv1.MutatingAdmissionPolicy:
 			if foreign(policy.Spec.MatchConstraints, policy.Spec.ParamKind, policy.Spec.MatchConditions) {
 				policy.Spec = admissionregistrationv1.MutatingAdmissionPolicySpec{MatchConstraints: policy.Spec.MatchConstraints, FailurePolicy: policy.Spec.FailurePolicy}
 			}
+		case *admissionregistrationv1.MutatingWebhookConfiguration:
+			if guardsCRDs(catalog, policy.Name) {
+				policy.Webhooks = nil
+			}
+		case *admissionregistrationv1.ValidatingWebhookConfiguration:
+			if guardsCRDs(catalog, policy.Name) {
+				policy.Webhooks = nil
+			}
 		}
 		return obj, nil
 	}
+}
+
+// guardsCRDs reports whether a policy or webhook configuration is one that this program installs for the time in
+// which CRDs serve its kinds: the freeze of an adoption, or a part of its webhook. Only the host applies those.
+func guardsCRDs(catalog *kind.Catalog, name string) bool {
+	return slices.ContainsFunc(catalog.Kinds, func(k *kind.Kind) bool {
+		return name == FreezePolicy(catalog, k.Group) || name == crdkeeper.ConfigurationName(catalog.Name, k.GroupResource().String())
+	})
 }
 
 // quotaInitializer gives the quota plugin no evaluators, which makes it count

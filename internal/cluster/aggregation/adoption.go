@@ -23,8 +23,8 @@ const (
 	// automanagedLabel marks the APIServices that the host keeps for its CRDs.
 	automanagedLabel = "kube-aggregator.kubernetes.io/automanaged"
 
-	// vacancyPatience outlasts the host's putting such an APIService back.
-	vacancyPatience = 5 * time.Second
+	// vacancyTimeout is longer than the host takes to put such an APIService back.
+	vacancyTimeout = 5 * time.Second
 )
 
 // Probe is an API without resources, which the servers register beside a group
@@ -148,5 +148,5 @@ func (a *apiServices) isBrieflyVacant(group string) bool {
 	if a.vacantSince[group].IsZero() {
 		a.vacantSince[group] = time.Now()
 	}
-	return time.Since(a.vacantSince[group]) < vacancyPatience
+	return time.Since(a.vacantSince[group]) < vacancyTimeout
 }

@@ -122,7 +122,7 @@ func Connect(ctx context.Context, o *Options, catalog *kind.Catalog, hasCertFile
 	return h, h.checkParametersAtStart(ctx)
 }
 
-// checkRelease refuses a host that says that it is too old. One that does not say is given the benefit.
+// checkRelease refuses a host that says that it is too old. One that does not report its release is accepted.
 func checkRelease(ctx context.Context, client discovery.DiscoveryInterface) error {
 	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()

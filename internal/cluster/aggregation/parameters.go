@@ -2,6 +2,7 @@ package aggregation
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
 	mutatingpolicy "k8s.io/apiserver/pkg/admission/plugin/policy/mutating"
@@ -28,7 +30,7 @@ const ParameterCheck = "checkPolicyParameters"
 
 var parameterVerbs = []string{"get", "list", "watch"}
 
-// unreadableParameters is the finding that a server lacks rights, unlike a failure to find out.
+// unreadableParameters says that the server lacks the right to read some parameters. Any other error means that the check itself failed.
 type unreadableParameters struct{ error }
 
 // parameterUse is one admission policy's need for parameters.
@@ -113,49 +115,41 @@ func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", 
 
 // parameterUses lists the policies that have a binding which gives them parameters for a request to this server.
 func (h *Host) parameterUses(ctx context.Context) (uses []parameterUse, err error) {
-	client, scope := h.client.AdmissionregistrationV1(), newPolicyScope(h.catalog)
-	// bound has, by the name of the policy, what such bindings match.
-	var bound map[string][]*admissionregistrationv1.MatchResources
-	add := func(name string, kind *admissionregistrationv1.ParamKind, match *admissionregistrationv1.MatchResources, conditions []admissionregistrationv1.MatchCondition) {
-		if kind != nil && slices.ContainsFunc(bound[name], func(binding *admissionregistrationv1.MatchResources) bool {
-			return len(scope.within(match).within(binding).meeting(conditions)) > 0
-		}) {
-			uses = append(uses, parameterUse{name, *kind})
+	scope := newPolicyScope(h.catalog)
+	for _, source := range []struct{ plugin, policies, bindings string }{
+		{validatingpolicy.PluginName, "validatingadmissionpolicies", "validatingadmissionpolicybindings"},
+		{mutatingpolicy.PluginName, "mutatingadmissionpolicies", "mutatingadmissionpolicybindings"},
+	} {
+		if h.off.Has(source.plugin) {
+			continue
 		}
-	}
-	if !h.off.Has(validatingpolicy.PluginName) {
-		policies, policiesErr := client.ValidatingAdmissionPolicies().List(ctx, metav1.ListOptions{})
-		bindings, bindingsErr := client.ValidatingAdmissionPolicyBindings().List(ctx, metav1.ListOptions{})
-		if err := errors.Join(policiesErr, bindingsErr); err != nil {
+		// As JSON, the mutating types have the same fields for matching and parameters as the validating ones.
+		var policies admissionregistrationv1.ValidatingAdmissionPolicyList
+		var bindings admissionregistrationv1.ValidatingAdmissionPolicyBindingList
+		if err := errors.Join(h.listAsJSON(ctx, source.policies, &policies), h.listAsJSON(ctx, source.bindings, &bindings)); err != nil {
 			return nil, err
 		}
-		bound = map[string][]*admissionregistrationv1.MatchResources{}
-		for _, b := range bindings.Items {
-			if b.Spec.ParamRef != nil {
-				bound[b.Spec.PolicyName] = append(bound[b.Spec.PolicyName], b.Spec.MatchResources)
-			}
-		}
 		for _, p := range policies.Items {
-			add(p.Name, p.Spec.ParamKind, p.Spec.MatchConstraints, p.Spec.MatchConditions)
-		}
-	}
-	if !h.off.Has(mutatingpolicy.PluginName) {
-		policies, policiesErr := client.MutatingAdmissionPolicies().List(ctx, metav1.ListOptions{})
-		bindings, bindingsErr := client.MutatingAdmissionPolicyBindings().List(ctx, metav1.ListOptions{})
-		if err := errors.Join(policiesErr, bindingsErr); err != nil {
-			return nil, err
-		}
-		bound = map[string][]*admissionregistrationv1.MatchResources{}
-		for _, b := range bindings.Items {
-			if b.Spec.ParamRef != nil {
-				bound[b.Spec.PolicyName] = append(bound[b.Spec.PolicyName], b.Spec.MatchResources)
+			givesParameters := func(b admissionregistrationv1.ValidatingAdmissionPolicyBinding) bool {
+				return b.Spec.PolicyName == p.Name && b.Spec.ParamRef != nil &&
+					len(scope.within(p.Spec.MatchConstraints).within(b.Spec.MatchResources).meeting(p.Spec.MatchConditions)) > 0
 			}
-		}
-		for _, p := range policies.Items {
-			add(p.Name, p.Spec.ParamKind, p.Spec.MatchConstraints, p.Spec.MatchConditions)
+			if p.Spec.ParamKind != nil && !guardsCRDs(h.catalog, p.Name) && slices.ContainsFunc(bindings.Items, givesParameters) {
+				uses = append(uses, parameterUse{p.Name, *p.Spec.ParamKind})
+			}
 		}
 	}
 	return uses, nil
+}
+
+// listAsJSON decodes the list of a resource of admissionregistration.k8s.io, whatever its kind, into list.
+func (h *Host) listAsJSON(ctx context.Context, resource string, list runtime.Object) error {
+	result := h.client.AdmissionregistrationV1().RESTClient().Get().Resource(resource).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	body, err := result.Raw()
+	if err != nil {
+		return result.Error()
+	}
+	return json.Unmarshal(body, list)
 }
 
 // resourceOf looks a kind up. If the cluster does not serve it, no right would help, and a CRD would fare the same.
@@ -180,7 +174,7 @@ func (h *Host) resourceOf(ctx context.Context, kind admissionregistrationv1.Para
 	return resource, false
 }
 
-// WithParameterCheck answers a request with ParameterCheck, unless all is well.
+// WithParameterCheck answers 503 to a request with ParameterCheck if the server may not read some parameters.
 func (h *Host) WithParameterCheck(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/apis/"+probePrefix) && r.URL.Query().Has(ParameterCheck) {

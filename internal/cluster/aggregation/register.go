@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/healthz"
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
@@ -29,7 +30,7 @@ const (
 // the serving certificate.
 type Registration struct {
 	apiServices *apiServices
-	caBundle    func() ([]byte, error)
+	caBundle    certsecret.CABundle
 	wake        chan struct{}
 	done        atomic.Bool
 }
@@ -55,15 +56,8 @@ func (h *Host) PrepareRegistration(ctx context.Context, c *genericapiserver.Conf
 		},
 		wake: make(chan struct{}, 1),
 	}
-	if given := c.SecureServing.Cert; given != nil {
-		r.caBundle = func() ([]byte, error) { return givenCABundle(given, h.options.ServiceCAFile, service.DNSName()) }
-		_, err = r.caBundle()
-	} else {
-		shared := &sharedCertificate{keeper: certsecret.Keeper{Client: h.client, Namespace: service.Namespace, Name: ServingSecret(h.catalog), DNSName: service.DNSName(), Log: h.log}}
-		c.SecureServing.Cert, r.caBundle = shared, shared.caBundle
-		shared.bundle, err = shared.keeper.Ensure(ctx)
-	}
-	if err != nil {
+	keeper := certsecret.Keeper{Client: h.client, Namespace: service.Namespace, Name: ServingSecret(h.catalog), DNSName: service.DNSName(), Log: h.log}
+	if c.SecureServing.Cert, r.caBundle, err = keeper.ServingCertificate(ctx, c.SecureServing.Cert, h.options.ServiceCAFile); err != nil {
 		return nil, err
 	}
 	c.SecureServing.Cert.AddListener(r)
@@ -99,22 +93,30 @@ func (r *Registration) Run(ctx context.Context, live *liveservers.Registry, own 
 		go gate.Watch(ctx, r.Enqueue)
 	}
 	failing := false
-	for {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		err := r.sync(ctx, live, own, gates)
-		pause := repairInterval
+		pause := retryInterval
 		if err == nil {
 			r.done.Store(true)
-		} else if pause = retryInterval; !failing && ctx.Err() == nil {
+			pause = repairInterval
+		} else if !failing && ctx.Err() == nil {
 			r.apiServices.log.Error("Cannot update the APIServices; trying again", "err", err)
 		}
 		failing = err != nil
 		select {
 		case <-ctx.Done():
-			return
 		case <-r.wake:
 		case <-time.After(pause):
 		}
+	}, 0)
+}
+
+// EnsureCertificate gives a server that has no Service and no certificate one that it signs itself.
+func (h *Host) EnsureCertificate(c *genericapiserver.Config, address string) (err error) {
+	if c.SecureServing.Cert == nil {
+		c.SecureServing.Cert, err = certsecret.SelfSigned(address, h.log)
 	}
+	return err
 }
 
 func (r *Registration) sync(ctx context.Context, live *liveservers.Registry, own liveservers.Server, gates store.AdoptionGates) error {

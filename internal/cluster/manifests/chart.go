@@ -17,7 +17,7 @@ const apiFile = "api.json"
 
 const chartMetadata = `apiVersion: v2
 name: %q
-description: An aggregated API server for %s
+description: %s for %s
 type: application
 version: %s
 kubeVersion: ">=1.30.0-0"
@@ -52,15 +52,19 @@ func WriteChart(dir string, catalog *kind.Catalog, o Options) error {
 	if err != nil {
 		return err
 	}
+	name, description := installationName(catalog, o), "An aggregated API server"
+	if o.Webhook {
+		description = "A conversion and admission webhook"
+	}
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		if _, err := os.Stat(filepath.Join(dir, apiFile)); err != nil {
-			return fmt.Errorf("%q has files, and is not a chart that this command wrote: give --chart a folder of its own, such as charts/%s", dir, catalog.Name)
+			return fmt.Errorf("%q has files, and is not a chart that this command wrote: give --chart a folder of its own, such as charts/%s", dir, name)
 		}
 	}
 	// All charts of a release share the names of their templates.
-	named := strings.NewReplacer(`"part.`, `"`+catalog.Name+".").Replace
+	named := strings.NewReplacer(`"part.`, `"`+name+".").Replace
 	contents := map[string]string{
-		"Chart.yaml":         fmt.Sprintf(chartMetadata, catalog.Name, strings.Join(catalog.Groups(), ", "), chartVersion(o.Image)),
+		"Chart.yaml":         fmt.Sprintf(chartMetadata, name, description, strings.Join(catalog.Groups(), ", "), chartVersion(o.Image)),
 		"values.yaml":        string(values),
 		"values.schema.json": valuesSchema,
 		"templates/all.yaml": named(chartEntry),

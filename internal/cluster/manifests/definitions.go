@@ -33,7 +33,7 @@ func pack(k *kind.Kind) packedFile {
 }
 
 // definitionMaps returns the ConfigMaps for a catalog's kinds that come from files.
-func definitionMaps(catalog *kind.Catalog) []configMap {
+func definitionMaps(installation string, catalog *kind.Catalog) []configMap {
 	var maps []configMap
 	for _, k := range catalog.Kinds {
 		if k.Source == nil {
@@ -48,7 +48,7 @@ func definitionMaps(catalog *kind.Catalog) []configMap {
 	}
 	for i, m := range maps {
 		sum := sha256.Sum256(fmt.Append(nil, m.Files))
-		maps[i].Name = fmt.Sprintf("%s-api-%x", catalog.Name, sum[:5])
+		maps[i].Name = fmt.Sprintf("%s-api-%x", installation, sum[:5])
 	}
 	return maps
 }

@@ -1,5 +1,5 @@
 // Package manifests writes what a cluster needs in order to run a catalog's
-// server, as manifests or as a Helm chart. artifacts/deploy is its output.
+// server or its webhook, as manifests or as a Helm chart. artifacts/deploy is its output.
 package manifests
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/cluster/certsecret"
+	"github.com/strata/strata/internal/cluster/crdkeeper"
 	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/cluster/storerecord"
 	"github.com/strata/strata/internal/kind"
@@ -24,8 +25,10 @@ const serverPort = "10250"
 
 // plan is what the templates get as .API: all that a chart's user cannot change with a value.
 type plan struct {
-	// Name is the binary's, and names the objects.
-	Name string
+	// Name names the objects. The pods run the Command of the Program, and have Component as a label.
+	Name, Program, Command, Component string
+	// Webhook is nil for a server.
+	Webhook *webhookPlan
 	// OwnsNamespace is false for a namespace that every cluster has.
 	OwnsNamespace bool
 	// HoldsData is true if the namespace has volumes, or the key to the objects.
@@ -60,6 +63,14 @@ type plan struct {
 
 type variable struct{ Name, Value string }
 
+// installationName names the objects of an installation, and its chart.
+func installationName(catalog *kind.Catalog, o Options) string {
+	if o.Webhook {
+		return crdkeeper.Name(catalog.Name)
+	}
+	return catalog.Name
+}
+
 func checkName(name string) error {
 	if problems := validation.IsDNS1035Label(name + "-etcd-0123456789"); len(problems) > 0 {
 		return fmt.Errorf("the API's name %q cannot name Kubernetes objects: use at most 47 lower-case letters, digits and hyphens", name)
@@ -76,17 +87,12 @@ func ServeArgs(catalog *kind.Catalog, o Options) []string {
 }
 
 func newPlan(catalog *kind.Catalog, o Options) plan {
-	name := catalog.Name
+	name := installationName(catalog, o)
 	p := plan{
-		Name:             name,
-		OwnsNamespace:    !slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease"}, o.Namespace),
-		HoldsData:        len(o.EtcdServers) == 0 || o.SnapshotEvery != 0 || o.EncryptionSecret != "",
-		BundlesEtcd:      len(o.EtcdServers) == 0,
-		ServingSecret:    aggregation.ServingSecret(catalog),
-		EtcdTLSSecret:    o.EtcdTLSSecret,
-		EncryptionSecret: o.EncryptionSecret,
-		ClusterRules:     aggregation.ClusterRules(catalog),
-		Port:             serverPort,
+		Name:          name,
+		Program:       catalog.Name,
+		OwnsNamespace: !slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease"}, o.Namespace),
+		Port:          serverPort,
 		Args: []string{
 			"--in-cluster",
 			"--bind-address=0.0.0.0",
@@ -94,10 +100,23 @@ func newPlan(catalog *kind.Catalog, o Options) plan {
 			// The Service needs a moment to stop sending requests to a pod that is ending.
 			"--shutdown-delay-duration=10s",
 		},
-		Definitions: definitionMaps(catalog),
-		Settings:    settings(catalog, o),
-		Unset:       o.Unset,
+		Definitions: definitionMaps(name, catalog),
 	}
+	if o.Webhook {
+		return p.forWebhook(catalog)
+	}
+	return p.forServer(catalog, o)
+}
+
+// forServer turns the part of a plan that both have into the server's.
+func (p plan) forServer(catalog *kind.Catalog, o Options) plan {
+	name := p.Name
+	p.Command, p.Component = "serve", "apiserver"
+	p.BundlesEtcd = len(o.EtcdServers) == 0
+	p.HoldsData = p.BundlesEtcd || o.SnapshotEvery != 0 || o.EncryptionSecret != ""
+	p.ServingSecret, p.EtcdTLSSecret, p.EncryptionSecret = aggregation.ServingSecret(catalog), o.EtcdTLSSecret, o.EncryptionSecret
+	p.Settings, p.Unset = settings(catalog, o), o.Unset
+	p.ClusterRules = aggregation.ClusterRules(catalog)
 	p.ServingRules = []rbacv1.PolicyRule{certsecret.Rule(p.ServingSecret), storerecord.Rule(name)}
 	p.CRDGuards, p.CRDManager, p.ReviewedAnnotation = aggregation.CRDGuards(catalog), oldcrds.FieldManager(name), oldcrds.ReviewedAnnotation
 	p.ReadRules, p.WriteRules = userRules(catalog)

@@ -21,6 +21,7 @@ const (
 	DefaultDataSize      = "8Gi"
 	DefaultSnapshotSize  = "16Gi"
 	DefaultSnapshotEvery = 24 * time.Hour
+	DefaultSnapshotKeep  = 7
 )
 
 // Options are the choices that a user has.
@@ -29,6 +30,8 @@ type Options struct {
 	Namespace string
 	// ChartDir is where to write a chart, if one is wanted in place of the manifests.
 	ChartDir string
+	// Webhook installs the webhook in place of the server. Of the options below, only OpenShift then applies.
+	Webhook bool
 	// EtcdServers is empty for the bundled etcd.
 	EtcdServers []string
 	// EtcdReplicas is the number of the bundled etcd's members: 1 or 3.

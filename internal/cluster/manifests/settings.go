@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/ops/snapshot"
 )
 
 const (
@@ -18,11 +17,11 @@ const (
 	threeMembersSetting = "etcd-replicas=3"
 )
 
-// lastingFlags tells, for each flag whose loss at an upgrade would take the API
+// recordedFlags tells, for each flag whose loss at an upgrade would take the API
 // down, change how objects are stored or delete snapshots, whether it is in effect.
 // The installation records these settings, and a policy refuses manifests that
 // lack one, unless they unset it.
-func (o Options) lastingFlags() map[string]bool {
+func (o Options) recordedFlags() map[string]bool {
 	// In a chart the volumes are values, which Kubernetes itself refuses to change.
 	plain := o.ChartDir == ""
 	return map[string]bool{
@@ -33,7 +32,7 @@ func (o Options) lastingFlags() map[string]bool {
 		"storage-version":   o.hasServeArg("storage-version"),
 		// Beside another etcd, only the snapshots keep an uninstall from deleting the namespace.
 		"snapshot-every": len(o.EtcdServers) > 0 && o.SnapshotEvery > 0,
-		"snapshot-keep":  o.SnapshotKeep > snapshot.DefaultKeep,
+		"snapshot-keep":  o.SnapshotKeep > DefaultSnapshotKeep,
 		"openshift":      plain && o.OpenShift,
 		"storage-class":  plain && o.StorageClass != "",
 		"data-size":      plain && o.DataSize != DefaultDataSize,
@@ -48,7 +47,7 @@ func (o Options) hasServeArg(flag string) bool {
 // settings returns the names that the installation records, in order.
 func settings(catalog *kind.Catalog, o Options) []string {
 	var names []string
-	for name, inEffect := range o.lastingFlags() {
+	for name, inEffect := range o.recordedFlags() {
 		if inEffect {
 			names = append(names, name)
 		}
@@ -64,7 +63,7 @@ func settings(catalog *kind.Catalog, o Options) []string {
 
 func (o Options) validateUnset() error {
 	for _, name := range o.Unset {
-		_, isFlag := o.lastingFlags()[name]
+		_, isFlag := o.recordedFlags()[name]
 		group, isGroup := strings.CutPrefix(name, groupSetting)
 		switch {
 		case name == threeMembersSetting && len(o.EtcdServers) == 0:

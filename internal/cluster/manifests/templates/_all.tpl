@@ -19,6 +19,9 @@ metadata:
   {{template "part.labels" .}}
     {{- if .API.HoldsData}}
     strata.dev/keep: data
+    {{- else if .API.Webhook}}
+    # The namespace may be shared with objects of the CRDs, which an uninstall must not delete.
+    strata.dev/keep: namespace
     {{- end}}
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/warn: restricted
@@ -26,7 +29,11 @@ metadata:
 ---
 {{end -}}
 {{- if not .Values.priorityClassName -}}
+{{if .API.Webhook -}}
+# The CRDs take no writes without these pods, so they go before ordinary ones.
+{{else -}}
 # A dead APIService holds up the deletion of every namespace, so these pods go before ordinary ones.
+{{end -}}
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
@@ -40,7 +47,6 @@ value: 1000000
 {{- if .API.SnapshotEvery}}{{template "part.snapshots" .}}{{end}}
 {{- template "part.definitions" .}}
 {{- template "part.server" .}}
-{{- template "part.crds" .}}
-{{- template "part.settingsPolicy" .}}
+{{- if .API.Webhook}}{{template "part.webhook" .}}{{else}}{{template "part.crds" .}}{{template "part.settingsPolicy" .}}{{end}}
 {{- if and (not .Helm) .API.HoldsData}}{{template "part.dataPolicy" .}}{{end}}
 {{- end}}

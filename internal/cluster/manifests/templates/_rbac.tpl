@@ -8,7 +8,9 @@ metadata:
   name: {{quote .API.Name}}
   {{template "part.namespaced" .}}
 ---
+{{if not .API.Webhook -}}
 # This role owns the APIServices that the servers register, so deleting it removes them.
+{{end -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -20,6 +22,7 @@ metadata:
   resources: ["clusterroles"]
   resourceNames: [{{$role}}]
   verbs: ["get"]
+{{- if not .API.Webhook}}
 - apiGroups: ["rbac.authorization.k8s.io"]
   resources: ["clusterroles"]
   resourceNames: [{{$removalRole}}]
@@ -40,6 +43,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{$removalRole}}}
 subjects:
 - {kind: ServiceAccount, name: {{quote .API.Name}}, namespace: {{quote .Namespace}}}
+{{- end}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -49,6 +53,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{$role}}}
 subjects:
 - {kind: ServiceAccount, name: {{quote .API.Name}}, namespace: {{quote .Namespace}}}
+{{- if not .API.Webhook}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -59,6 +64,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
 subjects:
 - {kind: ServiceAccount, name: {{quote .API.Name}}, namespace: {{quote .Namespace}}}
+{{- end}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -75,6 +81,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{quote .API.Name}}}
 subjects:
 - {kind: ServiceAccount, name: {{quote .API.Name}}, namespace: {{quote .Namespace}}}
+{{- if not .API.Webhook}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -100,5 +107,6 @@ metadata:
     {{- end}}
   {{template "part.settings" .}}
 {{template "part.rules" .API.WriteRules}}
+{{- end}}
 ---
 {{end}}

@@ -12,7 +12,7 @@ metadata:
   name: {{quote .API.Name}}
   {{template "part.namespaced" .}}
 spec:
-  selector: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: apiserver}
+  selector: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: {{.API.Component}}}
   ports:
   - {name: https, port: 443, targetPort: https}
 ---
@@ -25,7 +25,7 @@ spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
-    matchLabels: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: apiserver}
+    matchLabels: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: {{.API.Component}}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -38,10 +38,10 @@ spec:
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
-    matchLabels: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: apiserver}
+    matchLabels: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: {{.API.Component}}}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: apiserver}
+      labels: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: {{.API.Component}}}
     spec:
       serviceAccountName: {{quote .API.Name}}
       terminationGracePeriodSeconds: 75
@@ -59,12 +59,12 @@ spec:
         # Otherwise a rollout could leave both new pods on one node.
         matchLabelKeys: [pod-template-hash]
         labelSelector:
-          matchLabels: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: apiserver}
+          matchLabels: {app.kubernetes.io/name: {{quote .API.Name}}, app.kubernetes.io/component: {{.API.Component}}}
       {{- end}}
       containers:
       - name: {{quote .API.Name}}
         {{template "part.container" .}}
-        command: [{{quote .API.Name}}, serve]
+        command: [{{quote .API.Program}}, {{.API.Command}}]
         args:
         - "--service={{.Namespace}}/{{.API.Name}}"
         {{- if .API.BundlesEtcd}}

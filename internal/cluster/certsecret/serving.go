@@ -1,26 +1,51 @@
-package aggregation
+package certsecret
 
 import (
 	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"sync"
 	"time"
 
-	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/util/cert"
-
-	"github.com/strata/strata/internal/cluster/certsecret"
 )
+
+// CABundle returns what the cluster must trust, at this moment, to accept a server's certificate.
+type CABundle func() ([]byte, error)
+
+// ServingCertificate returns the certificate of a server behind the Service of k.DNSName. That is the
+// given one, from --tls-cert-file, or if that is nil the Secret's, which is renewed while the server runs.
+// caFile is --service-ca-file.
+func (k Keeper) ServingCertificate(ctx context.Context, given dynamiccertificates.CertKeyContentProvider, caFile string) (dynamiccertificates.CertKeyContentProvider, CABundle, error) {
+	if given != nil {
+		caBundle := func() ([]byte, error) { return givenCABundle(given, caFile, k.DNSName) }
+		_, err := caBundle()
+		return given, caBundle, err
+	}
+	bundle, err := k.Ensure(ctx)
+	shared := &sharedCertificate{keeper: k, bundle: bundle}
+	return shared, shared.caBundle, err
+}
+
+// SelfSigned returns a certificate for a server that has no Service and was given none. It lasts for this run only.
+func SelfSigned(address string, log *slog.Logger) (dynamiccertificates.CertKeyContentProvider, error) {
+	log.Warn("Serving a temporary, self-signed certificate that no client can verify: give --service or --tls-cert-file")
+	certPEM, keyPEM, err := cert.GenerateSelfSignedCertKey(address, nil, []string{"localhost"})
+	if err != nil {
+		return nil, err
+	}
+	return dynamiccertificates.NewStaticCertKeyContent("self-signed", certPEM, keyPEM)
+}
 
 // sharedCertificate serves the certificate that all replicas share in a Secret.
 type sharedCertificate struct {
-	keeper certsecret.Keeper
+	keeper Keeper
 
 	mu        sync.Mutex
-	bundle    certsecret.Bundle
+	bundle    Bundle
 	listeners []dynamiccertificates.Listener
 }
 
@@ -53,7 +78,7 @@ func (s *sharedCertificate) AddListener(listener dynamiccertificates.Listener) {
 func (*sharedCertificate) RunOnce(context.Context) error { return nil }
 
 func (s *sharedCertificate) Run(ctx context.Context, _ int) {
-	s.keeper.Run(ctx, func(bundle certsecret.Bundle) {
+	s.keeper.Run(ctx, func(bundle Bundle) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if bytes.Equal(bundle.Cert, s.bundle.Cert) && bytes.Equal(bundle.CACert, s.bundle.CACert) {
@@ -66,7 +91,7 @@ func (s *sharedCertificate) Run(ctx context.Context, _ int) {
 	})
 }
 
-// givenCABundle returns what the host must trust to accept a certificate from
+// givenCABundle returns what the cluster must trust to accept a certificate from
 // --tls-cert-file: the CA file if there is one, or else the end of its chain.
 func givenCABundle(serving dynamiccertificates.CertKeyContentProvider, caFile, dnsName string) ([]byte, error) {
 	chain, _ := serving.CurrentCertKeyContent()
@@ -79,7 +104,7 @@ func givenCABundle(serving dynamiccertificates.CertKeyContentProvider, caFile, d
 	} else {
 		roots = chain
 	}
-	// Parsing and encoding again keeps a key in the same file out of the APIService.
+	// Parsing and encoding again keeps a key in the same file out of the caBundle.
 	certs, err := cert.ParseCertsPEM(roots)
 	if err != nil {
 		return nil, fmt.Errorf("--service-ca-file: %w", err)
@@ -90,23 +115,8 @@ func givenCABundle(serving dynamiccertificates.CertKeyContentProvider, caFile, d
 	if roots, err = cert.EncodeCertificates(certs...); err != nil {
 		return nil, err
 	}
-	if _, err := certsecret.Verify(chain, roots, dnsName, time.Now()); err != nil {
+	if _, err := Verify(chain, roots, dnsName, time.Now()); err != nil {
 		return nil, fmt.Errorf("the cluster would refuse the certificate in --tls-cert-file (%w): give a valid one for %s", err, dnsName)
 	}
 	return roots, nil
-}
-
-// EnsureCertificate gives a server that has no Service and no certificate one
-// that it signs itself, for its own address and for this run only.
-func (h *Host) EnsureCertificate(c *genericapiserver.Config, address string) error {
-	if c.SecureServing.Cert != nil {
-		return nil
-	}
-	h.log.Warn("Serving a temporary, self-signed certificate that no client can verify: give --service or --tls-cert-file")
-	certPEM, keyPEM, err := cert.GenerateSelfSignedCertKey(address, nil, []string{"localhost"})
-	if err != nil {
-		return err
-	}
-	c.SecureServing.Cert, err = dynamiccertificates.NewStaticCertKeyContent("self-signed", certPEM, keyPEM)
-	return err
 }
