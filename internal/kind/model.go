@@ -58,16 +58,17 @@ type Objects interface {
 type Conversions interface {
 	// View returns hub as a version shows it, with carriers.
 	View(hub Object, version string) (Object, error)
-	// Hub converts a view, honouring its carriers. One that the version has no use
-	// for, or that the build cannot keep whole, is left among the result's annotations.
+	// Hub converts a view, and takes the hidden fields from its carriers. A carrier that the version
+	// does not use, or that holds fields unknown to this build, stays among the result's annotations.
 	Hub(view Object) (Object, error)
 	// Import is Hub for a view from a client, whose carriers may be stale or forged.
-	// One that cannot be honoured whole is a *carrier.Error.
+	// The error is a *carrier.Error if any part of a carrier cannot be used.
 	Import(view Object) (Object, error)
 	// Replace converts a view, ignoring its carriers: what the version cannot show
 	// comes from old. Its error holds a *field.Error for each field to blame.
 	Replace(view Object, version string, old *Views) (Object, error)
-	// Affirm makes a value, which every version shows, of each default at a version that stated has too.
+	// Affirm turns defaults into ordinary values, so that every version shows them. It does so
+	// for the fields that have their default at the given version and that are also in stated.
 	Affirm(hub Object, version string, stated map[string]any) (Object, error)
 
 	// Route returns the rules that say which field of one version is which at another.
@@ -78,7 +79,7 @@ type Conversions interface {
 	Retired(hub Object) (fields []string, without Object, err error)
 }
 
-// Validation judges writes. Its errors speak the write's version.
+// Validation judges writes. Its errors have the field paths of the write's version.
 type Validation interface {
 	// ValidateView checks what conversion could discard. old is nil on create.
 	ValidateView(version string, view, old Object) field.ErrorList
@@ -120,9 +121,9 @@ type Verdict struct {
 	Clash bool
 }
 
-// Schemas describes the versions.
+// Schemas describes the versions, and connects their views to structured-merge-diff.
 type Schemas interface {
-	// Prepare reports at a server's start what would else fail its first write.
+	// Prepare reports, when a server starts, the mistakes that would otherwise fail its first write.
 	Prepare() error
 	// Schema returns the schema of the field at a path, or nil if the version has no such field.
 	Schema(version string, path objectpath.Path) *spec.Schema

@@ -2,6 +2,7 @@ package kind
 
 import (
 	"maps"
+	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
@@ -95,6 +96,12 @@ func (v *Views) Visible(version string) (Object, error) {
 		carrier.Strip(view, v.kind.Group)
 	}
 	return view, err
+}
+
+// HidesSomething reports whether the view at a version has a carrier.
+func (v *Views) HidesSomething(version string) (bool, error) {
+	view, err := v.At(version)
+	return err == nil && slices.ContainsFunc(carrier.Keys(v.kind.Group), func(key string) bool { return view.GetAnnotations()[key] != "" }), err
 }
 
 // Typed is Visible for structured-merge-diff.

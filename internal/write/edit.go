@@ -32,7 +32,7 @@ type edit struct {
 	merge *ownership.Merge
 }
 
-// base holds what the view cannot show. It is before, less what an apply prunes there.
+// base returns the object that supplies what the view cannot show. For an apply, the pruned fields are gone from it.
 func (e edit) base() *kind.Views {
 	if e.merge != nil {
 		return e.merge.Base
@@ -40,6 +40,8 @@ func (e edit) base() *kind.Views {
 	return e.before
 }
 
+// editView makes the view that a PUT, a patch, an apply or a new count asks for, at the request's version.
+// It reads the request and old, and sets edit. For a create with a generateName it also sets generated.
 func (a *attempt) editView(context.Context) (err error) {
 	a.edit = edit{version: a.Version, before: a.old}
 	switch {
@@ -54,15 +56,15 @@ func (a *attempt) editView(context.Context) (err error) {
 	}
 	view, err := a.Edit(current)
 	if err == nil {
-		a.edit.view = a.named(view)
+		a.edit.view = a.withGeneratedName(view)
 	}
 	return err
 }
 
-// named returns the view of a new object with the name that its generateName asks for.
+// withGeneratedName returns the view of a new object with the name that its generateName asks for.
 // A conversion may read the name, so it is drawn before the first one. It is drawn again
 // only if admission changes the prefix.
-func (a *attempt) named(view kind.Object) kind.Object {
+func (a *attempt) withGeneratedName(view kind.Object) kind.Object {
 	prefix := view.GetGenerateName()
 	if !a.creates() || view.GetName() != "" || prefix == "" {
 		return view
@@ -83,7 +85,7 @@ func (a *attempt) mergeApplied() error {
 			return err
 		}
 	}
-	config, carriers := withoutCarriers(a.governedConfig(), a.kind.Group)
+	config, carriers := withoutCarriers(a.writableConfig(), a.kind.Group)
 	if err := a.merge(config); err != nil {
 		return err
 	}
@@ -109,7 +111,7 @@ func (a *attempt) merge(config *unstructured.Unstructured) (err error) {
 	return err
 }
 
-// withoutCarriers takes them out of an applied object, so that nobody comes to own or conflict over one.
+// withoutCarriers takes the carrier annotations out of an applied object, so that no manager owns one or conflicts over it.
 func withoutCarriers(config *unstructured.Unstructured, group string) (*unstructured.Unstructured, map[string]string) {
 	var carriers map[string]string
 	for _, key := range carrier.Keys(group) {
@@ -129,8 +131,8 @@ func withoutCarriers(config *unstructured.Unstructured, group string) (*unstruct
 	return config, carriers
 }
 
-// governedConfig returns the part of the applied object that this write may change.
-func (a *attempt) governedConfig() *unstructured.Unstructured {
+// writableConfig returns the part of the applied object that this write may change.
+func (a *attempt) writableConfig() *unstructured.Unstructured {
 	config := a.Apply.Config
 	if a.Subresource == kind.StatusSubresource {
 		own := a.emptyConfig(config)
@@ -159,8 +161,8 @@ func (a *attempt) emptyConfig(sent metav1.Object) *unstructured.Unstructured {
 	return config
 }
 
-// checkPreconditions comes early, so that a stale write hears that it is stale
-// and not what is wrong with it against the present object.
+// checkPreconditions compares the uid and the resourceVersion of edit with those of old, and sets nothing.
+// It comes early, so that a stale write is told that it is stale, and not what else is wrong with it.
 func (a *attempt) checkPreconditions(context.Context) error {
 	view, old, resource := a.edit.view, a.old.Hub, a.kind.GroupResource()
 	if uid := view.GetUID(); uid != "" && (old == nil || uid != old.GetUID()) {

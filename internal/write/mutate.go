@@ -17,8 +17,8 @@ import (
 // same rule as a client: an edit changes only what its version shows.
 type Mutation struct {
 	attempt *attempt
-	// last is the latest edit. Those that follow it at its version build on its
-	// view, so they take its place, and may mend what was wrong with it.
+	// last is the latest edit, and outcome what came of it. A further edit at the same
+	// version starts from its view, so it replaces both, and may mend what was wrong.
 	last    edit
 	outcome restored
 	// refusals are those of the edits before last.
@@ -26,23 +26,23 @@ type Mutation struct {
 }
 
 // Object returns the hub object as it stands, or its Scale at /scale.
-func (m *Mutation) Object() (kind.Object, error) { return m.attempt.admitted(m.attempt.new) }
+func (m *Mutation) Object() (kind.Object, error) { return m.attempt.forAdmission(m.attempt.new) }
 
 // Old is Object for the stored object, and nil on create.
-func (m *Mutation) Old() (kind.Object, error) { return m.attempt.admitted(m.attempt.old) }
+func (m *Mutation) Old() (kind.Object, error) { return m.attempt.forAdmission(m.attempt.old) }
 
 // GeneratedName returns the name that was drawn for a generateName, if any. As in
 // Kubernetes, mutating admission is not to see it: a view without a name gets it back.
 func (m *Mutation) GeneratedName() string { return m.attempt.generated.name }
 
-// Edit puts a view with its defaults, or a Scale, in the object's place. by names the editor in messages.
+// Edit replaces the object with a view that has its defaults, or with a Scale. by names the editor in messages.
 func (m *Mutation) Edit(view kind.Object, version, by string) (err error) {
 	a := m.attempt
 	if version != m.last.version {
 		m.finishEdits()
 		m.last = edit{version: version, before: a.new}
 	}
-	m.last.view = a.named(view)
+	m.last.view = a.withGeneratedName(view)
 	if m.outcome, err = a.restore(m.last); err != nil {
 		return err
 	}
@@ -62,6 +62,7 @@ func (m *Mutation) Edit(view kind.Object, version, by string) (err error) {
 // Warn tells the client something about an edit.
 func (m *Mutation) Warn(message string) { m.attempt.warn(message) }
 
+// finishEdits collects the refusals and warnings of the edits at one version, once no more can follow there.
 func (m *Mutation) finishEdits() {
 	if len(m.outcome.refusals) > 0 {
 		// What was wrong with the view that it was given is not the editor's doing.
@@ -77,6 +78,8 @@ func (m *Mutation) finishEdits() {
 	m.outcome = restored{}
 }
 
+// mutate runs mutating admission on new. Each edit replaces new, after its hidden fields are restored
+// as a client's are. It sets alsoEdited, and updates refusals with what admission has mended or caused.
 func (a *attempt) mutate(ctx context.Context) error {
 	if a.Mutate == nil {
 		return nil
@@ -87,13 +90,13 @@ func (a *attempt) mutate(ctx context.Context) error {
 		return err
 	}
 	m.finishEdits()
-	a.dropRepeatedOwners()
+	a.dropDuplicateOwnerReferences()
 	err := a.dropMendedRefusals(sent)
 	a.refusals = append(a.refusals, m.refusals...)
 	return err
 }
 
-// dropMendedRefusals forgets those whose field admission has given a value that passes.
+// dropMendedRefusals forgets each refusal of a field to which admission has since given a valid value.
 func (a *attempt) dropMendedRefusals(sent *kind.Views) error {
 	if len(a.refusals) == 0 {
 		return nil
@@ -118,8 +121,9 @@ func (a *attempt) dropMendedRefusals(sent *kind.Views) error {
 	return nil
 }
 
-// dropRepeatedOwners does for admission's edits what the handlers do for a client's.
-func (a *attempt) dropRepeatedOwners() {
+// dropDuplicateOwnerReferences keeps one of each ownerReference that admission has repeated.
+// The handlers of k8s.io/apiserver do the same for those that a client repeats.
+func (a *attempt) dropDuplicateOwnerReferences() {
 	var kept []metav1.OwnerReference
 	var repeated []string
 	for _, owner := range a.new.Hub.GetOwnerReferences() {
@@ -137,23 +141,24 @@ func (a *attempt) dropRepeatedOwners() {
 	}
 }
 
-// admitted returns a state of the object in the form that admission is given.
-func (a *attempt) admitted(state *kind.Views) (kind.Object, error) {
+// forAdmission returns a state of the object in the form that admission is given.
+func (a *attempt) forAdmission(state *kind.Views) (kind.Object, error) {
 	if state.Hub == nil || a.Subresource != kind.ScaleSubresource {
 		return state.Hub, nil
 	}
 	return ScaleOf(a.version, state.Hub)
 }
 
+// admit runs validating admission. It reads new and old, and sets nothing.
 func (a *attempt) admit(ctx context.Context) error {
 	if a.Admit == nil {
 		return nil
 	}
-	obj, err := a.admitted(a.new)
+	obj, err := a.forAdmission(a.new)
 	if err != nil {
 		return err
 	}
-	old, err := a.admitted(a.old)
+	old, err := a.forAdmission(a.old)
 	if err != nil {
 		return err
 	}

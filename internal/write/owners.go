@@ -8,6 +8,8 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
+// recordOwners sets the managedFields of new, from edit and from what has changed since old.
+// An apply fails here if it conflicts with another manager, and may get warnings about what it prunes.
 func (a *attempt) recordOwners(ctx context.Context) error {
 	if a.edit.merge != nil {
 		return a.recordApply(ctx)

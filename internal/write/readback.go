@@ -14,8 +14,8 @@ import (
 	"github.com/strata/strata/internal/kind/schemacheck"
 )
 
-// checkReadBack refuses a view that would not read back as it was sent. The one
-// exception is an untouched value that goes with a removed parent: it returns those.
+// checkReadBack refuses a view that would not read back as it was sent. It allows one difference:
+// a value that the edit did not touch may disappear because its parent was removed. It returns those as removed.
 func (a *attempt) checkReadBack(e edit, after *kind.Views) (refusals field.ErrorList, removed []string, err error) {
 	oldView, err := e.before.At(e.version)
 	if err != nil {
@@ -25,7 +25,7 @@ func (a *attempt) checkReadBack(e edit, after *kind.Views) (refusals field.Error
 		return refusals, nil, nil
 	}
 	readBack, err := after.At(e.version)
-	if err != nil || a.sameGoverned(e.view, readBack) {
+	if err != nil || a.sameWritablePart(e.view, readBack) {
 		return nil, nil, err
 	}
 	drift, err := a.kind.Compare(e.view, readBack, e.version)
@@ -53,12 +53,12 @@ func (a *attempt) checkReadBack(e edit, after *kind.Views) (refusals field.Error
 	if oldView == nil {
 		hidden = "a value in annotation " + carrier.SpecKey(a.kind.Group)
 	}
-	for _, name := range a.governedPaths(drift.Added.Union(drift.Modified)) {
+	for _, name := range a.writablePaths(drift.Added.Union(drift.Modified)) {
 		refusals = append(refusals, &field.Error{Type: field.ErrorTypeForbidden, Field: name,
 			Detail: fmt.Sprintf("%s would take its place; make this change at %s", hidden, a.change().Recommend(a.versionsShowingMore(e)))})
 	}
-	edited := a.governedPaths(edits.Added.Union(edits.Modified))
-	for _, name := range a.governedPaths(drift.Removed) {
+	edited := a.writablePaths(edits.Added.Union(edits.Modified))
+	for _, name := range a.writablePaths(drift.Removed) {
 		if _, found := slices.BinarySearch(edited, name); found {
 			refusals = append(refusals, &field.Error{Type: field.ErrorTypeForbidden, Field: name,
 				Detail: "would not be kept, as it has no meaning with the other fields as they are; remove it, or set the field that it depends on"})
@@ -90,16 +90,16 @@ func (a *attempt) validateView(version string, view, old kind.Object) field.Erro
 	return a.kind.ValidateView(version, view, old)
 }
 
-// sameGoverned compares two views in the part that this write may change.
-func (a *attempt) sameGoverned(left, right kind.Object) bool {
+// sameWritablePart compares two views in the part that this write may change.
+func (a *attempt) sameWritablePart(left, right kind.Object) bool {
 	if a.Subresource == kind.StatusSubresource {
 		return a.kind.SameStatus(left, right)
 	}
 	return a.kind.SameSpec(left, right) && (a.version.HasStatus || a.kind.SameStatus(left, right))
 }
 
-// governedPaths returns, sorted, the leaves of set in that part.
-func (a *attempt) governedPaths(set *fieldpath.Set) []string {
+// writablePaths returns, sorted, the leaves of set that lie in the part that this write may change.
+func (a *attempt) writablePaths(set *fieldpath.Set) []string {
 	return slices.DeleteFunc(contentPaths(set), func(name string) bool {
 		inStatus := a.version.HasStatus && within(name, "status")
 		return inStatus != (a.Subresource == kind.StatusSubresource)

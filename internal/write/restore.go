@@ -15,13 +15,15 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
-// restored is an edit as a whole object.
+// restored is the whole object that an edit leads to, with the errors and warnings about that edit.
 type restored struct {
 	*kind.Views
 	refusals field.ErrorList
 	warnings []string
 }
 
+// restoreHiddenFields makes a whole object of edit, taking what its version cannot show from old.
+// It sets new, and sets refusals if the edit would not read back as it was sent. It warns of hidden fields that are lost.
 func (a *attempt) restoreHiddenFields(context.Context) error {
 	r, err := a.restore(a.edit)
 	a.new, a.refusals = r.Views, r.refusals
@@ -44,7 +46,7 @@ func (a *attempt) restore(e edit) (r restored, err error) {
 	if err != nil {
 		return r, a.conversionError(err)
 	}
-	if hub, err = a.keepUngoverned(hub, e.before); err != nil {
+	if hub, err = a.resetOtherSubresource(hub, e.before); err != nil {
 		return r, err
 	}
 	r.Views = a.kind.Views(hub)
@@ -83,9 +85,9 @@ func (a *attempt) conversionError(err error) error {
 	return a.invalid(causes)
 }
 
-// keepUngoverned keeps a write to its own part of the object: /status to the
-// status, and the resource to the rest if its version has /status.
-func (a *attempt) keepUngoverned(hub kind.Object, before *kind.Views) (kind.Object, error) {
+// resetOtherSubresource undoes what a write may not change, if its version has /status. A write
+// to /status changes only the status, and a write to the resource changes everything else.
+func (a *attempt) resetOtherSubresource(hub kind.Object, before *kind.Views) (kind.Object, error) {
 	if !a.version.HasStatus {
 		return hub, nil
 	}
@@ -104,8 +106,8 @@ func (a *attempt) keepUngoverned(hub kind.Object, before *kind.Views) (kind.Obje
 	return kept, a.kind.CopyStatus(kept, hub)
 }
 
-// droppedHiddenFields names those that went with a visible parent. What an apply
-// prunes has a warning of its own.
+// droppedHiddenFields names the hidden fields that an edit removed along with their visible parent.
+// It leaves out those that an apply pruned, which have a warning of their own.
 func (a *attempt) droppedHiddenFields(e edit, after *kind.Views) ([]string, error) {
 	carrying, err := e.base().At(e.version)
 	if err != nil {

@@ -83,7 +83,7 @@ func (a *attempt) followRecording(review Review) func(context.Context) error {
 				return err
 			}
 		}
-		if a.sameGoverned(view, merged) {
+		if a.sameWritablePart(view, merged) {
 			return nil
 		}
 		view.SetManagedFields(a.new.Hub.GetManagedFields())

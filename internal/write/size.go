@@ -23,9 +23,9 @@ const (
 	longestResourceVersion = "18446744073709551615"
 )
 
-// refuseBulk turns away early what would be refused in the end anyway, but only
-// after steps whose time grows with the square of a list: tracking its fields,
-// and wording thousands of errors.
+// refuseBulk refuses an object that is too large or has hundreds of errors. It reads new and refusals,
+// and sets nothing. Later stages would refuse it too, but only after work whose time grows
+// with the square of a list's length: tracking its fields, and wording thousands of errors.
 func (a *attempt) refuseBulk(context.Context) error {
 	obj := a.new.Hub
 	if a.BodyBytes > smallBytes {

@@ -10,7 +10,8 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
-// proveStorable makes the value for etcd and reads it back.
+// proveStorable encodes new for etcd, and refuses it unless it is within the limits and reads back whole.
+// It sets the stored value of result, and does not change new.
 func (a *attempt) proveStorable(context.Context) error {
 	view, err := a.new.At(a.storageVersion)
 	if err != nil {

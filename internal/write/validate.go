@@ -17,8 +17,9 @@ import (
 	"github.com/strata/strata/internal/kind"
 )
 
-// validate sets the metadata that the server keeps and checks the whole object,
-// through the steps that k8s.io/apiserver has for a strategy.
+// validate sets the metadata of new that the server keeps, such as the uid and the generation, and
+// then checks it. It reads old, alsoEdited and refusals, which it reports with its own errors.
+// On create it replaces new if the version has a default status.
 func (a *attempt) validate(ctx context.Context) error {
 	ctx = request.WithNamespace(ctx, a.Namespace)
 	obj, old := a.new.Hub, a.old.Hub
@@ -39,8 +40,8 @@ func (a *attempt) validate(ctx context.Context) error {
 	return err
 }
 
-// defaultStatus gives a new object the default status of the version that
-// created it. Left to the next read, it would depend on the storage version.
+// defaultStatus gives a new object the default status of the version that created it.
+// Otherwise the next read would add a default, and which one would depend on the storage version.
 func (a *attempt) defaultStatus() error {
 	if !a.version.HasStatus || !a.defaultsStatus[a.Version] {
 		return nil
@@ -98,7 +99,7 @@ func (a *attempt) metadataErrors() field.ErrorList {
 	return apivalidation.ValidateObjectMetaAccessor(a.new.Hub, a.NamespaceScoped(), validateName, field.NewPath("metadata"))
 }
 
-// withRefusals puts those of restoring before errs, and leaves out what only repeats one.
+// withRefusals returns the refusals, followed by those of errs that do not merely repeat one.
 func (a *attempt) withRefusals(errs field.ErrorList) field.ErrorList {
 	return slices.Concat(a.refusals, slices.DeleteFunc(errs, func(err *field.Error) bool {
 		return slices.ContainsFunc(a.refusals, func(refusal *field.Error) bool { return repeats(err, refusal) })

@@ -78,7 +78,7 @@ type Result struct {
 	Warnings []string
 }
 
-// attempt is a write on its way through the stages.
+// attempt is a write on its way through the stages. Each stage's comment says which of these fields it reads and sets.
 type attempt struct {
 	*Writer
 	Request
@@ -89,11 +89,11 @@ type attempt struct {
 	edit     edit
 	// generated is the name that was drawn for a generateName, if any.
 	generated struct{ prefix, name string }
-	// alsoEdited has the other versions at which admission has changed new.
+	// alsoEdited has the other versions at which admission has changed new, each with the object as it was before that.
 	alsoEdited map[string]*kind.Views
 
-	// refusals are what restoring had against the edit. They wait for validation,
-	// as admission may yet mend them.
+	// refusals are the errors that restoring found in the edit. They are not
+	// reported until validation, as admission may yet mend them.
 	refusals field.ErrorList
 	result   Result
 }

@@ -87,7 +87,7 @@ func (d document) classify(data []byte, implied metav1.TypeMeta, node func() (*y
 // nameLine returns the line of a document's metadata.name.
 func nameLine(document *yamlv3.Node) int {
 	var parts struct{ Metadata struct{ Name yamlv3.Node } }
-	// A document of another shape has a mistake of its own.
+	// A document that does not decode so is reported as a mistake elsewhere.
 	_ = document.Decode(&parts)
 	return cmp.Or(parts.Metadata.Name.Line, document.Line)
 }

@@ -8,12 +8,10 @@ package fieldtree
 
 import (
 	"fmt"
-	"slices"
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/objectpath"
 )
@@ -64,15 +62,6 @@ func (o *Object) Tree(version string) (*Tree, error) {
 	}
 	o.trees[version] = newTree(view, o.splitAtomic)
 	return o.trees[version], nil
-}
-
-// HidesSomething reports whether the view at a version has a carrier.
-func (o *Object) HidesSomething(version string) (bool, error) {
-	view, err := o.At(version)
-	if err != nil {
-		return false, err
-	}
-	return slices.ContainsFunc(carrier.Keys(o.Kind.Group), func(key string) bool { return view.GetAnnotations()[key] != "" }), nil
 }
 
 // NoSchema stands for the schema of a field that a version lacks.

@@ -215,6 +215,6 @@ func (j judge) clash(cause *field.Error, version string) *field.Error {
 }
 
 func (j judge) showsAll(state *kind.Views, version string) bool {
-	view, err := state.At(version)
-	return err == nil && !slices.ContainsFunc(carrier.Keys(j.Kind.Group), func(key string) bool { return view.GetAnnotations()[key] != "" })
+	hides, err := state.HidesSomething(version)
+	return err == nil && !hides
 }

@@ -15,6 +15,14 @@ import (
 	"github.com/strata/strata/internal/kind/jsontree"
 )
 
+// An apply takes two steps, with the restoring of hidden fields between them. Say that the object
+// is {size: 1, image: a, paused: true}, that A applied size and image, and that B owns paused.
+// A now applies {size: 2, paused: false}:
+//
+//	Merge prunes image, which A no longer states, and merges: {size: 2, paused: false}
+//	Record finds that B's paused has changed. That is a conflict, unless A forces it.
+//	If A does, it owns size and paused, and B's entry is dropped as it is empty.
+
 // Apply is one server-side apply.
 type Apply struct {
 	Actor

@@ -13,6 +13,14 @@ import (
 	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
+// An apply conflicts with each manager whose field it would change, and with some whose field it
+// would remove. Say that v1 has one container, v2 a keyed list of them, and that B owns
+// containers[name=a].image at v2:
+//
+//	A applies another image at v1                     a conflict, as B's field changes
+//	A gives up the item, which nobody else owns       none, as B's field goes by pruning
+//	A applies the name b at v1, where it owned a      none, as the item is only renamed
+
 // conflict is a field that an apply would change and another manager owns. The
 // path is in the owner's version.
 type conflict struct {

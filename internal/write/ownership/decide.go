@@ -8,6 +8,15 @@ import (
 	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
+// A field that an applier gives up stays if a manager at any version holds it. Say that v1's ttl
+// is v2's retention.seconds. A applied {name: a, ttl: 60} at v1, and B {retention: {seconds: 60}}
+// at v2. A now applies {} at v1:
+//
+//	unownedAt         name and ttl have no other owner at v1, so both would go
+//	spareWhatIsHeld   B holds ttl under its other name, so only name goes
+//
+// The other steps of decide also only ever spare fields.
+
 // metadataParents also hold what nobody owns, such as the server's finalizers.
 var metadataParents = fieldpath.NewSet(
 	fieldpath.MakePathOrDie("metadata"),
@@ -47,7 +56,7 @@ func (p *pruning) decide(version string, givenUp *fieldpath.Set) (*decision, err
 		d.goes[f] = true
 	}
 	for _, h := range holdings {
-		if h.Owned = besides(h.Owned, d.fields); h.Version == version || h.Owned.Empty() {
+		if h.Owned = comparablePart(h.Owned, d.fields); h.Version == version || h.Owned.Empty() {
 			continue
 		}
 		holder, err := p.live.Holder(version, h)
@@ -97,9 +106,9 @@ func unownedAt(view *fieldtree.Tree, version string, givenUp *fieldpath.Set, hol
 	})
 }
 
-// besides returns the part of owned that could be the same as one of fields.
+// comparablePart returns the part of owned that could be the same as one of fields.
 // Conversion leaves metadata as it is, and keeps the status apart from the rest.
-func besides(owned *fieldpath.Set, fields []*fieldtree.Field) *fieldpath.Set {
+func comparablePart(owned *fieldpath.Set, fields []*fieldtree.Field) *fieldpath.Set {
 	status, near := within(owned, "status"), fieldpath.NewSet()
 	if slices.ContainsFunc(fields, inStatus) {
 		near = status
@@ -117,7 +126,8 @@ func within(set *fieldpath.Set, name string) *fieldpath.Set {
 
 func inStatus(f *fieldtree.Field) bool { return *f.Path[0].FieldName == "status" }
 
-// spareWhatIsHeld asks each holder in turn. The last may stand for what the applier itself now states.
+// spareWhatIsHeld keeps the items, then the values and then the parents that a holder has.
+// The applier's new claim is a holder too, if it is at another version.
 func (d *decision) spareWhatIsHeld() error {
 	for _, items := range fieldtree.ByDepth(fieldtree.WithRole(d.fields, fieldtree.RoleItem)) {
 		for _, holder := range d.holders {
@@ -175,7 +185,7 @@ func (d *decision) spareClaimedParents(claim fieldtree.Holding) error {
 		return err
 	}
 	around := claim.Owned.EnsureNamedFieldsAreMembers(view.Typed.Schema(), view.Typed.TypeRef()).Difference(claim.Owned)
-	holder, err := d.live.Holder(d.version, fieldtree.Holding{Version: claim.Version, Owned: besides(around, parents)})
+	holder, err := d.live.Holder(d.version, fieldtree.Holding{Version: claim.Version, Owned: comparablePart(around, parents)})
 	if err != nil {
 		return err
 	}
@@ -193,7 +203,7 @@ func (d *decision) removal() removal {
 	}
 }
 
-// undecided returns the fields that still go, but not merely with an item around them.
+// undecided returns the fields that are still to go, apart from metadata and from those in an item that goes as a whole.
 func (d *decision) undecided(fields []*fieldtree.Field) []*fieldtree.Field {
 	return fieldtree.Only(fields, func(f *fieldtree.Field) bool { return d.goes[f] && !f.InMetadata() && !d.goesWithAnItem(f) })
 }

@@ -6,6 +6,12 @@ import (
 	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
+// A pruned field gets the default of the version that is being applied, wherever it was pruned.
+// Say that A applied {retries: 9} at v1, and now applies {} at v2, whose default is 5:
+//
+//	v1's default is 1   pruning at v1 gives 1; defaultsAt finds that, so it is removed again at v2 and becomes 5
+//	v1 has no default   v2 shows 5 and v1 nothing; affirmDefaults makes 5 a value, which both show
+
 // defaultsAt returns the fields of a version that hold nothing but another version's default.
 func defaultsAt(version string, defaulted, twin *fieldtree.Object) (*fieldpath.Set, error) {
 	if defaulted == twin {

@@ -154,9 +154,13 @@ func owners(entries []metav1.ManagedFieldsEntry) map[string][]string {
 	return all
 }
 
+// trackers has one for each kind, so that all of its objects share what the tracker remembers, as in a real retirement.
+var trackers sync.Map
+
 // retire moves the managers at one version to another, and returns the fields that lose their owner.
 func (s *store) retire(from, to string) []string {
-	entries, unowned, err := must(ownership.NewTracker(s.kind)).MoveManagers(s.hub, from, to)
+	tracker, _ := trackers.LoadOrStore(s.kind, must(ownership.NewTracker(s.kind)))
+	entries, unowned, err := tracker.(*ownership.Tracker).MoveManagers(s.hub, from, to)
 	s.hub = s.hub.DeepCopyObject().(kind.Object)
 	s.hub.SetManagedFields(must(entries, err))
 	return unowned

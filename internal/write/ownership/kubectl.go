@@ -13,7 +13,9 @@ import (
 )
 
 // kubectl's server-side apply takes over from its client-side apply without
-// conflicts, and can hand back to it. Both rest on the server's help.
+// conflicts, and can hand back to it. Both rest on the server's help. Say that
+// client-side apply last sent {size: 1, image: a}, and that someone then set the
+// size to 3. A server-side apply of {size: 2, image: b} conflicts only over the size.
 const (
 	kubectlManager    = "kubectl"
 	clientSideManager = "kubectl-client-side-apply"

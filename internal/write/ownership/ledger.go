@@ -12,6 +12,14 @@ import (
 	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
+// Each manager is judged by what changed at its own version. Say that v1's size is v2's replicas:
+//
+//	before   A owns size and image at v1
+//	write    B changes replicas at v2, so v1 sees size change
+//	after    A owns image at v1, and B owns replicas at v2
+//
+// Nothing here needs to know that the two are one field.
+
 // These match the built-in APIs, whose clients know them.
 const (
 	maxUpdateEntries = 10
@@ -46,7 +54,7 @@ func (e *entry) set(fields *fieldpath.Set) {
 
 func (e *entry) touch() { e.Time = new(metav1.Now().Rfc3339Copy()) }
 
-// ledger is an object's managedFields while a write is recorded in them.
+// ledger is an object's managedFields, parsed so that a write can be recorded in them.
 type ledger struct {
 	group   string
 	entries []*entry
@@ -118,8 +126,8 @@ func (l *ledger) move(e *entry, version string, fields *fieldpath.Set) {
 	}
 }
 
-// take takes the changed and removed fields from everyone but the writer, and
-// returns those that had an owner.
+// take removes the changed and removed fields from every entry but the writer's. It returns those
+// that had an owner, which are the conflicts if the write is an apply.
 func (l *ledger) take(c *change, writer *entry) (taken []conflict, err error) {
 	for _, e := range l.entries {
 		if e == writer {

@@ -4,8 +4,11 @@ import (
 	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
+// A list that loses its last item usually goes, but it would take along the items that its version
+// hides. Say that v1 allows only get in a set of verbs, and that v2 shows [get, delete]. When
+// the owner of get gives it up at v1, the set stays there as [], so that v2 still shows [delete].
+
 // spareEmptiedLists finds the lists that stay although they lose their last item.
-// Such a list usually goes, but it would take along the items that its version hides.
 func (d *decision) spareEmptiedLists(view *fieldtree.Tree) error {
 	for _, list := range view.Fields {
 		if list.Role != fieldtree.RoleParent || !isList(list) || list.InMetadata() || d.goesWithAnItem(list) ||

@@ -17,6 +17,14 @@ import (
 	"github.com/strata/strata/internal/objectpath"
 )
 
+// Retiring a version rewrites each entry at that version in the terms of another. Say that v1's size
+// is v2's replicas, that v1's map env is a keyed list at v2, and that only v1 has debug:
+//
+//	before   A owns size, env.X and debug at v1
+//	after    A owns replicas, env[name=X] and that item's name and value at v2
+//
+// The value of debug stays but loses its owner, so it is named in the result.
+
 // MoveManagers returns the managedFields of hub with every manager at one
 // version moved to another, where it owns the same fields. Entries that then
 // coincide are merged. unowned names the fields that lose an owner, as the new
@@ -40,12 +48,12 @@ func (t *Tracker) MoveManagers(hub kind.Object, from, to string, fallbacks ...st
 		if e.version != from {
 			continue
 		}
-		homes, hidden, err := newHomes(withZerosFilled(live, from, e.fields), e, to, fallbacks)
+		moved, hidden, err := t.fieldsByVersion(withZerosFilled(live, from, e.fields), e, to, fallbacks)
 		if err != nil {
 			return nil, nil, err
 		}
 		unowned = append(unowned, hidden...)
-		for version, fields := range homes {
+		for version, fields := range moved {
 			l.move(e, version, fields)
 		}
 	}
@@ -56,14 +64,14 @@ func (t *Tracker) MoveManagers(hub kind.Object, from, to string, fallbacks ...st
 	return append(entries, l.unknown...), slices.Compact(unowned), nil
 }
 
-// newHomes returns what an entry will own, by version, and names the fields that it loses.
+// fieldsByVersion returns what an entry will own at each version, and names the fields that it loses.
 // An applier can be at only one version, while any other writer may have an entry at each.
-func newHomes(s *fieldtree.Object, e *entry, to string, fallbacks []string) (homes map[string]*fieldpath.Set, lost []string, err error) {
-	fields, lost, err := translate(s, e.fields, e.version, to)
+func (t *Tracker) fieldsByVersion(s *fieldtree.Object, e *entry, to string, fallbacks []string) (moved map[string]*fieldpath.Set, lost []string, err error) {
+	fields, lost, err := t.translateOnce(s, e, to)
 	if err != nil {
 		return nil, nil, err
 	}
-	homes = map[string]*fieldpath.Set{to: fields}
+	moved = map[string]*fieldpath.Set{to: fields}
 	for _, other := range fallbacks {
 		if len(lost) == 0 {
 			break
@@ -76,12 +84,39 @@ func newHomes(s *fieldtree.Object, e *entry, to string, fallbacks []string) (hom
 		lostThereToo, lostHereToo := namesWithin(lost, hidden), namesWithin(hidden, lost)
 		switch gains := len(lostThereToo) < len(lost); {
 		case gains && e.Operation != metav1.ManagedFieldsOperationApply:
-			homes[other], lost = fields, sets.List(sets.New(lostThereToo...).Insert(lostHereToo...))
+			moved[other], lost = fields, sets.List(sets.New(lostThereToo...).Insert(lostHereToo...))
 		case gains && len(lostHereToo) == len(hidden):
-			homes, lost = map[string]*fieldpath.Set{other: fields}, hidden
+			moved, lost = map[string]*fieldpath.Set{other: fields}, hidden
 		}
 	}
-	return homes, lost, nil
+	return moved, lost, nil
+}
+
+// translationKey is all that the result of translate depends on, if it loses no field.
+type translationKey struct {
+	object fieldtree.Fingerprint
+	owned  string
+}
+
+// translateOnce is translate for an entry. The objects of one resource are mostly alike, so it reuses
+// the result of a search, but never where the new version hides a field or an owner loses one.
+func (t *Tracker) translateOnce(s *fieldtree.Object, e *entry, to string) (*fieldpath.Set, []string, error) {
+	hides, err := s.HidesSomething(to)
+	key, reusable := translationKey{owned: string(e.FieldsV1.GetRawBytes())}, false
+	if err == nil && !hides && len(key.owned) <= maxCachedSetBytes && !e.fields.Equals(within(e.fields, "metadata")) {
+		key.object, reusable, err = s.Fingerprint(e.version, to)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if known, found := t.translations.Get(key); found {
+		return known.(*fieldpath.Set), nil, nil
+	}
+	fields, lost, err := translate(s, e.fields, e.version, to)
+	if reusable && err == nil && len(lost) == 0 {
+		t.translations.Add(key, fields)
+	}
+	return fields, lost, err
 }
 
 // namesWithin returns the names of the fields that are among others, or lie in one of them.
@@ -134,10 +169,14 @@ func translate(s *fieldtree.Object, owned *fieldpath.Set, from, to string) (_ *f
 		return nil, nil, err
 	}
 	hidden = namesOf(outermost(fields, unshown))
+	absent := owned.Leaves().Difference(fieldtree.PathsOf(fields))
+	if absent.Empty() {
+		return translated.Union(metadata), hidden, nil
+	}
 	// What an applier stated as empty is not in the object, and goes where the rules would put it.
 	route := s.Kind.Route(from, to)
 	hasRoom := roomIn(target)
-	for path := range owned.Leaves().Difference(fieldtree.PathsOf(fields)).All() {
+	for path := range absent.All() {
 		if moved := withItemsOf(path, route.Follow(fieldtree.InSchema(path))); moved != nil && s.SchemaAt(to, moved) != fieldtree.NoSchema && hasRoom(moved) {
 			translated.Insert(moved)
 		}

@@ -1,38 +1,34 @@
 package ownership
 
 import (
-	"hash/maphash"
-	"sync/atomic"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 )
 
-// maxRecentBytes bounds what recentFields can hold on to.
-const maxRecentBytes = 8 << 10
+// These bound the memory of each of a Tracker's caches.
+const (
+	maxCachedSets     = 128
+	maxCachedSetBytes = 8 << 10
+)
 
-// recentFields has sets that were parsed lately. A manager tends to own the same
-// fields at each write, and in each of its objects.
-type recentFields [32]atomic.Pointer[parsedFields]
-
-var fieldsSeed = maphash.MakeSeed()
+// encodedFields is the FieldsV1 of an entry, with its version.
+type encodedFields struct{ version, text string }
 
 // parsedFields is shared, so its set must not be changed in place.
 type parsedFields struct {
-	version, text string
-	fields        *fieldpath.Set
-	// reconciled is set if fields differs from text, as a later schema has made a list atomic.
+	fields *fieldpath.Set
+	// reconciled is set if fields differs from its text, as a later schema has made a list atomic.
 	reconciled bool
 }
 
+// parseFields keeps its recent results, as a manager tends to own the same fields at each write and in each of its objects.
 func (t *Tracker) parseFields(version string, encoded *metav1.FieldsV1) (*parsedFields, error) {
-	text := encoded.GetRawBytes()
-	slot := &t.recent[maphash.Bytes(fieldsSeed, text)%uint64(len(t.recent))]
-	if known := slot.Load(); known != nil && known.version == version && known.text == string(text) {
-		return known, nil
+	key := encodedFields{version, string(encoded.GetRawBytes())}
+	if known, found := t.parsed.Get(key); found {
+		return known.(*parsedFields), nil
 	}
-	parsed := &parsedFields{version: version, text: string(text), fields: fieldpath.NewSet()}
+	parsed := &parsedFields{fields: fieldpath.NewSet()}
 	if err := parsed.fields.FromJSON(encoded.GetRawReader()); err != nil {
 		return nil, err
 	}
@@ -47,8 +43,8 @@ func (t *Tracker) parseFields(version string, encoded *metav1.FieldsV1) (*parsed
 	if reconciled != nil && !reconciled.Equals(parsed.fields) {
 		parsed.fields, parsed.reconciled = reconciled, true
 	}
-	if len(text) <= maxRecentBytes {
-		slot.Store(parsed)
+	if len(key.text) <= maxCachedSetBytes {
+		t.parsed.Add(key, parsed)
 	}
 	return parsed, nil
 }

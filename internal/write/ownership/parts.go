@@ -8,9 +8,16 @@ import (
 	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
-// decideOnParts takes the values that an applier gives up, and that stay because
-// others hold them. One value may be several at a holder's version, such as a cron
-// string or an atomic list, and the parts that nobody holds go all the same.
+// One value at the applier's version may be several at another, and a manager there may hold only
+// some of them. Say that a list is atomic at v1 and keyed at v2. A applied [a, b] at v1, and B
+// applied [a] at v2. A now applies {} at v1:
+//
+//	decide          the list stays, as B holds a part of it
+//	decideOnParts   at v2 nobody holds b, so b goes there, and both versions show [a]
+//
+// If v2 cannot show b at all, trimUnseenParts removes it from within the list at v1.
+
+// decideOnParts goes through the values that stay because others hold them, and removes the parts that nobody holds.
 func (p *pruning) decideOnParts(d *decision) error {
 	staying := fieldtree.Only(fieldtree.WithRole(d.fields, fieldtree.RoleValue), func(f *fieldtree.Field) bool { return d.heldBy[f] != nil })
 	heldAt := map[string][]*fieldtree.Field{}
@@ -39,8 +46,8 @@ func (p *pruning) decideOnParts(d *decision) error {
 	return nil
 }
 
-// trimDefaultedParts takes the parts that go at a holder's version and that next does not show.
-// Those that have a default at last go there instead, so that they get that default.
+// trimDefaultedParts looks at the parts that go at a holder's version and that the next version does
+// not show. If one has a default at the last version, it is removed there instead, so that it gets that default.
 func (p *pruning) trimDefaultedParts(version string) error {
 	removed, removes := p.removed[version]
 	if !removes || version == p.last || version == p.next {

@@ -12,6 +12,13 @@ import (
 	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
+// Pruning first decides what goes (decide.go and parts.go), and then removes it, each field at the
+// version that names it. Say that only v1 has debug, and that A applied {size: 1, debug: true} there.
+// A now applies {replicas: 1} at v2, where replicas is v1's size:
+//
+//	planPruning   size stays, as A now states it at v2; removed is {v1: [debug]}
+//	run           writes the view at v1 without debug, and returns the result at v2 to merge into
+
 // pruning is the decision on what an applier gives up. It is taken on the live
 // object alone, so no half-pruned object has a say in it.
 type pruning struct {
@@ -75,8 +82,8 @@ func planPruning(live *fieldtree.Object, l *ledger, applier *entry, claim fieldt
 
 func (p *pruning) removesAnything() bool { return len(p.removed) > 0 || p.trimmed.fields != nil }
 
-// withoutOwner returns the items that no other manager owns, as an item with the
-// same key or as a map's entry. One who does expects the item to stay.
+// withoutOwner returns the items that no other manager owns, either as an item with the same key or as
+// a map's entry. Only those get a warning when they stay, as an item with another owner is expected to.
 func (p *pruning) withoutOwner(items []*fieldtree.Field) []*fieldtree.Field {
 	if len(items) == 0 {
 		return nil
@@ -139,8 +146,8 @@ func (p *pruning) run() (result pruned, err error) {
 	return result, err
 }
 
-// pruneBoth removes fields from a state, which then gets the version's defaults,
-// and from its twin, which does not. They are one state until a default applies.
+// pruneBoth removes fields from two states of the object. The first then gets the version's defaults,
+// and its twin does not, so that defaultsAt can tell them apart. They are one state until a default applies.
 func pruneBoth(defaulted, twin *fieldtree.Object, version string, fields removal) (_, _ *fieldtree.Object, err error) {
 	view, err := viewWithout(defaulted, version, fields)
 	if err != nil {

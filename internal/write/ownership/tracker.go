@@ -15,14 +15,18 @@ package ownership
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/strata/strata/internal/kind"
 )
 
 // Tracker tracks the field ownership of one kind.
 type Tracker struct {
-	kind   *kind.Kind
-	recent recentFields
+	kind *kind.Kind
+	// parsed has the *parsedFields of each encodedFields that was read lately.
+	parsed *lru.Cache
+	// translations has a *fieldpath.Set for each translationKey that MoveManagers has met lately.
+	translations *lru.Cache
 }
 
 // Actor is the maker of a write.
@@ -32,7 +36,7 @@ type Actor struct {
 
 // NewTracker returns a tracker.
 func NewTracker(k *kind.Kind) (*Tracker, error) {
-	return &Tracker{kind: k}, k.Prepare()
+	return &Tracker{kind: k, parsed: lru.New(maxCachedSets), translations: lru.New(maxCachedSets)}, k.Prepare()
 }
 
 // Update returns the entries that follow from a write other than an apply.

@@ -11,6 +11,10 @@ import (
 	"github.com/strata/strata/internal/kind/fieldtree"
 )
 
+// An applier is warned where pruning does something that its manifest does not show. Say that A
+// applied {debug: true} at v1, and now applies {} at v2, which has no such field. A could not have
+// stated debug there, and may not know that it loses it, so the warning names it.
+
 // warnings words what pruning did that the applier could not tell from its manifest.
 func (p *pruning) warnings(result pruned, applied *change) ([]string, error) {
 	var messages []string
