@@ -2,6 +2,7 @@ package ownership_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -105,13 +106,24 @@ func BenchmarkAcrossVersions(b *testing.B) {
 			run(name+"retired", c.kind, there, retire(c.other, v1))
 		}
 	}
+	// Each version has a manager, and the first withdraws.
 	for _, n := range []int{2, 20} {
-		spec := "spec: {l: [" + variables(50, "{name: p%d, port: 1}") + "]}"
-		var properties []string
-		var steps []step
+		items := "[" + variables(50, "{name: p%d, port: 1}") + "]"
+		var same, renamed, rules []string
+		var share, shareRenamed, holdOne []step
 		for i := range n {
-			properties, steps = append(properties, "l: "+list), append(steps, apply(fmt.Sprint("m", i), fmt.Sprint("v", i+1), spec))
+			manager, version, name := fmt.Sprint("m", i), fmt.Sprint("v", i+1), fmt.Sprint("l", i)
+			same, share = append(same, "l: "+list), append(share, apply(manager, version, "spec: {l: "+items+"}"))
+			renamed, shareRenamed = append(renamed, name+": "+list), append(shareRenamed, apply(manager, version, "spec: {"+name+": "+items+"}"))
+			if i > 0 {
+				rules = append(rules, stepOf(fmt.Sprint("v", i), version, fmt.Sprintf("from: .spec.l%d, to: .spec.%s", i-1, name)))
+				holdOne = append(holdOne, apply(manager, version, fmt.Sprintf("spec: {l: [{name: p%d, port: 1}]}", i)))
+			}
 		}
-		run(fmt.Sprintf("rules/%d versions/withdrawn", n), kindOf(b, "", properties...), append(steps, apply("m0", v1, ""))...)
+		name, withdraw := fmt.Sprintf("rules/%d versions/withdrawn", n), apply("m0", v1, "")
+		run(name, kindOf(b, "", same...), append(share, withdraw)...)
+		run(name+" across renames", kindOf(b, strings.Join(rules, ", "), renamed...), append(shareRenamed, withdraw)...)
+		same[0] = "l: " + atomicList(structOf(item))
+		run(name+" from an atomic list", kindOf(b, "", same...), slices.Concat(share[:1], holdOne, []step{withdraw})...)
 	}
 }
