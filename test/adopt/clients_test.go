@@ -61,7 +61,8 @@ func (f *fixture) startClients() *clients {
 
 // startWatchers adds the controller-runtime manager, and an informer for each kube-apiserver.
 func (c *clients) startWatchers() {
-	var err error
+	manager, err := cluster.Program(c.Context(), "test/adopt/manager")
+	c.check(err)
 	c.manager, err = c.StartProcess("manager", manager, "--kubeconfig="+c.Kubeconfig)
 	c.check(err)
 	for _, config := range c.apiServers {

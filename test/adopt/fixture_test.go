@@ -26,24 +26,16 @@ const (
 	api   = "--api=testdata/api"
 )
 
-// strata and manager are the paths of the programs.
-var strata, manager string
+// strata is the path of the program.
+var strata string
 
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "strata-adopt-")
-	if err == nil {
-		strata, manager = filepath.Join(dir, "strata"), filepath.Join(dir, "manager")
-		ctx := context.Background()
-		err = errors.Join(cluster.Build(ctx, "cmd/strata", strata), cluster.Build(ctx, "test/adopt/manager", manager))
-	}
-	code := 1
-	if err != nil {
+	var err error
+	if strata, err = cluster.Program(context.Background(), "cmd/strata"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
-	} else {
-		code = m.Run()
+		os.Exit(1)
 	}
-	_ = os.RemoveAll(dir)
-	os.Exit(code)
+	m.Run()
 }
 
 // arrangement is what the fixtures differ in.
