@@ -16,7 +16,6 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 	"k8s.io/apiserver/pkg/warning"
 
-	"github.com/strata/strata/internal/endpoints/stack"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/quantity"
 	"github.com/strata/strata/internal/store"
@@ -43,8 +42,6 @@ type call struct {
 }
 
 func (e endpoint) newCall(ctx context.Context, subresource, name string, options metav1.UpdateOptions) *call {
-	// The handlers run each write in a goroutine of its own.
-	stack.Reserve()
 	d := detailsFrom(ctx)
 	c := &call{endpoint: e, options: options, request: write.Request{
 		Actor:     ownership.Actor{Manager: d.manager(options.FieldManager), Version: e.version.Name, Subresource: subresource},

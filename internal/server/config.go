@@ -61,7 +61,7 @@ func (s *instance) configure(context.Context) error {
 func (s *instance) handlerChain(handler http.Handler, config *genericapiserver.Config) http.Handler {
 	handler = encoding.WithLargeAnswers(endpoints.WithRequestDetails(handler, s.catalog))
 	handler = limits.WithBodyLimits(s.stalledWatches.Filter(handler), s.catalog, config.Serializer)
-	handler = defaultChain(s.withUnreadyLog(s.withCallers(handler)), config)
+	handler = genericapiserver.DefaultBuildHandlerChain(s.withUnreadyLog(s.withCallers(handler)), config)
 	return limits.WithNamedInFlightLimit(handler, config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight)
 }
 

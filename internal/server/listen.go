@@ -2,15 +2,21 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+	genericapiserver "k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 
 	"github.com/strata/strata/internal/endpoints/watches"
+	"github.com/strata/strata/internal/support/pki"
 )
 
 // listen opens the port itself, because k8s.io/apiserver takes port 0 to mean
@@ -27,13 +33,36 @@ func (s *instance) listen(ctx context.Context) error {
 	s.onExit(func() { _ = listener.Close() })
 	s.serving.Listener = watches.Listener(listener)
 	s.background(s.stalledWatches.Run)
-	if err := s.serving.ApplyToConfig(&s.config.Config); err != nil {
+	if err := s.serving.ApplyTo(&s.config.SecureServing); err != nil {
 		return fmt.Errorf("cannot set up TLS (%w): check the --tls-* flags", err)
 	}
 	if s.config.ExternalAddress == "" {
 		s.config.ExternalAddress = s.localHost()
 	}
-	return nil
+	return s.configureLoopback()
+}
+
+// configureLoopback lets the server call itself. k8s.io/apiserver would make
+// two RSA keys for that, which takes longer than all the rest of a start.
+func (s *instance) configureLoopback() error {
+	const name = genericapiserver.LoopbackClientServerNameOverride
+	authority, err := pki.NewAuthority(name, time.Now())
+	if err != nil {
+		return err
+	}
+	pair, err := pki.Issue(authority, pki.Subject{Hosts: []string{name}, Lasting: true}, time.Now())
+	if err != nil {
+		return err
+	}
+	certificate, err := dynamiccertificates.NewStaticSNICertKeyContent("loopback", pair.CertPEM, pair.KeyPEM, name)
+	if err != nil {
+		return err
+	}
+	serving := s.config.SecureServing
+	// The first of several certificates for a name is the one that is served.
+	serving.SNICerts = slices.Insert(serving.SNICerts, 0, certificate)
+	s.config.LoopbackClientConfig, err = serving.NewLoopbackClientConfig(rand.Text(), authority.CertPEM)
+	return err
 }
 
 func (s *instance) sharePort(_, _ string, conn syscall.RawConn) (err error) {

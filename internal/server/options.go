@@ -34,7 +34,7 @@ type Options struct {
 	profiling       bool
 
 	generic *options.ServerRunOptions
-	serving *options.SecureServingOptionsWithLoopback
+	serving *options.SecureServingOptions
 	etcd    *options.EtcdOptions
 	audit   *options.AuditOptions
 	tracing *options.TracingOptions
@@ -49,7 +49,7 @@ func NewOptions(name string) *Options {
 		encodingCache: 512 << 20,
 		// An empty registry of its own keeps a run away from the process's feature gates.
 		generic: options.NewServerRunOptionsForComponent(name, compatibility.NewComponentGlobalsRegistry()),
-		serving: options.NewSecureServingOptions().WithLoopback(),
+		serving: options.NewSecureServingOptions(),
 		etcd:    options.NewEtcdOptions(storagebackend.NewDefaultConfig("/registry", nil)),
 		audit:   options.NewAuditOptions(),
 		tracing: options.NewTracingOptions(),

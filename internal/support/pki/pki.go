@@ -81,6 +81,8 @@ type Subject struct {
 	// Client lets the subject log in, as Name and a member of Groups.
 	Client bool
 	Groups []string
+	// Lasting makes the certificate as long-lived as an authority. It is for a key that is never written down.
+	Lasting bool
 }
 
 // Issue makes a key, and a certificate for it that is good for a year.
@@ -106,6 +108,9 @@ func Issue(authority *KeyPair, subject Subject, now time.Time) (*KeyPair, error)
 	leaf, err := newKey()
 	if err != nil {
 		return nil, err
+	}
+	if subject.Lasting {
+		return sign(template, leaf, authority, now, authorityLifetime)
 	}
 	return sign(template, leaf, authority, now, leafLifetime)
 }
