@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +17,7 @@ import (
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/quantity"
 	"github.com/strata/strata/internal/store"
+	"github.com/strata/strata/internal/upstream"
 	"github.com/strata/strata/internal/write"
 	"github.com/strata/strata/internal/write/ownership"
 )
@@ -158,13 +157,11 @@ func (c *call) requested(ctx context.Context, current kind.Object) (view kind.Ob
 // namePatchedField shortens the handler's error for a patched object that does
 // not decode, which quotes the whole object, to the field that is to blame.
 func (c *call) namePatchedField(err error, patchType types.PatchType) error {
-	cause, ok := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
-	if !ok || cause.Field != "patch" || c.request.Subresource == kind.ScaleSubresource {
+	patched, found := upstream.PatchedObject(err)
+	if !found || c.request.Subresource == kind.ScaleSubresource {
 		return err
 	}
-	quoted, _ := strconv.QuotedPrefix(strings.TrimPrefix(cause.Message, field.ErrorTypeInvalid.String()+": "))
-	patched, _ := strconv.Unquote(quoted)
-	_, _, decodeErr := c.kind.Decode([]byte(patched), c.version.Name)
+	_, _, decodeErr := c.kind.Decode(patched, c.version.Name)
 	switch blamed, ok := errors.AsType[*field.Error](decodeErr); {
 	case !ok:
 		return err

@@ -11,8 +11,8 @@ import (
 	"github.com/strata/strata/internal/etcd/kine"
 )
 
-// versionPatience is how long a member that is down holds up a start.
-const versionPatience = 2 * time.Second
+// versionTimeout is how long a member that is down holds up a start.
+const versionTimeout = 2 * time.Second
 
 // checkEtcdVersion refuses an etcd that has too old a member. The storage
 // commands do not, so that its data can still be saved.
@@ -21,7 +21,7 @@ func (s *instance) checkEtcdVersion(ctx context.Context) error {
 	if s.embedsEtcd() || kine.Adapted(s.etcdClient) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, versionPatience)
+	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
 	var members errgroup.Group
 	for _, endpoint := range s.etcdClient.Endpoints() {

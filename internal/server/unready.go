@@ -4,18 +4,16 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"regexp"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/strata/strata/internal/upstream"
 )
 
 // startingTime is how long a server may take to become ready before that is logged.
 // Every start fails some checks at first, such as the one for the front proxy's CA.
 const startingTime = 15 * time.Second
-
-var failedCheck = regexp.MustCompile(`(?m)^\[-\](\S+) failed`)
 
 // withUnreadyLog logs each check that starts to fail a readiness probe, and why.
 // The answer withholds the reason, and the kubelet shows not even the name.
@@ -34,9 +32,9 @@ func (s *instance) withUnreadyLog(next http.Handler) http.Handler {
 			wasReady.Store(true)
 			failing.Clear()
 		} else if wasReady.Load() || time.Since(started) > startingTime {
-			for _, match := range failedCheck.FindAllStringSubmatch(answer.String(), -1) {
-				if _, logged := failing.LoadOrStore(match[1], nil); !logged && match[1] != "shutdown" {
-					s.log.Warn("Not ready", "check", match[1], "reason", reasonOf(next, req, match[1]))
+			for _, check := range upstream.FailedChecks(answer.String()) {
+				if _, logged := failing.LoadOrStore(check, nil); !logged && check != "shutdown" {
+					s.log.Warn("Not ready", "check", check, "reason", reasonOf(next, req, check))
 				}
 			}
 		}
@@ -52,7 +50,7 @@ func reasonOf(handler http.Handler, probe *http.Request, check string) string {
 	if handler.ServeHTTP(answer, req); answer.code == http.StatusOK {
 		return "it has passed since"
 	}
-	return strings.TrimPrefix(strings.TrimSpace(answer.String()), "internal server error: ")
+	return upstream.CheckFailure(answer.String())
 }
 
 type keptAnswer struct {

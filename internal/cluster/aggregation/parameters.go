@@ -22,6 +22,8 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	apiregistration "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
+
+	"github.com/strata/strata/internal/upstream"
 )
 
 // ParameterCheck is a query parameter of a Probe. With it, a server answers with an
@@ -210,7 +212,7 @@ func (e parameterExplainer) Validate(ctx context.Context, a admission.Attributes
 
 func (e parameterExplainer) explain(ctx context.Context, err error) error {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || !strings.Contains(refusal.ErrStatus.Message, "not yet synced to use for admission") {
+	if !ok || !strings.Contains(refusal.ErrStatus.Message, upstream.ParametersNotSynced) {
 		return err
 	}
 	if cause := e.check(ctx); errors.As(cause, &unreadableParameters{}) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/support/printable"
+	"github.com/strata/strata/internal/upstream"
 )
 
 // Format is the JSON form of one kind.
@@ -105,7 +106,7 @@ func decodeView(k *kind.Kind, data []byte, version string) (view kind.Object, un
 	}
 	k.Default(view)
 	for _, field := range ignored {
-		if !strings.HasPrefix(field.Error(), "duplicate") {
+		if !upstream.IsDuplicateField(field) {
 			unknown = append(unknown, field.(kjson.FieldError).FieldPath())
 		}
 	}
