@@ -35,11 +35,12 @@ tidy:
 
 # golangci-lint's cache holds the paths of files. Shared with another checkout, it
 # would report that checkout's generated code and ignore its nolint comments.
+# The benchmark's peers are left out, as CI has no time to compile them.
 .PHONY: lint
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/golangci-lint-cache
 lint:
 	hack/install-tools.sh golangci-lint
-	set -e; for module in $(MODULES); do \
+	set -e; for module in $(filter-out test/bench/%,$(MODULES)); do \
 		go -C $$module vet -tags e2e,faults,stores,alerts,pods ./...; \
 		(cd $$module && '$(abspath $(or $(STRATA_TOOLS),bin))/golangci-lint' run --config '$(CURDIR)/.golangci.yml' ./...); \
 	done
@@ -148,16 +149,16 @@ alerts:
 	hack/install-tools.sh promtool
 	go test -tags alerts -count=1 ./test/storage -run TestAlerts
 
-# Strata against a CRD with a conversion webhook. BENCH_FLAGS=-help lists the options.
+# The server and the webhook against CRDs with other conversion webhooks. BENCH_FLAGS=-help lists the options.
 .PHONY: bench
 bench:
 	hack/install-tools.sh etcd etcdctl kube-apiserver kubectl
 	go run ./test/bench $(BENCH_FLAGS)
 
-# Strata at 10,000 objects and at 1,000,000, and with one object under pressure.
+# Strata at 10,000 objects and at 250,000, with enough requests to span a large heap's garbage collections.
 .PHONY: bench-scale
 bench-scale:
-	$(MAKE) bench BENCH_FLAGS='-scale $(BENCH_FLAGS)'
+	$(MAKE) bench BENCH_FLAGS='-scale -requests 5000 -rounds 3 -lists 2 $(BENCH_FLAGS)'
 
 # The storage commands at 10,000 objects and at 100,000, against rewriting a CRD's objects.
 .PHONY: bench-storage

@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-)
-
-const (
-	apiVersion = "workloads.strata.dev/v1beta1"
-	collection = "/apis/" + apiVersion + "/namespaces/default/workerpools"
 )
 
 // client has an HTTP/2 connection of its own, as a separate program would.
@@ -41,6 +38,19 @@ type call struct {
 	uncompressed        bool
 	// buffer, if set, is room for the answer.
 	buffer []byte
+}
+
+func mergePatch(path, patch string) call {
+	return call{method: http.MethodPatch, path: path, contentType: string(types.MergePatchType), body: []byte(patch)}
+}
+
+// toJSON is for values that the benchmark has made itself.
+func toJSON(value any) []byte {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return text
 }
 
 func (c client) open(ctx context.Context, call call) (*http.Response, error) {

@@ -2,148 +2,170 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log"
 	"runtime"
 	"slices"
-	"strings"
 )
 
-var peerTitles = map[string]string{
-	crd: "CRD", plainCRD: "One-version CRD",
-	fromFiles + direct: "CRD kind, direct", fromFiles + viaHost: "CRD kind, through the host",
-	direct: "Go kind, direct", viaHost: "Go kind, through the host",
-	baseline + direct: "Baseline, direct", baseline + viaHost: "Baseline, through the host",
-}
+const memoryRow, fillRow = "memory", "fill"
 
-// memoryTargets are the least wanted of the memory that the CRD takes over Strata's.
-var memoryTargets = targets(5, 5, 6, 6)
-
-// comparison has each peer's report of each run.
+// comparison has the reports of each peer, by its name.
 type comparison struct {
 	settings
-	reports map[string][]*report
+	reports map[string]series
 }
 
-// comparePeers takes the peers in turn in each run, so that a drift of the machine touches all alike.
+// comparePeers takes the peers in turn in each run, so that a drift of the machine
+// touches all alike. After a failure or an interrupt it prints what it has.
 func comparePeers(ctx context.Context, s settings) error {
-	c := comparison{settings: s, reports: map[string][]*report{}}
+	conditions, failures := s.describe()
+	c := comparison{settings: s, reports: map[string]series{}}
 	for range s.runs {
-		for _, name := range s.peers {
-			r, err := measurePeer(ctx, s, name)
-			if err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-			c.reports[name] = append(c.reports[name], r)
+		for _, peer := range s.peers {
+			r, err := measurePeer(ctx, s, peer)
+			c.reports[peer.name], failures = append(c.reports[peer.name], r), note(ctx, failures, err)
 		}
 	}
+	fmt.Println(conditions)
 	c.print()
-	return nil
+	return failures
 }
 
-// row is a figure of a report, or 0 if the report has none.
+// note logs a failure at once, and adds it to the earlier ones. The end of the context is reported once, by run.
+func note(ctx context.Context, earlier, err error) error {
+	if err == nil || ctx.Err() != nil {
+		return earlier
+	}
+	log.Print(err)
+	return errors.Join(earlier, err)
+}
+
+func (s settings) describe() (string, error) {
+	busy, err := busyShare()
+	return fmt.Sprintf("%d objects of %s. Requests: %d, rounds: %d, clients: %d, lists: %d, watchers: %d, informers: %d. Runs: %d, on %d CPUs that were %.0f%% busy before.",
+		s.objects, s.subject.describe(), s.requests, s.rounds, s.clients, s.lists, s.watchers, s.informers, s.runs, runtime.NumCPU(), 100*busy), err
+}
+
 type row struct {
-	title   string
-	of      func(*report) float64
-	targets map[string]float64
+	name, title string
+	of          metric
 }
 
-func (c comparison) rows(of func(*figure) float64) (rows []row) {
-	for i, op := range c.subject() {
-		if i == 0 || slices.Contains(c.operations, op.name) {
-			rows = append(rows, row{title: op.title, targets: op.targets, of: func(r *report) float64 {
-				if f := r.figures[op.name]; f != nil {
-					return of(f)
-				}
-				return 0
-			}})
-		}
+func operationRows(of func(name string) metric) (rows []row) {
+	for _, op := range operations {
+		rows = append(rows, row{op.name, op.title, of(op.name)})
 	}
 	return rows
 }
 
-func (c comparison) print() {
-	var busiest float64
-	for _, reports := range c.reports {
-		for _, r := range reports {
-			busiest = max(busiest, r.busy)
-		}
-	}
-	size := len(make(pools, 1).manifest(0))
-	if c.sample != nil {
-		size = len(c.sample.manifest(0, "sent"))
-	}
-	fmt.Printf("%d objects of %d bytes as sent, %d clients, %d watchers, %d informers, %d CPUs; the median of %d runs. Before a server started, the machine was at most %.0f%% busy.\n",
-		c.objects, size, c.clients, c.watchers, c.informers, runtime.NumCPU(), c.runs, 100*busiest)
+// costRows are CPU time, but for the last two.
+var costRows = append(operationRows(cpuOf),
+	row{fillRow, "elapsed ms until a watch works", latencyOf(startOperation, 50)},
+	row{memoryRow, "resident MiB added to a bare control plane", func(r *report) float64 { return r.addedMiB }},
+)
 
-	memory := row{title: "memory", of: func(r *report) float64 { return r.hostGrowth + r.extension }}
-	if c.sample == nil {
-		memory.targets = memoryTargets
-	}
-	costs := append(c.rows((*figure).cpuEach), memory)
-	c.printFigures("CPU ms per operation, summed over all server-side processes, and resident MiB added to a bare control plane", costs)
-	c.printFigures("Median latency in ms", c.rows(func(f *figure) float64 { return f.percentile(50) }))
-	c.printFigures("99th percentile of latency in ms", c.rows(func(f *figure) float64 { return f.percentile(99) }))
-	c.printRatios("The CRD's cost ÷ Strata's (target)", costs, func(string) string { return crd }, func(r row, name string) float64 { return r.targets[name] })
-	c.printRatios("The one-version CRD's cost ÷ Strata's (target)", costs, func(string) string { return plainCRD }, func(_ row, name string) float64 {
-		return map[bool]float64{true: 1}[isDirect(name)]
+func (c comparison) print() {
+	c.printFigures("CPU ms for each operation, summed over all server-side processes", costRows)
+	c.printFigures("Median latency in ms", operationRows(func(name string) metric { return latencyOf(name, 50) }))
+	c.printFigures("99th percentile of latency in ms", operationRows(func(name string) metric { return latencyOf(name, 99) }))
+	c.printAdvantage(crdPeer, func(r row, own peerType) float64 {
+		switch {
+		case !c.measuresPools():
+			return 0
+		case own.direct:
+			return advantages[r.name].direct
+		}
+		return advantages[r.name].throughHost
 	})
-	c.printRatios("The baseline's cost ÷ Strata's (target)", costs, func(name string) string { return baseline + name }, func(row, string) float64 { return 1 })
+	c.printAdvantage(plainPeer, func(_ row, own peerType) float64 { return targetIf(own.direct, 1) })
+	c.printAdvantage(newestPeer, func(r row, own peerType) float64 { return targetIf(own.direct && r.name == fillRow, minFillAdvantage) })
+	c.printAdvantage(newestPlainPeer, func(row, peerType) float64 { return 0 })
+	c.printBaseline()
+	c.printWebhooks()
 }
 
-// printTable prints nothing if there are no peers.
-func (c comparison) printTable(title string, rows []row, peers []string, cell func(r row, name string) string) {
-	if len(peers) == 0 {
-		return
+func targetIf(applies bool, target float64) float64 {
+	if applies {
+		return target
 	}
+	return 0
+}
+
+func printColumns(title string, rows []row, peers []peerType, cell func(row, peerType) string) {
 	columns := []string{"Operation"}
-	for _, name := range peers {
-		columns = append(columns, peerTitles[name])
+	for _, peer := range peers {
+		columns = append(columns, peer.title)
 	}
-	printHeading(title, columns...)
+	var lines [][]string
 	for _, r := range rows {
 		cells := []string{r.title}
-		for _, name := range peers {
-			cells = append(cells, cell(r, name))
+		for _, peer := range peers {
+			cells = append(cells, cell(r, peer))
 		}
-		printRow(cells...)
+		lines = append(lines, cells)
 	}
+	printTable(title, columns, lines)
 }
 
 func (c comparison) printFigures(title string, rows []row) {
-	c.printTable(title, rows, c.peers, func(r row, name string) string {
-		if r.of(c.reports[name][0]) == 0 {
-			return ""
-		}
-		return number(median(c.eachRun(func(run int) float64 { return r.of(c.reports[name][run]) })))
-	})
+	printColumns(title, rows, c.peers, func(r row, peer peerType) string { return plain(c.reports[peer.name].values(r.of)) })
 }
 
-func (c comparison) printRatios(title string, rows []row, against func(name string) string, target func(row, string) float64) {
-	peers := slices.DeleteFunc(slices.Clone(c.peers), func(name string) bool {
-		return isCRD(name) || strings.HasPrefix(name, baseline) || c.reports[against(name)] == nil
-	})
-	c.printTable(title, rows, peers, func(r row, name string) string {
-		own, other := c.reports[name], c.reports[against(name)]
-		if r.of(own[0]) == 0 || r.of(other[0]) == 0 {
-			return ""
-		}
-		ratios := c.eachRun(func(run int) float64 { return r.of(other[run]) / r.of(own[run]) })
-		cell := atLeast(median(ratios), target(r, name))
-		if c.runs > 1 {
-			cell += fmt.Sprintf(", %s to %s", number(ratios[0]), number(ratios[c.runs-1]))
-		}
-		return cell
-	})
+// strataPeers are the chosen peers that are this binary's server.
+func (c comparison) strataPeers() []peerType {
+	return slices.DeleteFunc(slices.Clone(c.peers), func(p peerType) bool { return p.server != strataServer || p.baseline })
 }
 
-// eachRun returns a value of each run, sorted.
-func (c comparison) eachRun(value func(run int) float64) []float64 {
-	values := make([]float64, c.runs)
-	for run := range values {
-		values[run] = value(run)
+// printAdvantage prints another peer's cost, and that cost ÷ Strata's.
+func (c comparison) printAdvantage(other peerType, target func(row, peerType) float64) {
+	theirs, own := c.reports[other.name], c.strataPeers()
+	if len(own) == 0 {
+		return
 	}
-	slices.Sort(values)
-	return values
+	first := peerType{name: other.name, title: "Its cost"}
+	printColumns(other.title+": its cost ÷ Strata's (at least)", costRows, append([]peerType{first}, own...), func(r row, peer peerType) string {
+		if peer.name == other.name {
+			return plain(theirs.values(r.of))
+		}
+		return middle(theirs.over(c.reports[peer.name], r.of), atLeast, target(r, peer))
+	})
 }
 
-func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
+func (c comparison) printBaseline() {
+	printColumns("The baseline's cost ÷ Strata's (missed if Strata costs more in every run)", costRows, c.strataPeers(), func(r row, peer peerType) string {
+		ratios := c.reports[baselinePrefix+peer.name].over(c.reports[peer.name], r.of)
+		return middle(ratios, func(value, target float64) string { return verdict(value, target, slices.Max(ratios) >= target) }, 1)
+	})
+}
+
+func (c comparison) printWebhooks() {
+	theirs, own := c.reports[runtimePeer.name], c.reports[strataWebhookPeer.name]
+	if own == nil {
+		return
+	}
+	ownCPU := func(name string, objects float64) metric {
+		return ofOperation(name, func(f *figure) float64 { return 1000 * f.each(f.cpu[extensionRole]) / objects })
+	}
+	rows := []row{
+		{"review", "the webhook's own CPU µs for each object, 1 in a review", ownCPU("review", 1)},
+		{"reviews", "the same, 100 in a review", ownCPU("reviews", 100)},
+	}
+	for _, r := range operationRows(cpuOf) {
+		if r.name == startOperation {
+			r.title = "the list that fills kube-apiserver's cache"
+		}
+		if r.name != "review" && r.name != "reviews" {
+			r.title += ", CPU ms of all servers"
+			rows = append(rows, r)
+		}
+	}
+	var lines [][]string
+	for _, r := range rows {
+		lines = append(lines, []string{r.title, plain(theirs.values(r.of)), plain(own.values(r.of)), middle(own.over(theirs, r.of), atMost, webhookCosts[r.name])})
+	}
+	peak := func(r *report) float64 { return r.peakMiB }
+	lines = append(lines, []string{"the webhook's peak resident MiB, Strata's with its neighbors", plain(theirs.values(peak)), middle(own.values(peak), atMost, maxWebhookMiB), ""})
+	printTable("A CRD with each conversion webhook (at most)", []string{"Figure", "controller-runtime", "strata webhook", "Ratio"}, lines)
+}

@@ -31,7 +31,7 @@ func must[T any](value T, err error) T {
 func onePool() (*kind.Catalog, *kind.Kind, kind.Object) {
 	catalog := must(kind.NewCatalog("strata", install.AddToScheme, openapi.GetOpenAPIDefinitions, []kind.Declaration{workerpool.Resource()}))
 	k := catalog.Kinds[0]
-	hub := must(k.Hub(make(pools, 1).object(0))).(*workloads.WorkerPool)
+	hub := must(k.Hub(pools{}.object(0, state{}))).(*workloads.WorkerPool)
 	hub.Namespace = "default"
 	hub.Spec.Template.Containers = append(hub.Spec.Template.Containers, workloads.Container{Name: "logs", Image: "registry.example.com/logs:1.0"})
 	return catalog, k, hub
@@ -89,7 +89,7 @@ func BenchmarkWireCodec(b *testing.B) {
 	var items []runtime.Object
 	for i := range 1000 {
 		items = append(items, hub.DeepCopyObject())
-		items[i].(kind.Object).SetName(poolName(i))
+		items[i].(kind.Object).SetName(objectName(i))
 	}
 	list := k.NewList()
 	if err := meta.SetList(list, items); err != nil {

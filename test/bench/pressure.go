@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,10 +18,7 @@ const (
 
 // pressOneObject measures many writers of one object, and many writes of a large one.
 func (t *trial) pressOneObject(ctx context.Context) error {
-	if err := t.awaitCache(ctx); err != nil {
-		return err
-	}
-	if _, err := t.connections[0].send(ctx, call{method: http.MethodPost, path: collection, body: t.pools.manifest(0)}); err != nil {
+	if _, err := t.createShapes(ctx); err != nil {
 		return err
 	}
 	alone, err := t.writeRate(ctx, 1, t.requests, newImage)
@@ -44,7 +40,7 @@ func (t *trial) pressOneObject(ctx context.Context) error {
 			return err
 		}
 	}
-	printHeading(peerTitles[t.name]+", one object (target)", "Figure", "First", "Then", "Ratio")
+	printHeading(t.title+", one object (target)", "Figure", "First", "Then", "Ratio")
 	printRow(fmt.Sprintf("writes a second by 1 writer, then by %d", contenders), number(alone), number(together), atLeast(together/alone, 0.5))
 	printRow(fmt.Sprintf("peak MiB after %d patches of 900 KiB, then after %d", largePatches, 2*largePatches),
 		number(resident[0]), number(resident[1]), atMost(resident[1]/resident[0], 1.25))
@@ -54,7 +50,7 @@ func (t *trial) pressOneObject(ctx context.Context) error {
 // writeRate patches the first pool with a new number each time, and checks by its generation that every write was made.
 func (t *trial) writeRate(ctx context.Context, writers, writes int, patch string) (float64, error) {
 	generation := func() (int64, error) {
-		body, err := t.connections[0].send(ctx, call{path: poolPath(0)})
+		body, err := t.send(ctx, call{path: t.subject.path(0)})
 		if err != nil {
 			return 0, err
 		}
@@ -74,8 +70,8 @@ func (t *trial) writeRate(ctx context.Context, writers, writes int, patch string
 	}
 	var serial atomic.Int64
 	began := time.Now()
-	if _, err := t.spread(ctx, clients, writes, func(int) call {
-		return mergePatch(poolPath(0), patch, before+serial.Add(1))
+	if _, err := spread(ctx, clients, make([]int, writes), func(int) call {
+		return mergePatch(t.subject.path(0), fmt.Sprintf(patch, before+serial.Add(1)))
 	}); err != nil {
 		return 0, err
 	}

@@ -2,17 +2,13 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -67,44 +63,21 @@ func compareStartup(ctx context.Context, s settings) error {
 	return nil
 }
 
-// installDefinitions returns those that kube-apiserver takes. An older one may refuse some.
-func installDefinitions(ctx context.Context, host *cluster.Host, all []crdfiles.Definition) (served []crdfiles.Definition, err error) {
-	for _, d := range all {
-		manifest, err := json.Marshal(map[string]any{
-			"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": d.CRD.Spec,
-			"metadata": metav1.ObjectMeta{Name: d.CRD.Name, Annotations: map[string]string{"api-approved.kubernetes.io": "unapproved"}},
-		})
-		if err != nil {
-			return nil, err
-		}
-		err = host.Client.Discovery().RESTClient().Post().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions").
-			SetHeader("Content-Type", "application/json").Body(manifest).Do(ctx).Error()
-		switch {
-		case apierrors.IsInvalid(err):
-			log.Printf("kube-apiserver refuses %s: %.200v", d.CRD.Name, err)
-		case err != nil:
-			return nil, err
-		default:
-			served = append(served, d)
-		}
+func apiFlags(paths ...string) (flags []string) {
+	for _, path := range paths {
+		flags = append(flags, "--api="+path)
 	}
-	_, err = host.Kubectl().Run(ctx, "wait", "--for=condition=Established", "--timeout=5m", "crd", "--all")
-	return served, err
+	return flags
 }
 
 func startStandalone(ctx context.Context, s settings, dir string, definitions []crdfiles.Definition) (startup, error) {
 	began := time.Now()
-	server, err := cluster.StartProcess(dir+".log", s.binary, slices.Concat([]string{"serve", "--secure-port=0", "--data-dir=" + dir}, s.apiFlags(), s.serveArgs)...)
+	server, err := cluster.StartProcess(dir+".log", s.binary, slices.Concat([]string{"serve", "--secure-port=0", "--data-dir=" + dir}, apiFlags(s.api...), s.serveArgs)...)
 	if err != nil {
 		return startup{}, err
 	}
 	defer server.Kill()
-	if err := server.WaitFor(ctx, func(context.Context) error {
-		if !strings.Contains(server.Log(), "export KUBECONFIG=") {
-			return errors.New("it is not ready")
-		}
-		return nil
-	}); err != nil {
+	if err := server.WaitForLog(ctx, cluster.StandaloneReady); err != nil {
 		return startup{}, err
 	}
 	config, err := clientcmd.BuildConfigFromFlags("", filepath.Join(dir, "kubeconfig"))
@@ -131,10 +104,7 @@ func useEveryKind(ctx context.Context, server *cluster.Process, config *rest.Con
 				continue
 			}
 			apiVersion := spec.Group + "/" + version.Name
-			path := "/apis/" + apiVersion + "/" + spec.Names.Plural
-			if spec.Scope == "Namespaced" {
-				path = "/apis/" + apiVersion + "/namespaces/default/" + spec.Names.Plural
-			}
+			path := collectionPath(d.CRD, version.Name)
 			empty := fmt.Appendf(nil, `{"apiVersion": %q, "kind": %q, "metadata": {"name": "empty"}, "spec": {}}`, apiVersion, spec.Names.Kind)
 			if err := server.WaitFor(ctx, func(ctx context.Context) error {
 				err := client.Post().AbsPath(path).Param("dryRun", "All").SetHeader("Content-Type", "application/json").Body(empty).Do(ctx).Error()
@@ -153,7 +123,7 @@ func useEveryKind(ctx context.Context, server *cluster.Process, config *rest.Con
 }
 
 func medianStartup(all []startup) startup {
-	middle := func(figure func(startup) float64) float64 {
+	medianOf := func(figure func(startup) float64) float64 {
 		var figures []float64
 		for _, one := range all {
 			figures = append(figures, figure(one))
@@ -161,9 +131,9 @@ func medianStartup(all []startup) startup {
 		return median(slices.Sorted(slices.Values(figures)))
 	}
 	return startup{
-		ready:       time.Duration(middle(func(s startup) float64 { return float64(s.ready) })),
-		used:        time.Duration(middle(func(s startup) float64 { return float64(s.used) })),
-		residentMiB: middle(func(s startup) float64 { return s.residentMiB }),
+		ready:       time.Duration(medianOf(func(s startup) float64 { return float64(s.ready) })),
+		used:        time.Duration(medianOf(func(s startup) float64 { return float64(s.used) })),
+		residentMiB: medianOf(func(s startup) float64 { return s.residentMiB }),
 	}
 }
 

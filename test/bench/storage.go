@@ -7,24 +7,13 @@ import (
 	"fmt"
 	"log"
 	"net/http"
-	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/strata/strata/internal/ops/status"
+	"github.com/strata/strata/test/cluster"
 )
-
-// The targets of the storage commands.
-const (
-	maxCommandMiB  = 256
-	maxTenfoldTime = 12
-)
-
-var minMigrateSpeed = targets(15, 0, 25, 0)
 
 const (
 	statusJob  = "status"
@@ -46,131 +35,138 @@ type job struct {
 func (j job) perSecond() float64 { return float64(j.objects) / j.took.Seconds() }
 func (j job) cpuEach() float64   { return milliseconds(j.cpu) / float64(j.objects) }
 
-// compareStorage measures the storage commands at two sizes. The CRD gets only
-// as many objects as there are requests, which spares it a large heap.
+// compareStorage measures the storage commands at two sizes, or at one if they are equal.
 func compareStorage(ctx context.Context, s settings) error {
-	busy, err := busyShare()
-	if err != nil {
+	rewrite, err := measureRewrite(ctx, s)
+	failures := note(ctx, nil, err)
+	for _, peer := range s.peers {
+		small, large := map[string]job{}, map[string]job{}
+		if s.large > s.objects {
+			failures = note(ctx, failures, runCommands(ctx, s, peer, small))
+		}
+		failures = note(ctx, failures, runCommands(ctx, s.withObjects(s.large), peer, large))
+		printJobs(peer, s.large, large, small, rewrite)
+	}
+	return failures
+}
+
+// measureRewrite gives the CRD only as many objects as there are requests, which spares it a large heap.
+func measureRewrite(ctx context.Context, s settings) (rewrite job, err error) {
+	err = withTrial(ctx, s.withObjects(s.requests), crdPeer, func(t *trial) (err error) {
+		rewrite, err = t.rewriteCRD(ctx)
+		return err
+	})
+	return rewrite, err
+}
+
+// printJobs compares the jobs with those on fewer objects, and with rewriting a CRD's. Either may be missing.
+func printJobs(peer peerType, objects int, jobs, smaller map[string]job, rewrite job) {
+	printHeading(fmt.Sprintf("%s: the storage commands on %d objects (target)", peer.title, objects),
+		"Job", "Seconds", "Objects a second", "CPU ms each", "Peak MiB", "Time for each ÷ that with fewer objects")
+	for _, name := range []string{statusJob, liveJob, retireJob, recoverJob, stoppedJob} {
+		if j, ran := jobs[name]; ran {
+			growth := ""
+			if small, ran := smaller[name]; ran {
+				growth = atMost(small.perSecond()/j.perSecond(), maxJobGrowth)
+			}
+			printRow(name, number(j.took.Seconds()), number(j.perSecond()), number(j.cpuEach()), atMost(j.peakMiB, maxCommandMiB), growth)
+		}
+	}
+	migrate, retire := jobs[liveJob], jobs[retireJob]
+	if migrate.objects > 0 && rewrite.objects > 0 {
+		printRow(fmt.Sprintf("rewriting %d objects of a CRD", rewrite.objects), number(rewrite.took.Seconds()), number(rewrite.perSecond()), number(rewrite.cpuEach()), "", "")
+		printRow("migrate's advantage over that", "", atLeast(migrate.perSecond()/rewrite.perSecond(), minMigrateSpeed), atLeast(rewrite.cpuEach()/migrate.cpuEach(), minMigrateSpeed), "", "")
+	}
+	if retire.objects > 0 {
+		printRow("retire ÷ migrate", atMost(retire.took.Seconds()/migrate.took.Seconds(), maxRetireCost), "", atMost(retire.cpuEach()/migrate.cpuEach(), maxRetireCost), "", "")
+	}
+}
+
+// startUnmigrated runs the server on pools that are stored, and managed, at v1beta1.
+func (t *trial) startUnmigrated(ctx context.Context) error {
+	if err := t.plant(ctx, true); err != nil {
 		return err
 	}
-	var metadata metav1.ObjectMeta
-	var rewrite job
-	few := s
-	few.objects = s.requests
-	if err := withTrial(ctx, few, crd, func(t *trial) (err error) {
-		if metadata, err = t.sampleMetadata(ctx); err == nil {
-			rewrite, err = t.rewriteCRD(ctx, metadata)
-		}
+	if err := t.start(ctx); err != nil {
 		return err
-	}); err != nil {
-		return fmt.Errorf("%s: %w", crd, err)
 	}
-	var rows [][]string
-	row := func(name string, j job, more ...string) {
-		rows = append(rows, append([]string{name, fmt.Sprint(j.objects), number(j.took.Seconds()), number(j.perSecond()), number(j.cpuEach())}, more...))
-	}
-	row("CRD rewrite", rewrite, "", "", "")
-	for _, peer := range s.directPeers() {
-		small, large, sized := map[string]job{}, map[string]job{}, s
-		for _, jobs := range []map[string]job{small, large} {
-			if err := withTrial(ctx, sized, peer, func(t *trial) error { return t.runCommands(ctx, metadata, jobs) }); err != nil {
-				return fmt.Errorf("%s: %w", peer, err)
-			}
-			sized.objects *= 10
-		}
-		for _, name := range []string{statusJob, liveJob, retireJob, recoverJob, stoppedJob} {
-			j, speed := large[name], ""
-			if name == liveJob {
-				speed = atLeast(j.perSecond()/rewrite.perSecond(), minMigrateSpeed[peer])
-			}
-			row(peerTitles[peer]+": "+name, j, atMost(j.peakMiB, maxCommandMiB), atMost(j.took.Seconds()/small[name].took.Seconds(), maxTenfoldTime), speed)
-		}
-	}
-	printHeading(fmt.Sprintf("Storage commands. Other programs used %.0f%% of the machine before the run.", 100*busy),
-		"Job", "Objects", "Seconds", "Objects/s", "CPU ms each", "Peak MiB", "Time ÷ that at a tenth", "Speed ÷ CRD's")
-	for _, cells := range rows {
-		printRow(cells...)
-	}
-	return nil
+	return t.awaitWatch(ctx)
 }
 
 // rewriteCRD lists in pages and writes each object back, as a storage version migrator does.
-func (t *trial) rewriteCRD(ctx context.Context, metadata metav1.ObjectMeta) (job, error) {
-	if err := t.plant(ctx, metadata); err != nil {
+func (t *trial) rewriteCRD(ctx context.Context) (job, error) {
+	if err := t.startUnmigrated(ctx); err != nil {
 		return job{}, err
 	}
-	if err := t.startFull(ctx); err != nil {
-		return job{}, err
-	}
-	const atV1 = "/apis/workloads.strata.dev/v1/namespaces/default/workerpools"
+	t.subject.version = "v1"
 	j, err := t.timeJob(func(*job) error {
-		var items []json.RawMessage
-		for token := ""; len(items) < t.objects; {
-			var page struct {
-				Metadata metav1.ListMeta
-				Items    []json.RawMessage
-			}
-			body, err := t.connections[0].send(ctx, call{path: atV1 + "?limit=500&continue=" + url.QueryEscape(token)})
-			if err != nil {
-				return err
-			}
-			if err := json.Unmarshal(body, &page); err != nil {
-				return err
-			}
-			items, token = append(items, page.Items...), page.Metadata.Continue
+		pages, err := t.fetch(ctx, listing{paged: true})
+		if err != nil {
+			return err
 		}
-		_, err := t.spread(ctx, t.connections, t.objects, func(pool int) call {
-			return call{method: http.MethodPut, path: atV1 + "/" + poolName(pool), body: items[pool]}
+		var items []json.RawMessage
+		for _, page := range pages {
+			var list struct{ Items []json.RawMessage }
+			if err := json.Unmarshal(page, &list); err != nil {
+				return err
+			}
+			items = append(items, list.Items...)
+		}
+		_, err = spread(ctx, t.connections, numbers(0, len(items)), func(i int) call {
+			return call{method: http.MethodPut, path: t.subject.path(i), body: items[i]}
 		})
 		return err
 	})
 	if err == nil {
 		_, err = t.countAt(ctx, "v1")
 	}
-	return j, err
+	if err != nil {
+		return job{}, err
+	}
+	return j, nil
 }
 
-// runCommands starts from pools that are stored, and managed, at v1beta1.
-func (t *trial) runCommands(ctx context.Context, metadata metav1.ObjectMeta, jobs map[string]job) (err error) {
-	snapshot := filepath.Join(t.host.Dir, "snapshot.db")
-	defer func() { _ = os.RemoveAll(t.host.Dir) }()
-	run := func(name string, args ...string) func() error {
-		return func() (err error) {
-			jobs[name], _, err = t.command(ctx, args...)
-			return err
-		}
-	}
-	expect := func(version string) func() error {
-		return func() error {
-			j, err := t.countAt(ctx, version)
-			if _, measured := jobs[statusJob]; !measured {
-				jobs[statusJob] = j
+// runCommands adds each job that succeeds to jobs.
+func runCommands(ctx context.Context, s settings, peer peerType, jobs map[string]job) error {
+	return withTrial(ctx, s, peer, func(t *trial) error {
+		snapshot := filepath.Join(t.host.Dir, "snapshot.db")
+		record := func(name string, j job, err error) error {
+			if _, measured := jobs[name]; err == nil && !measured {
+				jobs[name] = j
 			}
 			return err
 		}
-	}
-	for _, step := range []func() error{
-		func() error { return t.plant(ctx, metadata) },
-		func() error { return t.startFull(ctx) },
-		expect("v1beta1"),
-		run(liveJob, "migrate"),
-		expect("v1"),
-		run(retireJob, "retire", "workerpools", "v1beta1", "--quiet-for=0"),
-		func() error { return t.extension.Stop() },
-		run("snapshot", "snapshot", snapshot),
-		func() error {
-			_, err := t.host.Etcd.Etcdctl(ctx, "del", "--prefix", t.etcdPrefix()+poolKeys)
-			return err
-		},
-		run(recoverJob, "recover", "--from="+snapshot),
-		run(stoppedJob, "migrate", "--to=v1beta1"),
-		expect("v1beta1"),
-	} {
-		if err := step(); err != nil {
-			return err
+		run := func(name string, args ...string) func() error {
+			return func() error {
+				j, _, err := t.command(ctx, args...)
+				return record(name, j, err)
+			}
 		}
-	}
-	return nil
+		expect := func(version string) func() error {
+			return func() error {
+				j, err := t.countAt(ctx, version)
+				return record(statusJob, j, err)
+			}
+		}
+		steps := []func() error{func() error { return t.startUnmigrated(ctx) }, expect("v1beta1"), run(liveJob, "migrate"), expect("v1")}
+		if s.wants(retireOperation) {
+			steps = append(steps, run(retireJob, "retire", "workerpools", "v1beta1", "--quiet-for=0"))
+		}
+		if s.wants(offlineOperation) {
+			deleteAll := func() error {
+				_, err := t.host.Etcd.Etcdctl(ctx, "del", "--prefix", t.keyPrefix)
+				return err
+			}
+			steps = append(steps, t.stop, run("snapshot", "snapshot", snapshot), deleteAll,
+				run(recoverJob, "recover", "--from="+snapshot), run(stoppedJob, "migrate", "--to=v1beta1"), expect("v1beta1"))
+		}
+		for _, step := range steps {
+			if err := step(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // countAt runs status, and checks that every object is stored at a version.
@@ -179,12 +175,15 @@ func (t *trial) countAt(ctx context.Context, version string) (job, error) {
 	if err != nil {
 		return j, err
 	}
-	var report status.Report
+	var report struct {
+		Servers   []json.RawMessage
+		Resources []struct{ StoredVersions map[string]int }
+	}
 	if err := json.Unmarshal(stdout, &report); err != nil {
 		return j, err
 	}
-	if live := len(report.Servers) > 0; live != t.strataRuns() {
-		return j, fmt.Errorf("status shows the live servers %v", report.Servers)
+	if live := len(report.Servers) > 0; live != (t.server == strataServer && t.extension.Running()) {
+		return j, fmt.Errorf("status shows the live servers %s", report.Servers)
 	}
 	if stored := report.Resources[0].StoredVersions; stored[version] != t.objects {
 		return j, fmt.Errorf("etcd holds %v, not %d objects at %s", stored, t.objects, version)
@@ -192,36 +191,27 @@ func (t *trial) countAt(ctx context.Context, version string) (job, error) {
 	return j, nil
 }
 
-func (t *trial) strataRuns() bool {
-	select {
-	case <-t.extension.Exited():
-		return false
-	default:
-		return t.name != crd
-	}
-}
-
 func (t *trial) command(ctx context.Context, args ...string) (job, []byte, error) {
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, t.binary, append([]string{"storage", "--etcd-servers=" + t.host.Etcd.URL, "--etcd-prefix=" + t.etcdPrefix()}, args...)...)
+	prefix, _, _ := strings.Cut(t.keyPrefix, "/"+t.subject.crd.Spec.Group)
+	cmd := exec.CommandContext(ctx, t.strataBinary(t.settings), append([]string{"storage", "--etcd-servers=" + t.host.Etcd.URL, "--etcd-prefix=" + prefix}, args...)...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	j, err := t.timeJob(func(j *job) error {
-		if err := cmd.Start(); err != nil {
+		process, err := cluster.StartCommand(filepath.Join(t.host.Dir, "storage.log"), cmd)
+		if err != nil {
 			return err
 		}
-		ended := make(chan error, 1)
-		go func() { ended <- cmd.Wait() }()
 		// This leaves out mapped files, such as a snapshot, whose pages Linux can drop.
 		for poll := time.Tick(20 * time.Millisecond); ; {
 			select {
 			case <-poll:
-				if now, err := statusMiB(cmd.Process.Pid, "RssAnon"); err == nil {
+				if now, err := statusMiB(process.PID(), "RssAnon"); err == nil {
 					j.peakMiB = max(j.peakMiB, now)
 				}
-			case err := <-ended:
+			case <-process.Exited():
 				j.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-				log.Printf("%-6s %s used %.2f s of CPU itself, and %.0f MiB at its peak", t.name, args[0], j.cpu.Seconds(), j.peakMiB)
-				return err
+				log.Printf("%-15s %s used %.2f s of CPU itself, and %.0f MiB at its peak", t.name, args[0], j.cpu.Seconds(), j.peakMiB)
+				return process.Wait()
 			}
 		}
 	})
@@ -238,7 +228,7 @@ func (t *trial) timeJob(work func(*job) error) (job, error) {
 		return j, err
 	}
 	j.took, j.cpu = t.figure.latencies[0], j.cpu+t.figure.cpu.total()
-	log.Printf("%-6s took %.2f s; CPU s of etcd %.2f, kube-apiserver %.2f, webhook or Strata %.2f",
-		t.name, j.took.Seconds(), t.figure.cpu[0].Seconds(), t.figure.cpu[1].Seconds(), t.figure.cpu[2].Seconds())
+	log.Printf("%-15s took %.2f s; CPU s of etcd %.2f, kube-apiserver %.2f, webhook or Strata %.2f",
+		t.name, j.took.Seconds(), t.figure.cpu[etcdRole].Seconds(), t.figure.cpu[hostRole].Seconds(), t.figure.cpu[extensionRole].Seconds())
 	return j, nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -11,10 +12,15 @@ import (
 	"github.com/strata/strata/test/cluster"
 )
 
-// cpuTimes are those of etcd, kube-apiserver, and the webhook or Strata.
-type cpuTimes [3]time.Duration
+// cpuTimes are those of a peer's processes, by their role.
+type cpuTimes [roles]time.Duration
 
-func (c cpuTimes) total() time.Duration { return c[0] + c[1] + c[2] }
+func (c cpuTimes) total() (sum time.Duration) {
+	for _, used := range c {
+		sum += used
+	}
+	return sum
+}
 
 // cpuReading has the CPU time that each process has used since it started.
 type cpuReading map[*cluster.Process]time.Duration
@@ -23,7 +29,7 @@ type cpuReading map[*cluster.Process]time.Duration
 func (p *peer) readCPU() cpuReading {
 	reading := cpuReading{}
 	for _, process := range p.processes() {
-		if process == nil {
+		if process == nil || !process.Running() {
 			continue
 		}
 		// This is what clock_getcpuclockid gives. /proc counts only in 10 ms ticks.
@@ -47,8 +53,8 @@ func (p *peer) cpuSince(before cpuReading) (used cpuTimes) {
 // settle waits for the work that follows an answer, such as watch caches and
 // garbage collection, so that it is charged to the operation that caused it.
 func (p *peer) settle() {
-	const window, patience = 50 * time.Millisecond, 30 * time.Second
-	for start := time.Now(); time.Since(start) < patience; {
+	const window, timeout = 50 * time.Millisecond, 30 * time.Second
+	for start := time.Now(); time.Since(start) < timeout; {
 		before := p.readCPU()
 		time.Sleep(window)
 		if p.cpuSince(before).total() < window/20 {
@@ -67,7 +73,11 @@ func residentMiB(process *cluster.Process) (float64, error) {
 
 // statusMiB returns one of the sizes that Linux keeps of a process.
 func statusMiB(pid int, name string) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return procMiB(fmt.Sprintf("/proc/%d/status", pid), name)
+}
+
+func procMiB(path, name string) (float64, error) {
+	status, err := os.ReadFile(path)
 	if err != nil {
 		return 0, err
 	}
@@ -75,6 +85,24 @@ func statusMiB(pid int, name string) (float64, error) {
 	var kib float64
 	_, err = fmt.Sscan(rest, &kib)
 	return kib / 1024, err
+}
+
+// withMemoryCap ends the context when the machine's available memory has fallen
+// by more than the cap, or nearly run out. The servers are killed then.
+func withMemoryCap(ctx context.Context, capGiB float64) context.Context {
+	const reserveMiB = 512
+	ctx, cancel := context.WithCancelCause(ctx)
+	before, err := procMiB("/proc/meminfo", "MemAvailable")
+	go func() {
+		for now := before; err == nil && ctx.Err() == nil; now, err = procMiB("/proc/meminfo", "MemAvailable") {
+			if before-now > capGiB*1024 || now < reserveMiB {
+				cancel(fmt.Errorf("stopped with %.0f MiB taken and %.0f left: use fewer objects, or raise -max-gib", before-now, now))
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+		cancel(err)
+	}()
+	return ctx
 }
 
 // machineCPU returns the CPU time that the whole machine has spent, busy and in all.

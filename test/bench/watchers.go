@@ -17,19 +17,40 @@ import (
 	"github.com/strata/strata/pkg/apis/workloads/v1beta1"
 	"github.com/strata/strata/pkg/generated/clientset/versioned"
 	informers "github.com/strata/strata/pkg/generated/informers/externalversions/workloads/v1beta1"
+	"github.com/strata/strata/test/cluster"
 )
 
-const watchPatience = 10 * time.Minute
+const (
+	watchTimeout = 10 * time.Minute
+	// timingPause is that between the attempts of a wait that is timed.
+	timingPause = 25 * time.Millisecond
+)
+
+// awaitWatch waits until a new watch gets its first event, which takes a full watch cache.
+func (t *trial) awaitWatch(ctx context.Context) error {
+	timeout := cluster.WaitTimeout + time.Duration(t.objects)*5*time.Millisecond
+	return cluster.Poll(ctx, timingPause, timeout, func(ctx context.Context) error {
+		response, err := t.connections[0].open(ctx, call{path: t.subject.collection() + "?watch=true&resourceVersion=0&labelSelector=team=" + team(0)})
+		if err != nil {
+			return err
+		}
+		defer func() { _ = response.Body.Close() }()
+		if event, err := bufio.NewReader(response.Body).ReadBytes('\n'); !bytes.HasPrefix(event, []byte(`{"type":"ADDED"`)) {
+			return errors.Join(fmt.Errorf("the watch began with %.500q", event), err)
+		}
+		return nil
+	})
+}
 
 // patchWatched lasts until every watcher has had every patch.
 func (t *trial) patchWatched(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, watchPatience)
+	ctx, cancel := context.WithTimeout(ctx, watchTimeout)
 	defer cancel()
-	body, err := t.connections[0].send(ctx, call{path: collection + "?limit=1"})
+	body, err := t.send(ctx, call{path: t.subject.collection() + "?limit=1"})
 	if err != nil {
 		return err
 	}
-	now, err := decode[*v1beta1.WorkerPoolList](body)
+	now, err := listMeta(body)
 	if err != nil {
 		return err
 	}
@@ -37,34 +58,37 @@ func (t *trial) patchWatched(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	count := max(1, t.requests/2)
+	objects := t.someObjects(max(1, t.requests/2) + t.clients)
 	var readers errgroup.Group
 	for _, watcher := range watchers {
-		response, err := watcher.open(ctx, call{path: collection + "?watch=true&resourceVersion=" + now.ResourceVersion})
+		response, err := watcher.open(ctx, call{path: t.subject.collection() + "?watch=true&resourceVersion=" + now.ResourceVersion})
 		if err != nil {
 			return err
 		}
 		readers.Go(func() error {
 			defer func() { _ = response.Body.Close() }()
-			return readEvents(response.Body, count)
+			return readEvents(response.Body, t.subject.apiVersion(), len(objects))
 		})
 	}
-	return t.measure(ctx, load{clients: t.connections, count: count, request: t.patchImage, finish: readers.Wait, check: t.pools.checkObject})
+	return t.measure(ctx, load{clients: t.connections, objects: objects, request: t.patchRelease, finish: readers.Wait, check: t.checkObject})
 }
 
-// readEvents expects one change, at the right version, to each of count pools.
+// readEvents expects one change, at the right version, to each of count objects.
 // Decoding them all would take more CPU than the servers do.
-func readEvents(stream io.Reader, count int) error {
-	seen := map[string]bool{}
+func readEvents(stream io.Reader, apiVersion string, count int) error {
+	seen, version := map[string]bool{}, fmt.Appendf(nil, `"apiVersion":%q`, apiVersion)
 	lines := bufio.NewScanner(stream)
+	lines.Buffer(nil, 4<<20)
 	for len(seen) < count {
 		if !lines.Scan() {
 			return errors.Join(fmt.Errorf("a watch ended after %d of %d events", len(seen), count), lines.Err())
 		}
 		event := lines.Bytes()
-		_, rest, _ := bytes.Cut(event, []byte(`"name":"pool-`))
+		_, rest, _ := bytes.Cut(event, nameMarker)
 		number, _, named := bytes.Cut(rest, []byte(`"`))
-		if !named || seen[string(number)] || !bytes.HasPrefix(event, []byte(`{"type":"MODIFIED"`)) || !bytes.Contains(event, []byte(`"podLabels":{"app"`)) {
+		// The first apiVersion is the object's own, and the others are its managers'.
+		own := event[max(0, bytes.Index(event, []byte(`"apiVersion":`))):]
+		if !named || seen[string(number)] || !bytes.HasPrefix(event, []byte(`{"type":"MODIFIED"`)) || !bytes.HasPrefix(own, version) {
 			return fmt.Errorf("wrong event: %.500s", event)
 		}
 		seen[string(number)] = true
@@ -74,7 +98,7 @@ func readEvents(stream io.Reader, count int) error {
 
 // syncInformers starts generated informers together, with client-go's defaults.
 func (t *trial) syncInformers(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, watchPatience)
+	ctx, cancel := context.WithTimeout(ctx, watchTimeout)
 	defer cancel()
 	var all []cache.SharedIndexInformer
 	for range t.informers {
@@ -103,10 +127,10 @@ func (t *trial) syncInformers(ctx context.Context) error {
 		return err
 	}
 	for _, informer := range all {
-		for i := range t.pools {
-			got, found, err := informer.GetStore().GetByKey("default/" + poolName(i))
-			if !found || got.(*v1beta1.WorkerPool).Spec.Container.Image != t.pools.image(i) {
-				return errors.Join(fmt.Errorf("an informer has %v for %s", got, poolName(i)), err)
+		for i, at := range t.states {
+			got, found, err := informer.GetStore().GetByKey("default/" + objectName(i))
+			if !found || got.(*v1beta1.WorkerPool).Spec.Container.Image != image(at) {
+				return errors.Join(fmt.Errorf("an informer has %v for %s", got, objectName(i)), err)
 			}
 		}
 	}

@@ -9,13 +9,11 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/servertest/pooltest"
-	"github.com/strata/strata/internal/support/pki"
 	v1 "github.com/strata/strata/pkg/apis/workloads/v1"
 	"github.com/strata/strata/pkg/apiserver"
 )
@@ -28,7 +26,7 @@ func TestLintComparesTheRulesWithTheWebhook(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	write("api.yaml", []byte(must(poolDefinition("never-called.invalid", must(pki.NewAuthority("test", time.Now())).CertPEM))+conversionRules))
+	write("api.yaml", []byte(must(poolFiles())))
 	lint := func(convert converter, flags string) (string, error) {
 		server := httptest.NewUnstartedServer(webhookHandler(convert))
 		server.Config.ErrorLog = log.New(io.Discard, "", 0)

@@ -1,13 +1,9 @@
 package main
 
 import (
-	"context"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -15,7 +11,6 @@ import (
 	"k8s.io/kube-openapi/pkg/common"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
-	"github.com/strata/strata/internal/servertest/ports"
 	v1 "github.com/strata/strata/pkg/apis/workloads/v1"
 	"github.com/strata/strata/pkg/apis/workloads/v1beta1"
 	"github.com/strata/strata/pkg/generated/openapi"
@@ -23,7 +18,7 @@ import (
 
 // The CRD has two versions, the fewest that need a webhook. Each further one
 // would add a watch cache to kube-apiserver.
-const crdManifest = `
+const poolCRD = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: workerpools.workloads.strata.dev}
@@ -31,14 +26,10 @@ spec:
   group: workloads.strata.dev
   names: {kind: WorkerPool, plural: workerpools}
   scope: Namespaced
-`
-
-const crdWebhook = `  conversion:
+  conversion:
     strategy: Webhook
-    webhook:
-      conversionReviewVersions: [v1]
-      clientConfig: {url: "https://%s/", caBundle: %s}
-`
+    webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://never-called.invalid/"}}
+  versions:`
 
 const crdVersion = `
   - name: %s
@@ -68,68 +59,19 @@ spec:
     - {from: .spec.podLabels, to: .spec.template.labels}
 `
 
-// poolDefinition returns the CRD. Without a webhook's address it has v1beta1 alone.
-func poolDefinition(webhook string, caPEM []byte) (string, error) {
-	manifest, versions := crdManifest, []string{"v1beta1"}
-	if webhook != "" {
-		manifest += fmt.Sprintf(crdWebhook, webhook, base64.StdEncoding.EncodeToString(caPEM))
-		versions = []string{"v1", "v1beta1"}
-	}
-	manifest += "  versions:"
+// poolFiles returns WorkerPool's CRD, which is stored at v1, and its rules.
+func poolFiles() (string, error) {
+	manifest := poolCRD
 	definitions := models(openapi.GetOpenAPIDefinitions(spec.MustCreateRef))
 	names := map[string]string{"v1": v1.WorkerPool{}.OpenAPIModelName(), "v1beta1": v1beta1.WorkerPool{}.OpenAPIModelName()}
-	for i, version := range versions {
+	for i, version := range []string{"v1", "v1beta1"} {
 		schema, err := json.Marshal(definitions.structural(definitions[names[version]].Schema))
 		if err != nil {
 			return "", err
 		}
 		manifest += fmt.Sprintf(crdVersion, version, i == 0, schema)
 	}
-	return manifest, nil
-}
-
-// writeAPI writes the CRD and its rules for --api.
-func (p *peer) writeAPI() (path string, err error) {
-	manifest, err := poolDefinition("never-called.invalid", p.host.CA.PEM)
-	if err != nil {
-		return "", err
-	}
-	path = filepath.Join(p.host.Dir, "workerpools.yaml")
-	return path, os.WriteFile(path, []byte(manifest+conversionRules), 0o600)
-}
-
-func (p *peer) installCRD(ctx context.Context, s settings) (err error) {
-	var webhook string
-	if p.name != plainCRD {
-		if webhook, err = p.startWebhook(s.api); err != nil {
-			return err
-		}
-	}
-	p.stop, p.start = func() { p.host.APIServer.Kill() }, p.host.StartAPIServer
-	manifest, err := poolDefinition(webhook, p.host.CA.PEM)
-	if s.sample != nil {
-		manifest, err = s.sample.definition(webhook, p.host.CA.PEM)
-	}
-	if err == nil {
-		_, err = p.host.Kubectl().WithStdin(manifest).Run(ctx, "create", "--filename=-")
-	}
-	return err
-}
-
-func (p *peer) startWebhook(api []string) (address string, err error) {
-	port, err := ports.Free()
-	if err != nil {
-		return "", err
-	}
-	address, files := fmt.Sprint("127.0.0.1:", port), filepath.Join(p.host.Dir, webhookCommand)
-	if err := p.host.CA.IssueFiles(files, webhookCommand); err != nil {
-		return "", err
-	}
-	self, err := os.Executable()
-	if err == nil {
-		p.extension, err = p.host.StartProcess(webhookCommand, self, append([]string{webhookCommand, address, files}, api...)...)
-	}
-	return address, err
+	return manifest + conversionRules, nil
 }
 
 type models map[string]common.OpenAPIDefinition
