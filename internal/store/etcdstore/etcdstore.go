@@ -13,10 +13,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apiserver/pkg/features"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/etcd3"
 	"k8s.io/apiserver/pkg/storage/feature"
 	"k8s.io/apiserver/pkg/storage/value"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/utils/clock"
 
 	"github.com/strata/strata/internal/etcd/layout"
@@ -30,9 +33,16 @@ type Factory struct {
 	stopCompacting func()
 }
 
+// decodeInOneGoroutine is for the whole process. k8s.io/apiserver would start a goroutine
+// for each event of a watch, which costs more than taking in a value without decoding it.
+var decodeInOneGoroutine = sync.OnceFunc(func() {
+	utilruntime.Must(utilfeature.DefaultMutableFeatureGate.SetFromMap(map[string]bool{string(features.ConcurrentWatchObjectDecode): false}))
+})
+
 // New returns a factory that uses the connection of a client, which must outlive it.
 // A compactionInterval of zero leaves compaction to others.
 func New(connection *clientv3.Client, compactionInterval time.Duration) *Factory {
+	decodeInOneGoroutine()
 	feature.DefaultFeatureSupportChecker.CheckClient(connection.Ctx(), connection, storage.RequestWatchProgress)
 	f := &Factory{connection: connection, stopCompacting: func() {}}
 	if compactionInterval > 0 {
