@@ -76,7 +76,7 @@ func (c *Converter) contradictions(nearer walk, origin, v *version, without, vie
 	}
 	keepIfChangedFrom(without)
 	keepIfChangedFrom(convertedBy(nearer.restartWith(origin, origin.root.withoutAnyDefault(nearer.views[origin.index]))))
-	if len(route) > 1 && slices.ContainsFunc(route, (*edge).stepHasTwoSidedDefault) {
+	if len(route) > 1 && slices.ContainsFunc(route, func(e *edge) bool { return e.hasTwoSidedDefault() || e.back.hasTwoSidedDefault() }) {
 		// The origin's value may be a rule's default for a field that a version in between has unset.
 		// The drafts of format 2 leave out such a value, as they follow the views in between.
 		byViews := nearer.restartWith(origin, nearer.views[origin.index])

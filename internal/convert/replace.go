@@ -24,6 +24,7 @@ func (w *Whole) Replace(version string, content Content, meta *metav1.ObjectMeta
 	if len(errs) > 0 {
 		return nil, errs
 	}
+	replaced.setSourcesOfChangedDefaults(w.allViews())
 	replaced.kept = w.converter.keptAfterWrite(w.kept, w.allViews(), replaced.views, replaced.origin)
 	return replaced, nil
 }

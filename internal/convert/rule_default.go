@@ -62,8 +62,8 @@ func (e *edge) scopeDefaults() {
 	}
 }
 
-func (e *edge) stepHasTwoSidedDefault() bool {
-	return slices.ContainsFunc(slices.Concat(e.moves, e.back.moves), func(m *move) bool { return m.twoSidedDefault != nil })
+func (e *edge) hasTwoSidedDefault() bool {
+	return slices.ContainsFunc(e.moves, func(m *move) bool { return m.twoSidedDefault != nil })
 }
 
 // appliesIn reports whether an item has the parent that the default needs. d may be nil.

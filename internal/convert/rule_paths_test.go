@@ -147,6 +147,7 @@ func TestNamedPaths(t *testing.T) {
 }
 
 func TestADefaultWithBothSides(t *testing.T) {
+	const inMinutes = "default: 60, forward: self * 60, backward: self / 60"
 	playAll(t, []scenario{
 		{"from reads back as it was written", []string{"w: integer, o: string", "t: integer, o: string"}, []string{"from: .spec.w, to: .spec.t, default: 30"}, `
 			v1 <-
@@ -162,6 +163,23 @@ func TestADefaultWithBothSides(t *testing.T) {
 			v2 == o: j
 			v1 <- w: 30
 			v2 == t: 30`},
+		{"a change that the way back rounds away sets from", []string{"m: integer", "s: integer, o: string"}, []string{"from: .spec.m, to: .spec.s, " + inMinutes}, `
+			v1 <-
+			v2 <- s: 60, o: i
+			v1 ==
+			v2 <- s: 90
+			v1 == m: 1`},
+		{"it does so in the changed item alone", []string{"l: [{k: string, m: integer}]", "l: [{k: string, s: integer}]"},
+			[]string{"from: '.spec.l[*].m', to: '.spec.l[*].s', " + inMinutes}, `
+			v1 <- l: [{k: a}, {k: b}]
+			v2 <- l: [{k: a, s: 60}, {k: b, s: 90}]
+			v1 == l: [{k: a}, {k: b, m: 1}]`},
+		{"a removed value that the schema fills in does not set from", []string{"w: integer", "t: {$is: integer, $default: 1}", "t: integer"},
+			[]string{"from: .spec.w, to: .spec.t, default: 30"}, `
+			v1 <- w: 5
+			v3 <-
+			v2 == t: 1
+			v1 ==`},
 		{"it makes a parent that only to has", []string{"w: string", "r: {t: integer}"}, []string{"from: .spec.w, to: .spec.r.t, convert: DurationToSeconds, default: 30"}, `
 			v1 <-
 			v2 == r: {t: 30}
@@ -193,6 +211,15 @@ func TestADefaultWithBothSides(t *testing.T) {
 			v2 <-
 			v3 == t: 7
 			v1 ==`)
+	})
+	t.Run("a change that the way back rounds away crosses the versions in between", func(t *testing.T) {
+		rules := header + "  - {from: v2, to: v3, rules: [{from: .spec.m, to: .spec.s, " + inMinutes + "}]}"
+		play(t, compile(t, versionsOf("m: integer", "m: integer", "s: integer", "s: integer"), rules), nil, `
+			v1 <-
+			v4 <- s: 90
+			v3 == s: 90
+			v2 == m: 1
+			v1 == m: 1`)
 	})
 	t.Run("it is a value to the versions beyond", func(t *testing.T) {
 		play(t, withRules(t, []string{"w: integer", "t: integer", "t: integer"}, "from: .spec.w, to: .spec.t, default: 30"), nil, `
