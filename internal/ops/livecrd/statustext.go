@@ -2,13 +2,12 @@ package livecrd
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"text/tabwriter"
 
+	"github.com/strata/strata/internal/ops/status"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -38,7 +37,7 @@ func (s *Status) print(out *bytes.Buffer) {
 	_, _ = fmt.Fprintln(table, "VERSION\tSERVED\tSTORAGE\tMANAGED\tFIELD MANAGERS")
 	for _, version := range slices.Concat(s.Versions, s.formerVersions()) {
 		_, _ = fmt.Fprintf(table, "%s\t%t\t%t\t%d\t%s\n",
-			printable.String(version), slices.Contains(s.ServedVersions, version), version == s.StorageVersion, s.ManagerVersions[version], describeManagers(s.Managers[version]))
+			printable.String(version), slices.Contains(s.ServedVersions, version), version == s.StorageVersion, s.ManagerVersions[version], status.ManagerList(s.Managers[version]))
 	}
 	_ = table.Flush()
 	out.WriteByte('\n')
@@ -49,13 +48,4 @@ func (s *Status) print(out *bytes.Buffer) {
 		out.WriteString(advice + "\n")
 	}
 	out.WriteByte('\n')
-}
-
-// describeManagers names the managers with the most objects.
-func describeManagers(objects map[string]int) string {
-	names := slices.SortedFunc(maps.Keys(objects), func(a, b string) int { return cmp.Or(cmp.Compare(objects[b], objects[a]), cmp.Compare(a, b)) })
-	for i, name := range names {
-		names[i] = fmt.Sprintf("%s (%d)", printable.String(name), objects[name])
-	}
-	return cmp.Or(printable.FirstFew(names), "-")
 }

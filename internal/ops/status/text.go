@@ -75,7 +75,7 @@ func (c *Resource) versionRows(k *kind.Kind) [][]string {
 		}
 	}
 	for _, version := range versions {
-		rows = append(rows, []string{version, strconv.Itoa(c.StoredVersions[version]), strconv.Itoa(c.ManagerVersions[version]), managerList(c.Managers[version])})
+		rows = append(rows, []string{version, strconv.Itoa(c.StoredVersions[version]), strconv.Itoa(c.ManagerVersions[version]), ManagerList(c.Managers[version])})
 	}
 	if n := len(c.Unreadable); n > 0 {
 		rows = append(rows, []string{"unreadable", strconv.Itoa(n), "-", "-"})
@@ -83,8 +83,8 @@ func (c *Resource) versionRows(k *kind.Kind) [][]string {
 	return rows
 }
 
-// managerList names the managers with the most objects first.
-func managerList(objects map[string]int) string {
+// ManagerList names the managers with the most objects first.
+func ManagerList(objects map[string]int) string {
 	names := slices.SortedFunc(maps.Keys(objects), func(a, b string) int {
 		return cmp.Or(cmp.Compare(objects[b], objects[a]), cmp.Compare(a, b))
 	})
