@@ -14,6 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/strata/strata/internal/cluster/manifests"
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/etcd/layout"
@@ -51,7 +52,7 @@ With --every, FILE is a folder, and the command goes on saving snapshots to it.`
 	flags := addStorageFlags(cmd, catalog)
 	force := cmd.Flags().Bool("force", false, "Save even a store that the servers refuse, as it is not the one that their cluster knows.")
 	every := cmd.Flags().Duration("every", 0, "Keep running, and save a snapshot to the folder at this interval. "+snapshot.Latest+" links to the newest.")
-	keep := cmd.Flags().Int("keep", snapshot.DefaultKeep, "With --every: how many snapshots stay.")
+	keep := cmd.Flags().Int("keep", manifests.DefaultSnapshotKeep, "With --every: how many snapshots stay.")
 	wholeEtcd := cmd.Flags().Bool("whole-etcd", false, "Save a standard etcd snapshot even if it holds the keys of others, such as a cluster's Secrets.")
 	origin := func(client *clientv3.Client) snapshot.Origin {
 		o := snapshot.Origin{Client: client, Prefix: layout.Prefix(flags.prefix), WholeEtcd: *wholeEtcd}

@@ -113,6 +113,21 @@ func (k *keptCRD) isAppliedAgain(flux string) {
 	check(k.t, err)
 	k.wantHiddenFieldsKept()
 	wantFlux(k.install.Manifests, "about the webhook's own manifests", "unchanged")
+
+	// The webhook follows the live CRD, whose v1alpha1 now has a field that its files lack.
+	wantFlux(strings.Replace(k.crd, "              workers:", "              note: {type: string}\n              workers:", 1), "about a newer CRD", "configured")
+	count := 0
+	eventually(k.t, func(ctx context.Context) error {
+		count++
+		name := fmt.Sprint("noted-", count)
+		if err := k.create(ctx, "v1alpha1", name, `{"note": "kept"}`); err != nil {
+			return err
+		}
+		if note := k.field(k.at("v1alpha1"), name, "{.spec.note}"); note != "kept" {
+			return fmt.Errorf("the note is %q", note)
+		}
+		return nil
+	})
 }
 
 func (k *keptCRD) replacesAnotherWebhook() {

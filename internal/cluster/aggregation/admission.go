@@ -26,7 +26,7 @@ import (
 // DelegatePolicy gives c the host's admission and fairness rules. It must
 // follow DelegateAccess, because admission policies can ask the authorizer.
 func (h *Host) DelegatePolicy(c *genericapiserver.Config) error {
-	factory := informers.NewSharedInformerFactoryWithOptions(h.client, 0, informers.WithTransform(trimForeignPolicies(h.catalog)))
+	factory := informers.NewSharedInformerFactoryWithOptions(h.client, 0, informers.WithTransform(trimUnrelatedAdmission(h.catalog)))
 	if !h.off.Has(partFairness) {
 		seats := c.MaxRequestsInFlight + c.MaxMutatingRequestsInFlight
 		if seats <= 0 {
@@ -70,10 +70,10 @@ func startInformers(c *genericapiserver.Config, factory informers.SharedInformer
 	})
 }
 
-// trimForeignPolicies empties each admission policy that cannot match a request to this
+// trimUnrelatedAdmission empties each admission policy that cannot match a request to this
 // server, so that the server neither compiles it nor asks to read its parameters.
 // It also empties the policies and webhook configurations that guardsCRDs names.
-func trimForeignPolicies(catalog *kind.Catalog) func(any) (any, error) {
+func trimUnrelatedAdmission(catalog *kind.Catalog) func(any) (any, error) {
 	scope := newPolicyScope(catalog)
 	foreign := func(match *admissionregistrationv1.MatchResources, parameters *admissionregistrationv1.ParamKind, conditions []admissionregistrationv1.MatchCondition) bool {
 		requests := scope.within(match)

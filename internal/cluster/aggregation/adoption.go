@@ -71,7 +71,7 @@ func AdoptRules(catalog *kind.Catalog, group string) []rbacv1.PolicyRule {
 	}
 }
 
-// MissingAdoptRights describes those of AdoptRules that a client lacks.
+// MissingAdoptRights describes the rights in AdoptRules that a client lacks.
 func MissingAdoptRights(ctx context.Context, client kubernetes.Interface, catalog *kind.Catalog, group string) ([]string, error) {
 	var needs []need
 	for _, r := range AdoptRules(catalog, group) {
@@ -129,8 +129,8 @@ func (a *apiServices) routeOf(ctx context.Context, group string, gate *store.Ado
 	return toStrata, nil
 }
 
-// takeIfFrozen leaves a group with CRDs that take writes, whatever its record
-// says: a restored etcd can bring back a record from before an undo.
+// takeIfFrozen routes a group to the servers only if its CRDs are closed to writes. The group's
+// record is not enough, because a restored etcd can bring back a record from before an undo.
 func (a *apiServices) takeIfFrozen(ctx context.Context, group string) (route, error) {
 	bindings, err := a.bindings.List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + FreezePolicy(a.catalog, group)})
 	if err != nil {
@@ -143,7 +143,7 @@ func (a *apiServices) takeIfFrozen(ctx context.Context, group string) (route, er
 	return toStrataOverCRDs, nil
 }
 
-// isBrieflyVacant is called while a group that was left to the cluster has no APIService.
+// isBrieflyVacant reports whether a group that was left to the cluster has had no APIService for less than vacancyTimeout.
 func (a *apiServices) isBrieflyVacant(group string) bool {
 	if a.vacantSince[group].IsZero() {
 		a.vacantSince[group] = time.Now()

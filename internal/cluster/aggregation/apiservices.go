@@ -49,7 +49,7 @@ type apiServices struct {
 	owner *metav1.OwnerReference
 	// vacantSince is when a group that was left to the cluster was first seen without APIServices.
 	vacantSince map[string]time.Time
-	// crdChecks has the last one of each adopted group.
+	// crdChecks has the outcome of the last check of each adopted group's CRDs.
 	crdChecks map[string]crdCheck
 }
 
@@ -96,7 +96,7 @@ func (a *apiServices) sync(ctx context.Context, live *liveservers.Registry, own 
 					}
 				}
 			}
-			if document := existing[OpenAPIProbe(group)]; a.leadHere(served, existing) && existing[Probe(group)] != nil && a.hideCRDs(ctx, group, gates[group]) {
+			if document := existing[OpenAPIProbe(group)]; a.routedToServers(served, existing) && existing[Probe(group)] != nil && a.hideCRDs(ctx, group, gates[group]) {
 				served = append(served, OpenAPIProbe(group))
 			} else if document != nil && a.isOurs(document) && (route == toCluster || gates[group].Moving()) {
 				if err := a.remove(ctx, document); err != nil {
@@ -161,7 +161,7 @@ func (a *apiServices) remove(ctx context.Context, item *apiregistrationv1.APISer
 	return nil
 }
 
-// put makes one APIService right. current is nil if there is none.
+// put creates or corrects one APIService. current is nil if it does not exist yet.
 func (a *apiServices) put(ctx context.Context, gv schema.GroupVersion, current *apiregistrationv1.APIService, caBundle []byte, route route) error {
 	wanted := &apiregistrationv1.APIService{
 		TypeMeta:   metav1.TypeMeta{APIVersion: apiregistrationv1.SchemeGroupVersion.String(), Kind: "APIService"},

@@ -49,7 +49,7 @@ func rememberCertificates(next authenticator.Request, proxy *authenticatorfactor
 	})
 }
 
-// proxyHeaders returns those by which a front proxy names its user.
+// proxyHeaders returns the headers by which a front proxy names its user.
 func proxyHeaders(all http.Header, proxy *authenticatorfactory.RequestHeaderConfig) string {
 	if proxy == nil {
 		return ""

@@ -16,8 +16,8 @@ import (
 	"github.com/strata/strata/internal/store"
 )
 
-// ServerHeader has the server's ID in its answer to /apis/GROUP/VERSION. By it
-// the adopt command tells who is behind the host.
+// ServerHeader has the server's ID in its answer to /apis/GROUP/VERSION. The adopt
+// command reads it to learn which server the host has reached.
 const ServerHeader = "Strata-Server"
 
 // WithAdoption answers the probes, and keeps the groups that CRDs still serve

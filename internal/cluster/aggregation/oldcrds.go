@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// crdCheckInterval is long, as CRDs are large, and admission keeps them hidden in between.
+	// crdCheckInterval is how often the CRDs of an adopted group are read. It is long because CRDs are large, and admission keeps them unserved in between.
 	crdCheckInterval = 5 * time.Minute
 	// maxReviewBytes holds a CRD of the largest size that the host takes, before and after a change.
 	maxReviewBytes = 8 << 20
@@ -39,8 +39,8 @@ type crdCheck struct {
 
 var errGroupMoved = errors.New("the group has begun to move")
 
-// leadHere reports whether a group is registered, and no CRD still has the APIService of one of these versions.
-func (a *apiServices) leadHere(versions []schema.GroupVersion, existing map[schema.GroupVersion]*apiregistrationv1.APIService) bool {
+// routedToServers reports whether a group is registered, and no CRD still has the APIService of one of these versions.
+func (a *apiServices) routedToServers(versions []schema.GroupVersion, existing map[schema.GroupVersion]*apiregistrationv1.APIService) bool {
 	registered := slices.DeleteFunc(slices.Clone(versions), func(gv schema.GroupVersion) bool { return existing[gv] == nil })
 	return len(registered) > 0 && !slices.ContainsFunc(registered, func(gv schema.GroupVersion) bool { return !a.isOurs(existing[gv]) })
 }
@@ -79,7 +79,7 @@ func (a *apiServices) hideCRDs(ctx context.Context, group string, gate *store.Ad
 	return problem == nil
 }
 
-// servingCRDs names those of a group's kinds whose CRD serves a version. obstacle says why one of them has to go on.
+// servingCRDs names the group's CRDs that still serve a version. obstacle says why one of them must keep serving.
 func (a *apiServices) servingCRDs(ctx context.Context, group string) (names []string, obstacle, err error) {
 	for _, k := range a.catalog.Kinds {
 		if k.Group != group {
@@ -132,7 +132,7 @@ func WithCRDReviews(next http.Handler, catalog *kind.Catalog, gates store.Adopti
 // CRDGuard is what the shipped admission rules need to know about one group.
 type CRDGuard struct {
 	Group string
-	// CRDs names those of the catalog's kinds.
+	// CRDs names the CRDs of the catalog's kinds in this group.
 	CRDs []string
 	// ReviewPath is where the host reaches WithCRDReviews.
 	ReviewPath string
@@ -140,7 +140,7 @@ type CRDGuard struct {
 	AdoptedMark string
 }
 
-// CRDGuards returns one for each of a catalog's groups.
+// CRDGuards returns a CRDGuard for each of a catalog's groups.
 func CRDGuards(catalog *kind.Catalog) (guards []CRDGuard) {
 	for _, group := range catalog.Groups() {
 		guard := CRDGuard{Group: group, ReviewPath: "/apis/" + Probe(group).String(), AdoptedMark: apiServiceName(OpenAPIProbe(group))}

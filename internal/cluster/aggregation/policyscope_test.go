@@ -63,3 +63,20 @@ func TestRulesRuleAPolicyOut(t *testing.T) {
 		}
 	}
 }
+
+// After an adoption the webhook may still be installed, or its configurations may be left behind.
+func TestTheServerCallsEveryWebhookButItsOwn(t *testing.T) {
+	for name, want := range map[string]int{"strata-webhook.queues.example.com": 0, "strata-webhook": 1, "strata-webhook.others.example.com": 1} {
+		mutating := &admissionregistrationv1.MutatingWebhookConfiguration{Webhooks: make([]admissionregistrationv1.MutatingWebhook, 1)}
+		validating := &admissionregistrationv1.ValidatingWebhookConfiguration{Webhooks: make([]admissionregistrationv1.ValidatingWebhook, 1)}
+		mutating.Name, validating.Name = name, name
+		for _, configuration := range []any{mutating, validating} {
+			if _, err := trimUnrelatedAdmission(queues)(configuration); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if len(mutating.Webhooks) != want || len(validating.Webhooks) != want {
+			t.Errorf("%s keeps %d mutating and %d validating webhooks, want %d of each", name, len(mutating.Webhooks), len(validating.Webhooks), want)
+		}
+	}
+}

@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// DefaultKeep is the usual Keep of a schedule.
-	DefaultKeep = 7
 	// Latest is the link to the newest snapshot in a schedule's folder.
 	Latest = "latest.db"
 	// fileLayout names the others by their time, so that they sort by age.
