@@ -47,11 +47,6 @@ type Objects interface {
 	SameStatus(a, b Object) bool
 	// CopyStatus gives the hub object dst the status of src.
 	CopyStatus(dst, src Object) error
-
-	// Pack returns a hub object in its smallest form, for keeping, and Unpack in
-	// its quickest, for converting many times. Every method takes either form.
-	Pack(hub Object) (Object, error)
-	Unpack(hub Object) (Object, error)
 }
 
 // Conversions leads between hub objects and views.

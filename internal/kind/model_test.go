@@ -42,18 +42,16 @@ func eachModel(t *testing.T, test func(t *testing.T, k *kind.Kind, hub kind.Obje
 
 func TestAViewHidesAndKeeps(t *testing.T) {
 	eachModel(t, func(t *testing.T, k *kind.Kind, hub kind.Object) {
-		for _, form := range []kind.Object{hub, must(k.Pack(hub)), must(k.Unpack(must(k.Pack(hub))))} {
-			visible := must(k.Visible(form, "v1alpha1"))
-			if text := string(must(kind.Marshal(visible))); strings.Contains(text, "unseen") {
-				t.Errorf("v1alpha1 shows %s", text)
-			}
-			carried := must(k.Unmarshal(must(kind.Marshal(must(k.View(form, "v1alpha1")))), "v1alpha1"))
-			if !k.SameContent(carried, hub) || !k.SameContent(must(k.Restore(visible, "v1alpha1", form)), hub) {
-				t.Error("the hidden field did not come back, from the carrier or from the old object")
-			}
-			if k.SameContent(must(k.Hub(visible)), hub) {
-				t.Error("an object without the hidden field counts as the same")
-			}
+		visible := must(k.Visible(hub, "v1alpha1"))
+		if text := string(must(kind.Marshal(visible))); strings.Contains(text, "unseen") {
+			t.Errorf("v1alpha1 shows %s", text)
+		}
+		carried := must(k.Unmarshal(must(kind.Marshal(must(k.View(hub, "v1alpha1")))), "v1alpha1"))
+		if !k.SameContent(carried, hub) || !k.SameContent(must(k.Restore(visible, "v1alpha1", hub)), hub) {
+			t.Error("the hidden field did not come back, from the carrier or from the old object")
+		}
+		if k.SameContent(must(k.Hub(visible)), hub) {
+			t.Error("an object without the hidden field counts as the same")
 		}
 	})
 }

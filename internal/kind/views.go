@@ -16,9 +16,8 @@ type Views struct {
 	// Hub is nil for an object that does not exist, and so are all its views.
 	Hub Object
 
-	kind     *Kind
-	unpacked Object
-	views    map[string]*conversion
+	kind  *Kind
+	views map[string]*conversion
 }
 
 // conversion is a view, with the metadata that a converter may have drawn on.
@@ -32,29 +31,12 @@ type conversion struct {
 // Views returns the views of a hub object, which may be nil.
 func (k *Kind) Views(hub Object) *Views { return &Views{Hub: hub, kind: k} }
 
-// Unpacked returns the hub's content in its quickest form. Its metadata may be out of date.
-func (v *Views) Unpacked() (hub Object, err error) {
-	if v.unpacked == nil {
-		v.unpacked, err = v.kind.Unpack(v.Hub)
-	}
-	return v.unpacked, err
-}
-
 func (v *Views) convert(version string) (*conversion, error) {
 	hub := v.Hub
 	if c := v.views[version]; c != nil && c.name == hub.GetName() && maps.Equal(c.labels, hub.GetLabels()) && maps.Equal(c.annotations, hub.GetAnnotations()) {
 		return c, nil
 	}
-	unpacked, err := v.Unpacked()
-	if err != nil {
-		return nil, err
-	}
-	if unpacked != hub {
-		unpacked.SetName(hub.GetName())
-		unpacked.SetLabels(hub.GetLabels())
-		unpacked.SetAnnotations(hub.GetAnnotations())
-	}
-	view, err := v.kind.View(unpacked, version)
+	view, err := v.kind.View(hub, version)
 	if err != nil {
 		return nil, err
 	}

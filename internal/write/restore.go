@@ -94,14 +94,10 @@ func (a *attempt) resetOtherSubresource(hub kind.Object, before *kind.Views) (ki
 	if before.Hub == nil {
 		return hub, a.kind.CopyStatus(hub, a.kind.New())
 	}
-	old, err := before.Unpacked()
-	if err != nil {
-		return nil, err
-	}
 	if a.Subresource != kind.StatusSubresource {
-		return hub, a.kind.CopyStatus(hub, old)
+		return hub, a.kind.CopyStatus(hub, before.Hub)
 	}
-	kept := kind.ShallowCopy(old)
+	kept := kind.ShallowCopy(before.Hub)
 	kept.SetManagedFields(hub.GetManagedFields())
 	return kept, a.kind.CopyStatus(kept, hub)
 }

@@ -47,11 +47,7 @@ func (a *attempt) editScale() error {
 	if a.Apply != nil {
 		return a.applyScale()
 	}
-	old, err := a.old.Unpacked()
-	if err != nil {
-		return err
-	}
-	current, err := ScaleOf(a.version, old)
+	current, err := ScaleOf(a.version, a.old.Hub)
 	if err == nil {
 		a.edit.view, err = a.Edit(current)
 	}
@@ -91,11 +87,8 @@ func (a *attempt) scaled(before *kind.Views, scale *autoscalingv1.Scale) (kind.O
 	if scale.Spec.Replicas == NoCount {
 		return nil, apierrors.NewBadRequest(fmt.Sprintf("the spec replicas field %q cannot be empty", "."+a.version.Scale.ReplicasPath))
 	}
-	hub, err := before.Unpacked()
+	hub, err := a.version.Scale.Set(before.Hub, scale.Spec.Replicas)
 	if err != nil {
-		return nil, err
-	}
-	if hub, err = a.version.Scale.Set(hub, scale.Spec.Replicas); err != nil {
 		return nil, a.conversionError(err)
 	}
 	hub.SetManagedFields(before.Hub.GetManagedFields())

@@ -34,9 +34,8 @@ func (a *attempt) proveStorable(context.Context) error {
 	if err != nil {
 		return apierrors.NewBadRequest(fmt.Sprintf("the object could not be read back once stored (%v): correct that value; a time must lie in the years 0 to 9999, in UTC", err))
 	}
-	a.result.Stored = value
-	if a.result.ReadBack, err = a.kind.Pack(back.Hub); err != nil || same {
-		return err
+	if a.result.Stored, a.result.ReadBack = value, back.Hub; same {
+		return nil
 	}
 	return a.refuseLoss(a.kind.Views(back.Hub))
 }

@@ -73,9 +73,7 @@ func (s strategy) ObjectKinds(runtime.Object) ([]schema.GroupVersionKind, bool, 
 func (s strategy) PrepareForCreate(context.Context, runtime.Object) { s.new.Hub.SetGeneration(1) }
 
 func (s strategy) PrepareForUpdate(context.Context, runtime.Object, runtime.Object) {
-	// Restoring has unpacked it, so this cannot fail.
-	old, _ := s.old.Unpacked()
-	if obj := s.new.Hub; !s.kind.SameSpec(obj, old) || !s.version.HasStatus && !s.kind.SameStatus(obj, old) {
+	if obj, old := s.new.Hub, s.old.Hub; !s.kind.SameSpec(obj, old) || !s.version.HasStatus && !s.kind.SameStatus(obj, old) {
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
 }

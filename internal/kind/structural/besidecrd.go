@@ -61,7 +61,7 @@ func (m *Model) ViewOf(version string, meta metav1.ObjectMeta, content convert.C
 
 // ContentOf returns all of a view but its type and metadata. It must not be changed.
 func (m *Model) ContentOf(view kind.Object) (convert.Content, error) {
-	return view.(*View).Body.fields()
+	return view.(*View).Body.content, nil
 }
 
 // Fit is Hub for a view whose carriers may be older than its content, or than the files.

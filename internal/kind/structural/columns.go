@@ -44,9 +44,7 @@ func (v *version) table() (kind.Table, error) {
 	return kind.Table{Columns: headers.ColumnDefinitions, Cells: func(hub kind.Object) (cells []any, err error) {
 		var content convert.Content
 		if needsContent {
-			if content, err = v.content(hub); err != nil {
-				return nil, err
-			}
+			content = v.content(hub)
 		}
 		object, err := v.unstructured(content, hub.(*Hub).ObjectMeta)
 		if err != nil {
@@ -81,10 +79,7 @@ func (v *version) selectableFields() (names []string, values func(kind.Object) (
 		names, paths = append(names, strings.TrimPrefix(selectable.JSONPath, ".")), append(paths, path)
 	}
 	return names, func(hub kind.Object) ([]string, error) {
-		content, err := v.content(hub)
-		if err != nil {
-			return nil, err
-		}
+		content := v.content(hub)
 		values := make([]string, len(paths))
 		for i, path := range paths {
 			// A value of another type than the schema now has selects as an absent one.

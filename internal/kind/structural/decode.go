@@ -198,10 +198,6 @@ func (f *unknownField) SetFieldPath(path string) { *f = unknownField(path) }
 
 func (m *Model) Default(view kind.Object) {
 	body := &view.(*View).Body
-	if body.packed != nil {
-		// It was packed with its defaults.
-		return
-	}
 	if body.content == nil {
 		body.content = convert.Content{}
 	}

@@ -1,23 +1,21 @@
 package structural
 
 import (
-	"bytes"
 	"encoding/json"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/jsontree"
 )
 
-// Hub is a whole object. Its metadata is typed, as that is most of what the
-// store, the watch cache and selectors touch, and its body never changes, so
-// that a copy costs no more than the metadata.
+// Hub is a whole object. Its metadata is typed, and its body never changes,
+// so that a copy costs no more than the metadata.
 type Hub struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
@@ -34,11 +32,7 @@ type View struct {
 // Body is all of an object but its type and metadata.
 type Body struct {
 	version *version
-	// packed is the content at that version as JSON, in a fraction of the memory
-	// that maps take. For a hub, carriers has what the version cannot show.
-	packed   []byte
-	carriers convert.Carriers
-	// In its place, a view may have content and a hub whole. With none of them the body is empty.
+	// A view has content, and a hub has whole. With neither, the body is empty.
 	content convert.Content
 	whole   *convert.Whole
 }
@@ -51,38 +45,17 @@ func init() {
 }
 
 func sameBody(a, b Body) bool {
-	if a.whole != nil {
-		a, b = b, a
-	}
-	if a.whole != nil {
+	if a.whole != nil && b.whole != nil {
 		return a.whole.SameSpec(b.whole) && a.whole.SameStatus(b.whole)
 	}
-	if b.whole != nil && a.version != nil {
-		name := a.version.gvk.Version
-		b = Body{version: a.version, content: b.whole.At(name), carriers: b.whole.Carriers(name)}
-	}
-	left, leftErr := a.json()
-	right, rightErr := b.json()
-	return leftErr == nil && rightErr == nil && a.version == b.version && a.carriers == b.carriers && bytes.Equal(left, right)
-}
-
-// fields returns the content of a view or of a packed hub. It must not be changed.
-func (b Body) fields() (content convert.Content, err error) {
-	if b.packed == nil {
-		return b.content, nil
-	}
-	return content, kjson.UnmarshalCaseSensitivePreserveInts(b.packed, &content)
+	return a.whole == b.whole && a.version == b.version && maps.EqualFunc(a.content, b.content, jsontree.Equal)
 }
 
 func (b Body) json() ([]byte, error) {
-	switch {
-	case b.packed != nil:
-		return b.packed, nil
-	case b.content == nil:
+	if b.content == nil {
 		return []byte("{}"), nil
-	default:
-		return jsontree.Marshal(b.content)
 	}
+	return jsontree.Marshal(b.content)
 }
 
 // Describe implements kind.SelfDescribing.
@@ -198,12 +171,9 @@ const statusField = "status"
 // same compares two hubs by wholes, or two views by the top-level fields that count.
 func (m *Model) same(a, b kind.Object, wholes func(a, b *convert.Whole) bool, counts func(name string) bool) bool {
 	if _, ok := a.(*Hub); ok {
-		left, leftErr := m.open(a)
-		right, rightErr := m.open(b)
-		return leftErr == nil && rightErr == nil && wholes(left, right)
+		return wholes(wholeOf(a), wholeOf(b))
 	}
-	left, leftErr := a.(*View).Body.fields()
-	right, rightErr := b.(*View).Body.fields()
+	left, right := a.(*View).Body.content, b.(*View).Body.content
 	for name, value := range left {
 		if other, ok := right[name]; counts(name) && (!ok || !jsontree.Equal(value, other)) {
 			return false
@@ -214,5 +184,5 @@ func (m *Model) same(a, b kind.Object, wholes func(a, b *convert.Whole) bool, co
 			return false
 		}
 	}
-	return leftErr == nil && rightErr == nil
+	return true
 }

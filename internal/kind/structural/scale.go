@@ -25,10 +25,7 @@ func (v *version) scale(paths *apiextensionsv1.CustomResourceSubresourceScale) *
 func splitPath(path string) []string { return strings.Split(strings.TrimPrefix(path, "."), ".") }
 
 func (v *version) replicas(hub kind.Object, paths *apiextensionsv1.CustomResourceSubresourceScale) (replicas kind.Replicas, err error) {
-	content, err := v.content(hub)
-	if err != nil {
-		return replicas, err
-	}
+	content := v.content(hub)
 	desired, found, desiredErr := unstructured.NestedInt64(content, splitPath(paths.SpecReplicasPath)...)
 	if found {
 		replicas.Desired = new(int32(desired))

@@ -69,11 +69,7 @@ func tolerateMissingKeys(s *spec.Schema) {
 
 func (m *Model) Value(obj kind.Object) (value.Value, error) {
 	view := obj.(*View)
-	content, err := view.Body.fields()
-	if err != nil {
-		return nil, err
-	}
-	object, err := view.Body.version.unstructured(content, view.ObjectMeta)
+	object, err := view.Body.version.unstructured(view.Body.content, view.ObjectMeta)
 	return value.NewValueInterface(object), err
 }
 

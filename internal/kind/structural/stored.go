@@ -9,16 +9,10 @@ import (
 // These are the methods of kind.Definition that work on objects. They are described there.
 
 func (m *Model) SetStoredCarriers(view, obj kind.Object, version string) error {
-	shown := m.carriersOf(view)
-	hub := obj.(*Hub)
-	if isEmpty := hub.Body.whole == nil && hub.Body.packed == nil; isEmpty || m.converter.StoresAsShown(version, shown) {
-		return nil
-	}
-	whole, err := m.open(hub)
-	if err == nil {
+	if whole := obj.(*Hub).Body.whole; whole != nil && !m.converter.StoresAsShown(version, m.carriersOf(view)) {
 		m.setCarriers(view, whole.Stored(version))
 	}
-	return err
+	return nil
 }
 
 func (m *Model) OpenUnnamed(view kind.Object) (kind.Object, error) {
@@ -27,12 +21,7 @@ func (m *Model) OpenUnnamed(view kind.Object) (kind.Object, error) {
 
 func (m *Model) Inherit(obj kind.Object, version string) (kind.Object, []kind.Effect, error) {
 	hub := obj.(*Hub)
-	earlier := hub.Body.version.model
-	whole, err := earlier.open(hub)
-	if err != nil {
-		return nil, nil, err
-	}
-	whole, effects, err := m.transitionFrom(earlier).Apply(whole, version, &hub.ObjectMeta)
+	whole, effects, err := m.transitionFrom(hub.Body.version.model).Apply(wholeOf(hub), version, &hub.ObjectMeta)
 	if err != nil {
 		return nil, nil, err
 	}

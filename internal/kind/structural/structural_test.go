@@ -151,24 +151,22 @@ func TestAMergedValueKeepsItsNullsAndIsNotChanged(t *testing.T) {
 func TestViewsCarryWhatTheyHide(t *testing.T) {
 	k := newBoxes(t)
 	const body = "spec: {name: a, extra: {ratio: 0.5}}"
-	unpacked := must(k.Unmarshal(toJSON("metadata: {name: it}, "+body), "v1"))
-	for _, hub := range []kind.Object{unpacked, must(k.Pack(unpacked))} {
-		view := must(k.View(hub, "v2"))
-		if got := bodyOf(view); got != string(toJSON("spec: {name: a}")) || view.GetAnnotations()[carrier.SpecKey(k.Group)] == "" {
-			t.Errorf("v2 shows %s with the annotations %v", got, view.GetAnnotations())
-		}
-		back := must(k.Unmarshal(must(kind.Marshal(view)), "v2"))
-		if got := bodyOf(must(k.View(back, "v1"))); got != string(toJSON(body)) || !k.SameContent(back, hub) {
-			t.Errorf("the round trip gave %s", got)
-		}
-		edit, _, err := k.Decode(toJSON("metadata: {name: it}, spec: {name: b}"), "v2")
-		edited := must(k.Replace(must(edit, err), "v2", k.Views(hub)))
-		if got := bodyOf(must(k.View(edited, "v1"))); got != string(toJSON("spec: {name: b, extra: {ratio: 0.5}}")) || k.SameSpec(edited, hub) || !k.SameStatus(edited, hub) {
-			t.Errorf("an edit without carriers gave %s", got)
-		}
-		if !equality.Semantic.DeepEqual(hub, unpacked) || equality.Semantic.DeepEqual(hub, edited) {
-			t.Error("equality.Semantic does not go by the content")
-		}
+	hub := must(k.Unmarshal(toJSON("metadata: {name: it}, "+body), "v1"))
+	view := must(k.View(hub, "v2"))
+	if got := bodyOf(view); got != string(toJSON("spec: {name: a}")) || view.GetAnnotations()[carrier.SpecKey(k.Group)] == "" {
+		t.Errorf("v2 shows %s with the annotations %v", got, view.GetAnnotations())
+	}
+	back := must(k.Unmarshal(must(kind.Marshal(view)), "v2"))
+	if got := bodyOf(must(k.View(back, "v1"))); got != string(toJSON(body)) || !k.SameContent(back, hub) {
+		t.Errorf("the round trip gave %s", got)
+	}
+	edit, _, err := k.Decode(toJSON("metadata: {name: it}, spec: {name: b}"), "v2")
+	edited := must(k.Replace(must(edit, err), "v2", k.Views(hub)))
+	if got := bodyOf(must(k.View(edited, "v1"))); got != string(toJSON("spec: {name: b, extra: {ratio: 0.5}}")) || k.SameSpec(edited, hub) || !k.SameStatus(edited, hub) {
+		t.Errorf("an edit without carriers gave %s", got)
+	}
+	if !equality.Semantic.DeepEqual(hub, back) || equality.Semantic.DeepEqual(hub, edited) {
+		t.Error("equality.Semantic does not go by the content")
 	}
 }
 

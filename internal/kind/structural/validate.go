@@ -17,7 +17,7 @@ func (m *Model) ValidateView(string, kind.Object, kind.Object) field.ErrorList {
 
 func (m *Model) Validate(ctx context.Context, c kind.Change) (verdict kind.Verdict) {
 	schemas := schemacheck.Versions{
-		Kind: m.kind, Content: m.unpackedContent, Carried: m.carried,
+		Kind: m.kind, Content: contentAt, Carried: carried,
 		Validator: func(version string) (*schemacheck.Validator, error) { return m.versions[version].validator() },
 	}
 	if verdict.Errors = schemas.Validate(ctx, c, true); len(verdict.Errors) > 0 {
@@ -30,21 +30,13 @@ func (m *Model) Validate(ctx context.Context, c kind.Change) (verdict kind.Verdi
 	return verdict
 }
 
-func (m *Model) unpackedContent(state *kind.Views, version string) (convert.Content, error) {
-	hub, err := state.Unpacked()
-	if err != nil {
-		return nil, err
-	}
-	return m.versions[version].content(hub)
+func contentAt(state *kind.Views, version string) (convert.Content, error) {
+	return wholeOf(state.Hub).At(version), nil
 }
 
-func (m *Model) carried(c kind.Change) (map[string]convert.Content, error) {
-	whole, err := m.open(c.New.Hub)
-	if err != nil {
-		return nil, err
-	}
+func carried(c kind.Change) (map[string]convert.Content, error) {
 	without := map[string]convert.Content{}
-	for _, carried := range whole.Carried() {
+	for _, carried := range wholeOf(c.New.Hub).Carried() {
 		without[carried.Version] = carried.Without
 	}
 	return without, nil
@@ -56,18 +48,10 @@ func (m *Model) warnings(ctx context.Context, c kind.Change) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	whole, err := m.open(c.New.Hub)
-	if err != nil {
-		return nil, err
-	}
 	warnings := validator.Warnings(ctx, c.New.Hub, c.Old.Hub)
-	failures := slices.Clone(whole.Failures())
+	failures := slices.Clone(wholeOf(c.New.Hub).Failures())
 	if len(failures) > 0 && c.Old.Hub != nil {
-		old, err := c.Old.Unpacked()
-		if err != nil {
-			return nil, err
-		}
-		failures = slices.DeleteFunc(failures, func(failure string) bool { return slices.Contains(old.(*Hub).Body.whole.Failures(), failure) })
+		failures = slices.DeleteFunc(failures, func(failure string) bool { return slices.Contains(wholeOf(c.Old.Hub).Failures(), failure) })
 	}
 	return append(warnings, failures...), nil
 }

@@ -63,9 +63,6 @@ func (m *Model) mustNew(version, name string) runtime.Object {
 
 func (m *Model) Default(view kind.Object) { m.scheme.Default(view) }
 
-func (m *Model) Pack(hub kind.Object) (kind.Object, error)   { return hub, nil }
-func (m *Model) Unpack(hub kind.Object) (kind.Object, error) { return hub, nil }
-
 // Retired finds nothing, as a hub type has no place for what no version has.
 func (m *Model) Retired(hub kind.Object) ([]string, kind.Object, error) { return nil, hub, nil }
 
