@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
 	"github.com/strata/strata/internal/etcd"
@@ -16,6 +15,7 @@ import (
 	"github.com/strata/strata/internal/etcd/encryption"
 	"github.com/strata/strata/internal/etcd/layout"
 	"github.com/strata/strata/internal/etcd/liveservers"
+	"github.com/strata/strata/internal/etcd/overrides"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/ops/snapshot"
 )
@@ -54,12 +54,14 @@ type storageFlags struct {
 
 	dataDir, snapshot string
 	etcd              storagebackend.TransportConfig
+	overrideEntries   []string
+	overrides         overrides.Servers
 	prefix            string
 	encryption        string
 }
 
 // environmentFlags take their defaults from variables, which the shipped pod sets.
-var environmentFlags = []string{"etcd-servers", "etcd-prefix", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "encryption-provider-config"}
+var environmentFlags = []string{"etcd-servers", overrides.FlagName, "etcd-prefix", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "encryption-provider-config"}
 
 func variableOf(flag string) string {
 	return "STRATA_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
@@ -70,6 +72,7 @@ func addStorageFlags(cmd *cobra.Command, catalog *kind.Catalog) *storageFlags {
 	fs := cmd.Flags()
 	fs.StringVar(&f.dataDir, "data-dir", "."+catalog.Name, "The data folder of a standalone server, running or stopped.")
 	fs.StringSliceVar(&f.etcd.ServerList, "etcd-servers", nil, "The URLs of an external etcd cluster, separated by commas.")
+	fs.StringSliceVar(&f.overrideEntries, overrides.FlagName, nil, overrides.FlagUsage)
 	fs.StringVar(&f.prefix, "etcd-prefix", layout.DefaultPrefix, "The prefix of all keys, as the server is given it.")
 	fs.StringVar(&f.etcd.TrustedCAFile, "etcd-cafile", "", "The CA of etcd's certificate.")
 	fs.StringVar(&f.etcd.CertFile, "etcd-certfile", "", "A client certificate for etcd.")
@@ -91,11 +94,11 @@ func (f *storageFlags) withSnapshot() *storageFlags {
 func (f *storageFlags) given(name string) bool { return f.cmd.Flags().Changed(name) }
 
 // complete checks the flags, and fills those not given from the environment.
-func (f *storageFlags) complete() error {
+func (f *storageFlags) complete() (err error) {
 	local := f.given("data-dir") || f.given("snapshot")
 	switch {
-	case f.given("snapshot") && (f.given("data-dir") || f.given("etcd-servers")):
-		return usageErrorf("--snapshot is read in place of --data-dir or --etcd-servers: give only one of them")
+	case f.given("snapshot") && (f.given("data-dir") || f.given("etcd-servers") || f.given(overrides.FlagName)):
+		return usageErrorf("--snapshot is read in place of a data folder or an etcd: give only one of them")
 	case f.given("data-dir") && f.given("etcd-servers"):
 		return usageErrorf("--data-dir and --etcd-servers each name an etcd: give only one, and --etcd-servers if the server has both")
 	case f.dataDir == "" || (f.given("snapshot") && f.snapshot == ""):
@@ -110,20 +113,20 @@ func (f *storageFlags) complete() error {
 			}
 		}
 	}
-	if !f.given("etcd-servers") {
-		if f.etcd.TrustedCAFile+f.etcd.CertFile+f.etcd.KeyFile != "" {
-			return usageErrorf("the TLS flags of etcd have no effect without --etcd-servers")
-		}
-		return nil
+	if f.overrides, err = overrides.Parse(f.overrideEntries); err == nil && f.given("etcd-servers") {
+		err = etcd.CheckServers("etcd-servers", f.etcd.ServerList)
 	}
-	if err := etcd.CheckServers(f.etcd.ServerList); err != nil {
+	if err != nil {
 		return usageError{err}
+	}
+	if !f.given("etcd-servers") && len(f.overrides) == 0 && f.etcd.TrustedCAFile+f.etcd.CertFile+f.etcd.KeyFile != "" {
+		return usageErrorf("the TLS flags of etcd have no effect without --etcd-servers")
 	}
 	return nil
 }
 
-// withEtcd runs use on the running etcd that the flags name, for a command that needs no kinds.
-func (f *storageFlags) withEtcd(use func(context.Context, *clientv3.Client) error) error {
+// withEtcd runs use on the running etcds that the flags name, for a command that needs no kinds.
+func (f *storageFlags) withEtcd(use func(context.Context, etcd.Clients) error) error {
 	return f.withFlags(func(ctx context.Context) error {
 		if !f.given("etcd-servers") {
 			endpoint, detach, err := embedded.Attach(ctx, f.dataDir)
@@ -133,24 +136,40 @@ func (f *storageFlags) withEtcd(use func(context.Context, *clientv3.Client) erro
 			defer detach()
 			f.etcd.ServerList = []string{endpoint}
 		}
-		client, err := etcd.Dial(ctx, f.etcd, layout.Prefix(f.prefix))
+		clients, err := f.overrides.Dial(ctx, f.etcd, layout.Prefix(f.prefix))
 		if err != nil {
 			return err
 		}
-		defer func() { _ = client.Close() }()
-		return use(ctx, client)
+		defer clients.Close()
+		return use(ctx, clients)
 	})
 }
 
-// withLive runs use on the store in that etcd. Look for kinds in its catalog.
+// withLive runs use on the store in those etcds, unless the flags lead a resource to the wrong one. Look for kinds in its catalog.
 func (f *storageFlags) withLive(use func(context.Context, etcd.Live) error) error {
-	return f.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
-		store, err := f.open(ctx, etcd.NewSource(client))
+	return f.withEtcd(func(ctx context.Context, clients etcd.Clients) error {
+		live, err := f.openLive(ctx, clients)
+		if err == nil {
+			err = overrides.CheckAll(ctx, live)
+		}
 		if err != nil {
 			return err
 		}
-		return use(ctx, etcd.NewLive(client, store.Catalog, store.Prefix, store.Encryption))
+		return use(ctx, live)
 	})
+}
+
+// openLive is open for running etcds.
+func (f *storageFlags) openLive(ctx context.Context, clients etcd.Clients, others ...etcd.Source) (etcd.Live, error) {
+	store, err := f.open(ctx, clients.Source(layout.Prefix(f.prefix)), others...)
+	if err != nil {
+		return etcd.Live{}, err
+	}
+	// The files of --api may leave out a kind that the servers have.
+	if err := f.overrides.CheckResources(store.Catalog); err != nil && !f.api.given() {
+		return etcd.Live{}, usageError{err}
+	}
+	return clients.Live(store.Catalog, store.Prefix, store.Encryption), nil
 }
 
 // withStore is withLive for a command that can also read a snapshot, which has no servers.
@@ -198,6 +217,14 @@ func (f *storageFlags) open(ctx context.Context, source etcd.Source, others ...e
 	}
 	store.Encryption, err = encryption.Load(ctx, f.encryption, store.Catalog)
 	return store, err
+}
+
+// checkHeld refuses a --snapshot that was taken of another etcd than the kinds' own.
+func (f *storageFlags) checkHeld(ctx context.Context, store etcd.Store, kinds ...*kind.Kind) error {
+	if !f.given("snapshot") {
+		return nil
+	}
+	return overrides.CheckSnapshot(ctx, store, kinds...)
 }
 
 // completeResources offers the plurals as a command's first argument.

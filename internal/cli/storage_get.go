@@ -50,7 +50,7 @@ on standard error and make it exit 1.`,
 			if err != nil {
 				return usageError{err}
 			}
-			if err := checkVersionFlag("as-version", c.version, k); err != nil {
+			if err := cmp.Or(checkVersionFlag("as-version", c.version, k), flags.checkHeld(ctx, store, k)); err != nil {
 				return err
 			}
 			if k.ClusterScoped && c.namespace != "" {

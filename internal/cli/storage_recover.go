@@ -8,11 +8,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/etcd"
-	"github.com/strata/strata/internal/etcd/definitions"
-	"github.com/strata/strata/internal/etcd/identity"
+	"github.com/strata/strata/internal/etcd/overrides"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/ops/recovery"
 	"github.com/strata/strata/internal/ops/snapshot"
@@ -44,6 +42,9 @@ stopped at any moment and run again. With NAME the namespace defaults to "defaul
 			# See what it takes to put a namespace back as it was
 			{name} storage recover -n team-a --from backup.db --overwrite --prune --dry-run
 
+			# With the servers stopped, move a resource to an etcd of its own
+			{name} storage recover {plural} --from backup.db --new-etcd --etcd-servers-overrides '{group}/{plural}#https://big:2379'
+
 			# In a cluster
 			kubectl exec -i -n {name}-system deploy/{name} -- {name} storage recover --from - < backup.db`),
 		Args:              cobra.MaximumNArgs(2),
@@ -57,27 +58,28 @@ stopped at any moment and run again. With NAME the namespace defaults to "defaul
 	fs.BoolVar(&o.Prune, "prune", false, "Also delete the objects that the snapshot lacks, whatever their finalizers.")
 	fs.BoolVar(&o.DryRun, "dry-run", false, "Count, but write nothing.")
 	fs.BoolVar(&o.Force, "force", false, "Copy from a snapshot of another installation, or one that was taken during an adoption.")
+	fs.BoolVar(&o.NewEtcd, "new-etcd", false, "Recover into the etcd that --"+overrides.FlagName+" now gives a resource, or no longer gives it, and make that the resource's etcd.")
 	fs.StringVar(&o.To, "to", "", "The version to write if no server is running. By default, each object's own.")
 	fs.Float64Var(&o.Rate, "rate", 0, "The most objects to write in a second. 0 is no limit.")
 	c.RunE = func(_ *cobra.Command, args []string) error {
 		if err := c.check(args); err != nil {
 			return err
 		}
-		return flags.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
+		return flags.withEtcd(func(ctx context.Context, clients etcd.Clients) error {
 			file, err := c.openSnapshot()
 			if err != nil {
 				return err
 			}
 			defer file.Close()
 			// An etcd that is new has no definitions yet.
-			store, err := flags.open(ctx, etcd.NewSource(client), file)
+			live, err := flags.openLive(ctx, clients, file)
 			if err != nil {
 				return err
 			}
-			if err := c.choose(store.Catalog, args); err != nil {
+			if err := c.choose(live.Catalog, args); err != nil {
 				return err
 			}
-			return c.run(ctx, etcd.NewLive(client, store.Catalog, store.Prefix, store.Encryption), file)
+			return c.run(ctx, live, file)
 		})
 	}
 	return c.Command
@@ -93,6 +95,8 @@ func (c *recoverCommand) check(args []string) error {
 		return usageErrorf("give --from the snapshot to copy from")
 	case len(args) == 2 && o.Name == "", c.Flags().Changed("namespace") && o.Namespace == "", strings.Contains(o.Namespace+o.Name, "/"):
 		return usageErrorf("NAME and -n cannot be empty or hold a slash: leave them out to recover every object")
+	case o.NewEtcd && o.Namespace+o.Name != "":
+		return usageErrorf("--new-etcd needs every object of a resource: leave out NAME and -n")
 	}
 	return checkRateFlag(c.options.Rate)
 }
@@ -132,9 +136,6 @@ func (c *recoverCommand) run(ctx context.Context, live etcd.Live, file *snapshot
 	c.options.Progress = progress.step
 	report, err := recovery.Run(ctx, live, file, c.options)
 	progress.end()
-	if err == nil && !c.options.DryRun {
-		err = definitions.RecordMissing(ctx, live, c.options.Kinds)
-	}
 	if err != nil {
 		return err
 	}
@@ -171,30 +172,4 @@ func (c *recoverCommand) print(r *recovery.Result) {
 	}
 	_, _ = fmt.Fprintf(c.OutOrStdout(), format, r.Resource, r.Created, r.Replaced, r.Deleted, r.Differing, len(r.Skipped))
 	printable.List(c.OutOrStdout(), r.Skipped)
-}
-
-func newAcceptCommand(catalog *kind.Catalog) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "accept",
-		Short: "Let the servers take an etcd that is not the store that their cluster knows",
-		Long: `Let the servers take an etcd that is not the store that their cluster knows.
-
-To the cluster, every object that this store lacks is then deleted, and the garbage
-collector deletes what those objects owned. If there is a snapshot, use recover.`,
-		Example: examples(catalog, `
-			kubectl exec -n {name}-system deploy/{name} -- {name} storage accept`),
-		Args: cobra.NoArgs,
-	}
-	flags := addStorageFlags(cmd, catalog)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return flags.withLive(func(ctx context.Context, live etcd.Live) error {
-			if err := identity.Accept(ctx, live); err != nil {
-				return err
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Accepted the store of %s under %s. Servers on it take it within seconds, or when they start.\n",
-				strings.Join(live.Catalog.Groups(), ", "), printable.Word(live.Prefix.Root()))
-			return err
-		})
-	}
-	return cmd
 }

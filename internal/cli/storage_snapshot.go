@@ -3,20 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/cluster/manifests"
 	"github.com/strata/strata/internal/etcd"
-	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/etcd/layout"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/ops/snapshot"
@@ -33,7 +29,8 @@ neither the data folder's CA nor any encryption key.
 
 Of an etcd that this API has to itself, it is a standard etcd snapshot. Of one that
 others share, or whose objects are encrypted, it holds only this API's present objects
-and records, and etcdutl refuses it. The commands recover and restore take both.
+and records, and etcdutl refuses it. So does the one file that it saves of several etcds.
+The commands recover and restore take both forms.
 
 With --every, FILE is a folder, and the command goes on saving snapshots to it.`,
 		Example: examples(catalog, `
@@ -54,8 +51,8 @@ With --every, FILE is a folder, and the command goes on saving snapshots to it.`
 	every := cmd.Flags().Duration("every", 0, "Keep running, and save a snapshot to the folder at this interval. "+snapshot.Latest+" links to the newest.")
 	keep := cmd.Flags().Int("keep", manifests.DefaultSnapshotKeep, "With --every: how many snapshots stay.")
 	wholeEtcd := cmd.Flags().Bool("whole-etcd", false, "Save a standard etcd snapshot even if it holds the keys of others, such as a cluster's Secrets.")
-	origin := func(client *clientv3.Client) snapshot.Origin {
-		o := snapshot.Origin{Client: client, Prefix: layout.Prefix(flags.prefix), WholeEtcd: *wholeEtcd}
+	origin := func(clients etcd.Clients) snapshot.Origin {
+		o := snapshot.Origin{Clients: clients, Force: *force, Prefix: layout.Prefix(flags.prefix), WholeEtcd: *wholeEtcd}
 		for _, k := range slices.Concat(catalog.Kinds, cmp.Or(flags.fromFiles, catalog).Kinds) {
 			o.Resources = append(o.Resources, k.GroupResource())
 		}
@@ -80,27 +77,19 @@ With --every, FILE is a folder, and the command goes on saving snapshots to it.`
 			} else if !flags.given("etcd-servers") {
 				return usageErrorf("--every needs --etcd-servers: for a data folder, run this command from cron without it")
 			}
-			return flags.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
-				return snapshot.Schedule{
-					Origin: origin(client), Dir: path, Every: *every, Keep: *keep, Log: logging.New(cmd.ErrOrStderr()),
-					Check: func(ctx context.Context) error { return checkNotLost(ctx, client, layout.Prefix(flags.prefix)) },
-				}.Run(ctx)
+			return flags.withEtcd(func(ctx context.Context, clients etcd.Clients) error {
+				return snapshot.Schedule{Origin: origin(clients), Dir: path, Every: *every, Keep: *keep, Log: logging.New(cmd.ErrOrStderr())}.Run(ctx)
 			})
 		}
 		if path == "-" && isTerminal(out) {
 			return usageErrorf("a snapshot is binary, and standard output is a terminal: redirect it to a file, and run kubectl exec without -t")
 		}
-		return flags.withEtcd(func(ctx context.Context, client *clientv3.Client) error {
-			if !*force {
-				if err := checkNotLost(ctx, client, layout.Prefix(flags.prefix)); err != nil {
-					return err
-				}
-			}
+		return flags.withEtcd(func(ctx context.Context, clients etcd.Clients) error {
 			if path == "-" {
-				_, err := origin(client).Stream(ctx, out)
+				_, err := origin(clients).Stream(ctx, out)
 				return err
 			}
-			size, err := origin(client).Save(ctx, path)
+			size, err := origin(clients).Save(ctx, path)
 			if err == nil {
 				_, err = fmt.Fprintf(out, "Saved %d bytes to %s\n", size, printable.Word(path))
 			}
@@ -108,19 +97,6 @@ With --every, FILE is a folder, and the command goes on saving snapshots to it.`
 		})
 	}
 	return cmd
-}
-
-// checkNotLost keeps a scheduled snapshot of a lost volume from taking the place of the last good one.
-func checkNotLost(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) error {
-	group, err := identity.Lost(ctx, etcd.NewSource(client), prefix)
-	if group != "" {
-		return fmt.Errorf("nothing was saved: the servers of %s refuse this store, as their cluster knows another. Keep the earlier snapshots and recover from one, or save this store once with --force", printable.String(group))
-	}
-	// Whoever may take a snapshot may read too, and the snapshot's own error is the clearer one.
-	if errors.Is(err, rpctypes.ErrPermissionDenied) {
-		return nil
-	}
-	return err
 }
 
 func newRestoreCommand(catalog *kind.Catalog) *cobra.Command {

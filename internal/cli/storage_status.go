@@ -35,6 +35,9 @@ and names each object and path that they would show otherwise. It then also exit
 	format := addOutputFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return flags.withStore(func(ctx context.Context, store etcd.Store, servers *liveservers.Registry) error {
+			if err := flags.checkHeld(ctx, store, store.Catalog.Kinds...); err != nil {
+				return err
+			}
 			report, err := status.Read(ctx, store, servers)
 			if err != nil {
 				return err

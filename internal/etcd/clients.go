@@ -37,9 +37,32 @@ func (c Clients) All() []*clientv3.Client {
 // Live returns a catalog's part of the etcds.
 func (c Clients) Live(catalog *kind.Catalog, prefix layout.Prefix, keys encryption.Config) Live {
 	return Live{
-		Store:  Store{Source: c.source(prefix, nil), Catalog: catalog, Prefix: prefix, Encryption: keys},
+		Store:  Store{Source: c.Source(prefix), Catalog: catalog, Prefix: prefix, Encryption: keys},
 		Client: c.Main, Clients: c, Servers: liveservers.New(c.Main, prefix, catalog.Groups()),
 	}
+}
+
+// Close closes every client.
+func (c Clients) Close() {
+	for _, client := range c.All() {
+		_ = client.Close()
+	}
+}
+
+// Source returns a Source that reads each key from the etcd which holds it.
+func (c Clients) Source(prefix layout.Prefix) Source { return c.source(prefix, nil) }
+
+// Frozen returns a Source whose scans all see each etcd as it is now. The main etcd
+// is asked last, so that it has the definitions which the objects of the others name.
+func (c Clients) Frozen(ctx context.Context, prefix layout.Prefix) (Source, error) {
+	revisions := map[*clientv3.Client]int64{}
+	for _, client := range slices.Backward(c.All()) {
+		var err error
+		if revisions[client], err = Revision(ctx, client, prefix); err != nil {
+			return nil, err
+		}
+	}
+	return c.source(prefix, revisions), nil
 }
 
 // source reads each etcd at its revision in the map, or else at the newest.

@@ -35,22 +35,22 @@ var reconnect = grpc.ConnectParams{
 	MinConnectTimeout: 5 * time.Second,
 }
 
-// CheckServers reports what is wrong with the value of --etcd-servers.
-func CheckServers(servers []string) error {
+// CheckServers reports what is wrong with the URLs that a flag gives for one etcd.
+func CheckServers(flag string, servers []string) error {
 	if len(servers) == 0 || slices.Contains(servers, "") {
-		return errors.New("--etcd-servers has an empty URL: give each as https://HOST:PORT, or leave the flag out for an embedded etcd")
+		return fmt.Errorf("--%s has an empty URL: give each as https://HOST:PORT, or leave the flag out", flag)
 	}
 	for _, server := range servers {
 		// The URL is not repeated, as it may hold a password.
 		if parsed, err := url.Parse(server); strings.Contains(server, "://") && (err != nil || parsed.User != nil) {
-			return errors.New("--etcd-servers has a URL that is malformed or names a user: give each as https://HOST:PORT, and log in with --etcd-certfile")
+			return fmt.Errorf("--%s has a URL that is malformed or names a user: give each as https://HOST:PORT, and log in with --etcd-certfile", flag)
 		}
 	}
 	return nil
 }
 
-// Dial returns a client of an etcd that has answered. Left alone, a client
-// would wait for one without a word. If that etcd is kine, the client is adapted to it.
+// Dial returns a client once its etcd has answered, or an error that says why it has not.
+// clientv3.New alone would wait in silence. If that etcd is kine, the client is adapted to it.
 func Dial(ctx context.Context, settings storagebackend.TransportConfig, prefix layout.Prefix) (*clientv3.Client, error) {
 	config := clientv3.Config{
 		Endpoints: settings.ServerList, Logger: zap.NewNop(),

@@ -13,6 +13,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/strata/strata/internal/etcd/layout"
 )
 
 const (
@@ -50,6 +52,15 @@ func Get(ctx context.Context, client *clientv3.Client, key string, options ...cl
 		return nil, fmt.Errorf("reading from etcd: %w", err)
 	}
 	return response, nil
+}
+
+// Revision returns an etcd's present revision. It asks under the prefix, as its user may be confined to that.
+func Revision(ctx context.Context, client *clientv3.Client, prefix layout.Prefix) (int64, error) {
+	response, err := Get(ctx, client, prefix.RevisionCounter())
+	if err != nil {
+		return 0, err
+	}
+	return response.Header.Revision, nil
 }
 
 // Do makes one write, with Retry.

@@ -12,7 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/etcd"
-	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/internal/etcd/etcdtest"
 )
 
 // walkCounter adds up the keys that etcd walks, which are all those of each range.
@@ -44,18 +44,18 @@ func TestAScanOfManyPagesVisitsEachKeyOnce(t *testing.T) {
 			keys[i] = keyOf(i)
 		}
 		t.Run(name, func(t *testing.T) {
-			running := servertest.StartEtcd(t)
+			running := etcdtest.StartEtcd(t)
 			for chunk := range slices.Chunk(append([]string{"/keys.", "/keys0"}, keys...), 125) {
 				var puts []clientv3.Op
 				for _, key := range chunk {
 					puts = append(puts, clientv3.OpPut(key, ""))
 				}
-				if _, err := running.Client.Txn(t.Context()).Then(puts...).Commit(); err != nil {
+				if _, err := running.Txn(t.Context()).Then(puts...).Commit(); err != nil {
 					t.Fatal(err)
 				}
 			}
 			slices.Sort(keys)
-			client, err := clientv3.NewFromURL(running.Endpoint)
+			client, err := clientv3.NewFromURL(running.Endpoints()[0])
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -94,13 +94,13 @@ func TestAScanOfManyPagesVisitsEachKeyOnce(t *testing.T) {
 
 func TestAScanGetsPastValuesThatOutgrowItsPage(t *testing.T) {
 	const small, large = 200, 200
-	running := servertest.StartEtcd(t)
+	running := etcdtest.StartEtcd(t)
 	for i := range small + large {
-		if _, err := running.Client.Put(t.Context(), fmt.Sprintf("/keys/%03d", i), strings.Repeat("x", i/small*10<<10)); err != nil {
+		if _, err := running.Put(t.Context(), fmt.Sprintf("/keys/%03d", i), strings.Repeat("x", i/small*10<<10)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{running.Endpoint}, MaxCallSendMsgSize: 1 << 20, MaxCallRecvMsgSize: 3 << 19})
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{running.Endpoints()[0]}, MaxCallSendMsgSize: 1 << 20, MaxCallRecvMsgSize: 3 << 19})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -99,7 +99,7 @@ func (o *Options) checkEtcdServers() error {
 	if o.embedsEtcd() {
 		return nil
 	}
-	return etcd.CheckServers(o.etcd.StorageConfig.Transport.ServerList)
+	return etcd.CheckServers("etcd-servers", o.etcd.StorageConfig.Transport.ServerList)
 }
 
 // usesTLS reports whether etcd's client would use TLS files with an endpoint.

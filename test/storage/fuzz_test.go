@@ -9,6 +9,7 @@ import (
 
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/encryption"
+	"github.com/strata/strata/internal/etcd/etcdtest"
 	"github.com/strata/strata/internal/etcd/layout"
 )
 
@@ -23,7 +24,7 @@ func FuzzStoredValue(f *testing.F) {
 	for _, value := range []string{"", "null", "[]", "{}", "k8s:enc:", "k8s:enc:aescbc:v1:fixture:", "k8s:enc:aesgcm:v1:fixture:short", "k8s\x00\n"} {
 		f.Add([]byte(value))
 	}
-	catalog := newCatalog(f)
+	catalog := etcdtest.Catalog(f, nil)
 	_, file, _ := strings.Cut(keyFile(f, append([]string{"identity"}, fixtureKeys...)...), "=")
 	keys, err := encryption.Load(f.Context(), file, catalog)
 	check(f, err)

@@ -105,6 +105,9 @@ func (s server) showsGadget(version, name, spec string) {
 func atEachStorageVersion(t *testing.T, versions []string, test func(s site, storing string)) {
 	t.Parallel()
 	for _, version := range versions {
-		t.Run("stored at "+version, func(t *testing.T) { test(newSite(t), storingGadgets(version)) })
+		t.Run("stored at "+version, func(t *testing.T) {
+			t.Parallel()
+			test(newSite(t), storingGadgets(version))
+		})
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/strata/strata/internal/cli"
+	"github.com/strata/strata/internal/etcd/etcdtest"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/typed"
 	"github.com/strata/strata/internal/ops/status"
@@ -44,6 +46,12 @@ const (
 )
 
 var versions = []string{v1, v1beta1, v1alpha1}
+
+// TestMain runs more tests at once than a small machine has processors, as each spends most of its time waiting for servers to start and stop.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8")
+	m.Run()
+}
 
 func storing(version string) string { return "--storage-version=workerpools=" + version }
 
@@ -153,12 +161,7 @@ func (s site) plant(n int) {
 	}
 }
 
-func poolName(i int) string { return fmt.Sprintf("pool-%04d", i) }
-
-func oldValue(name string, size int) string {
-	return fmt.Sprintf(`{"kind":"WorkerPool","apiVersion":"%s/v1alpha1","metadata":{"name":%q,"namespace":"default","uid":"uid-%s",`+
-		`"generation":1,"creationTimestamp":"2026-01-01T00:00:00Z"},"spec":{"size":%d,"image":"worker:1"}}`, group, name, name, size)
-}
+var poolName, oldValue = etcdtest.Name, etcdtest.Value
 
 // raw returns a pool's value, or "" if it has none.
 func (s site) raw(name string) string {

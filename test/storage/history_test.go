@@ -75,6 +75,7 @@ func TestHistoryFixtures(t *testing.T) {
 		maps.DeleteFunc(remaining, func(key, _ string) bool { return strings.HasSuffix(key, " v2") || strings.HasSuffix(key, " v3") })
 
 		t.Run(name+" by the runbook", func(t *testing.T) {
+			t.Parallel()
 			s := fixture.load(t)
 			server := s.serve(fourVersions.flag(t), storingGadgets("v4"))
 			same(t, "the gadgets", server.gadgets(fourVersions.versions()...), fixture.Shown)
@@ -87,7 +88,8 @@ func TestHistoryFixtures(t *testing.T) {
 			same(t, "the gadgets after a migration", server.gadgets(withoutTheMiddle.versions()...), remaining)
 		})
 		t.Run(name+" with new files at once", func(t *testing.T) {
-			s := fixture.load(t)
+			t.Parallel()
+			s, remaining := fixture.load(t), maps.Clone(remaining)
 			for _, version := range []string{"v2", "v3"} {
 				_, err := s.etcd.Delete(t.Context(), gadgetKey+version+"-", clientv3.WithPrefix())
 				check(t, err)
@@ -96,6 +98,7 @@ func TestHistoryFixtures(t *testing.T) {
 			same(t, "the gadgets", s.serve(withoutTheMiddle.flag(t)).gadgets(withoutTheMiddle.versions()...), remaining)
 		})
 		t.Run(name+" exported", func(t *testing.T) {
+			t.Parallel()
 			server := newSite(t).serve(fourVersions.flag(t))
 			for _, export := range fixture.Exports {
 				gadget := parse(t, export)

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/strata/strata/internal/etcd/etcdtest"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/pkg/generated/clientset/versioned"
 	"github.com/strata/strata/test/cluster"
@@ -21,12 +22,11 @@ import (
 
 // managedValue is oldValue with a field manager at v1alpha1, and an owner at it unless owner is empty.
 func managedValue(name, owner string) string {
-	metadata := `"metadata":{"managedFields":[{"manager":"old","operation":"Apply","apiVersion":"` + group + `/v1alpha1",` +
-		`"time":"2026-01-01T00:00:00Z","fieldsType":"FieldsV1","fieldsV1":{"f:spec":{"f:image":{}}}}],`
+	value := etcdtest.WithManager(oldValue(name, 0))
 	if owner != "" {
-		metadata += `"ownerReferences":[{"apiVersion":"` + group + `/v1alpha1","kind":"WorkerPool","name":"` + owner + `","uid":"uid-` + owner + `"}],`
+		value = etcdtest.WithOwner(value, owner)
 	}
-	return strings.Replace(oldValue(name, 0), `"metadata":{`, metadata, 1)
+	return value
 }
 
 // killAfter runs a command as a process, and kills it as soon as it has made some writes that counts picks out.

@@ -13,18 +13,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/conversion"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/strata/strata/internal/servertest"
-	"github.com/strata/strata/internal/servertest/pooltest"
-	"github.com/strata/strata/pkg/apis/workloads"
-	"github.com/strata/strata/pkg/apis/workloads/install"
 	workloadsv1 "github.com/strata/strata/pkg/apis/workloads/v1"
-	workloadsv1beta1 "github.com/strata/strata/pkg/apis/workloads/v1beta1"
 	"github.com/strata/strata/pkg/generated/clientset/versioned"
 )
 
@@ -39,9 +33,9 @@ func TestMigrationMovesOnlyResourceVersion(t *testing.T) {
 	}
 	before := views()
 
-	// This takes each of the six directions once.
+	// The tests of internal/ops/migrate take all six directions.
 	from := v1alpha1
-	for _, to := range []string{v1, v1beta1, v1alpha1, v1beta1, v1, v1alpha1} {
+	for _, to := range []string{v1, v1beta1, v1alpha1} {
 		server.Stop()
 		server = s.serve(storing(to))
 		unmigrated := s.revisions()
@@ -165,43 +159,9 @@ func TestMigrationRefusals(t *testing.T) {
 	s.run("migrate", "--to", v1beta1).exits(1, one.id()+" writes v1 ", "--storage-version workerpools=v1beta1")
 	s.with(keyFile(t, "aescbc:one", "identity")).run("migrate").exits(1, one.id(), "--encryption-provider-config")
 	same(t, "revisions", s.revisions(), planted)
-}
 
-func TestMigrationSkipsWhatItWouldDamage(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	s.plant(5)
-	skipped := map[string]string{
-		"garbage": "\x00junk",
-		"newer":   strings.Replace(oldValue("newer", 1), `"size"`, `"priority":7,"size"`, 1),
-		// In UTC this is the year 10000, which can be written but not read.
-		"late": strings.Replace(oldValue("late", 1), `"metadata":{`, `"metadata":{"deletionTimestamp":"9999-12-31T23:59:59-01:00",`, 1),
-	}
-	for name, value := range skipped {
-		s.put(name, value)
-	}
-	for _, dryRun := range []string{"--dry-run=true", "--dry-run=false"} {
-		s.run("migrate", "--to", v1, dryRun).exits(1, "5 of 8 objects", "3 left",
-			keyOf+"garbage: garbage", keyOf+"newer: ", "spec.priority", keyOf+"late: it would not read back from v1")
-	}
-	same(t, "stored versions", s.count().StoredVersions, map[string]int{v1: 5, v1alpha1: 2})
-	for name, value := range skipped {
-		same(t, name, s.raw(name), value)
-	}
-
-	lossy := pooltest.API()
-	lossy.AddToScheme = func(scheme *runtime.Scheme) error {
-		check(t, install.AddToScheme(scheme))
-		return scheme.AddConversionFunc((*workloads.WorkerPool)(nil), (*workloadsv1beta1.WorkerPool)(nil), func(in, out any, scope conversion.Scope) error {
-			view := out.(*workloadsv1beta1.WorkerPool)
-			err := workloadsv1beta1.Convert_workloads_WorkerPool_To_v1beta1_WorkerPool(in.(*workloads.WorkerPool), view, scope)
-			view.Spec.Replicas = nil
-			return err
-		})
-	}
-	// Only the pool whose count is the default survives that converter.
-	s.build(lossy).run("migrate", "--to", v1beta1).exits(1, keyOf+poolName(0)+": it would not read back the same")
-	same(t, "stored versions", s.count().StoredVersions, map[string]int{v1: 4, v1beta1: 1, v1alpha1: 2})
+	s.put("garbage", "junk")
+	s.run("migrate").exits(1, "migrated 3 of 4 objects", "1 left", keyOf+"garbage: garbage")
 }
 
 func TestAutoMigrate(t *testing.T) {

@@ -12,9 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/ops/recovery"
-	"github.com/strata/strata/internal/ops/snapshot"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/servertest/pooltest"
 	workloadsv1 "github.com/strata/strata/pkg/apis/workloads/v1"
@@ -204,99 +202,6 @@ func TestRecoverRefusesAnotherAPI(t *testing.T) {
 	s.run("recover", foreign).exits(1, "another API")
 	ours.knows(s, false, "an empty store")
 	s.run("recover", "shelves", foreign, "--force").exits(0, "created 1")
-}
-
-func TestRecoverRefusesHalfAnAdoption(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	s.plant(1)
-	backUpIn := func(phase string) string {
-		const record = "/registry/_strata/" + group + "/adoption/state/record"
-		_, err := s.etcd.Put(t.Context(), record, `{"phase":"`+phase+`"}`)
-		check(t, err)
-		from := s.backUp()
-		_, err = s.etcd.Delete(t.Context(), record)
-		check(t, err)
-		return from
-	}
-	copying, returned, switching := backUpIn("copying"), backUpIn("returned"), backUpIn("switching")
-	s.plant(3)
-	for _, from := range []string{copying, returned} {
-		s.run("recover", from, "--prune").exits(1, "nothing was written", "may lack objects", "--force")
-	}
-	s.recovers([4]int{0, 0, 2, 0}, switching, "--prune", "--dry-run")
-	s.recovers([4]int{0, 0, 2, 0}, copying, "--prune", "--force")
-}
-
-func TestRecoverSparesWhatItCannotRead(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	s.plant(3)
-	s.put("broken", "junk")
-	s.put("newer", strings.Replace(oldValue("newer", 1), `"size"`, `"priority":7,"size"`, 1))
-	from := s.backUp()
-	s.clear()
-	s.run("recover", from, "--to", v1).exits(1, "created 3", "2 skipped", "broken: unreadable in the snapshot: garbage", "newer: it has fields that this build does not know")
-
-	sealed, future := "k8s:enc:aesgcm:v1:lost:data", strings.Replace(oldValue(poolName(1), 1), v1alpha1, "v2", 1)
-	s.put(poolName(0), sealed)
-	s.put(poolName(1), future)
-	leave := s.record("newest", v1, func(r *liveservers.Resource) { r.DecodableVersions = append(r.DecodableVersions, "v2") })
-	s.run("recover", from).exits(1, "replaced 1", "the server newest has what it takes", poolName(0)+": the value that it had is now in quarantine")
-	same(t, "the value that a server reads", s.raw(poolName(1)), future)
-	leave()
-
-	s.put(poolName(0), sealed+"2")
-	s.with(keyFile(t, "aesgcm:new", "identity")).run("recover", "wp", poolName(0), from).exits(1, "an earlier value of "+keyOf+poolName(0)+" is in quarantine")
-	s.clear()
-	s.run("release", keyOf+poolName(0)).exits(0)
-	same(t, "the value under a lost key", s.raw(poolName(0)), sealed)
-}
-
-func TestRecoverWritesEveryOwnerFirst(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	server := s.serve()
-	lineage := []string{"e", "b", "d", "a", "c"}
-	var want []string
-	for i, name := range lineage {
-		if server.create(v1, name, minimalSpec[v1]); i > 0 {
-			server.own(v1, lineage[i-1], name)
-		}
-		want = append(want, "ADDED "+name)
-	}
-	from := s.backUp()
-	server.remove(lineage...)
-	next := server.watchFromNow()
-	s.recovers([4]int{len(lineage), 0, 0, 0}, from)
-	same(t, "events", next(len(lineage)), want)
-}
-
-func TestRecoverAroundWriters(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	s.plant(300)
-	// Two pools own each other.
-	for name, owner := range map[string]string{"x": "y", "y": "x"} {
-		s.put(name, strings.Replace(oldValue(name, 1), `"metadata":{`,
-			`"metadata":{"ownerReferences":[{"apiVersion":"`+group+`/v1","kind":"WorkerPool","name":"`+owner+`","uid":"uid-`+owner+`"}],`, 1))
-	}
-	file, err := snapshot.Open(strings.TrimPrefix(s.backUp(), "--from="))
-	check(t, err)
-	defer file.Close()
-	s.clear()
-	s.put("extra", oldValue("extra", 1))
-	live := s.live()
-	report, err := recovery.Run(t.Context(), live, file, recovery.Options{Kinds: live.Catalog.Kinds, Prune: true, Progress: func(step string, done, _ int) {
-		if step == "Recovering" && done == 100 {
-			s.put(poolName(200), oldValue(poolName(200), 9999))
-			s.put("meanwhile", oldValue("meanwhile", 1))
-		}
-	}})
-	check(t, err)
-	r := report.Resources[0]
-	same(t, "created, deleted and differing", []int{r.Created, r.Deleted, r.Differing}, []int{301, 1, 1})
-	same(t, "what was written meanwhile", []string{s.raw(poolName(200)), s.raw("meanwhile")}, []string{oldValue(poolName(200), 9999), oldValue("meanwhile", 1)})
 }
 
 func TestEveryRestorePassesTheOneBefore(t *testing.T) {

@@ -69,23 +69,15 @@ func TestGarbageAmongObjects(t *testing.T) {
 	awaitList()
 }
 
-func TestEachKindOfDamageIsNamed(t *testing.T) {
+// The tests of internal/etcd/stored have each kind of damage.
+func TestCommandsNameUnreadableValues(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.plant(2)
-	good := oldValue("x", 1)
 	damage := map[string]struct{ value, reason string }{
-		"carrier":    {strings.Replace(good, `"generation"`, `"annotations":{"`+group+`/carried-spec":"{"},"generation"`, 1), "carried-spec cannot be read"},
-		"empty":      {"", "empty"},
-		"encrypted":  {"k8s:enc:kms:v2:vault:\x00\x01", "encrypted with the key kms:vault"},
-		"garbage":    {"\x00\x01\x02", "garbage"},
-		"headerless": {"k8s:enc:aescbc", "names no key"},
-		"mistyped":   {strings.Replace(good, `"size":1`, `"size":"one"`, 1), "malformed"},
-		"nameless":   {oldValue("", 1), "lacks a name"},
-		"other":      {`{"apiVersion":"v1","kind":"Pod"}`, "not a WorkerPool"},
-		"trailing":   {good + "}", "garbage"},
-		"truncated":  {good[:len(good)-20], "truncated"},
-		"version":    {strings.Replace(good, v1alpha1, "v9", 1), "unknown version: it is stored at v9"},
+		"empty":     {"", "empty"},
+		"encrypted": {"k8s:enc:kms:v2:vault:\x00\x01", "encrypted with the key kms:vault"},
+		"version":   {strings.Replace(oldValue("x", 1), v1alpha1, "v9", 1), "unknown version: it is stored at v9"},
 	}
 	for name, d := range damage {
 		s.put(name, d.value)

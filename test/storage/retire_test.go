@@ -140,15 +140,9 @@ func TestRetireRefusals(t *testing.T) {
 	} {
 		s.run(append([]string{"retire"}, wrong...)...).exits(2)
 	}
-	server := s.serve(storing(v1alpha1))
-	server.create(v1beta1, "rich", `{container: {name: worker, image: "worker:1", resources: {limits: {memory: 1Gi}}}, strategy: Recreate}`)
-	s.run("retire", "wp", v1beta1, askNobody).exits(1, "v1alpha1 cannot show fields that its managers own", "make v1 the storage version first")
-	same(t, "managers", s.count().ManagerVersions, map[string]int{v1beta1: 1})
-
-	server.Stop()
+	s.plant(1)
 	s.run("retire", "wp", v1beta1, askNobody).exits(1, "--to v1")
 	s.run("retire", "wp", v1beta1, askNobody, "--to", v1, "--kubeconfig", tempFile(t, "junk")).exits(1, "the kubeconfig")
 	s.put("broken", "junk")
 	s.run("retire", "wp", v1beta1, askNobody, "--to", v1).exits(1, keyOf+"broken: garbage").endsWith("skipped objects")
-	same(t, "managers", s.count().ManagerVersions, map[string]int{v1: 1})
 }

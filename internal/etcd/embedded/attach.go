@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // attachTimeout bounds the wait for a server that is starting or stopping.
@@ -26,30 +27,35 @@ func Attach(ctx context.Context, dir string) (endpoint string, detach func(), er
 	if !fileutil.Exist(filepath.Join(path, etcdDir)) {
 		return "", nil, fmt.Errorf("there is no database in %q: give --data-dir the folder of a standalone server, or use --etcd-servers", path)
 	}
-	for deadline := time.Now().Add(attachTimeout); time.Now().Before(deadline); {
+	// The database is started under ctx, as a large one may take longer than the wait.
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, attachTimeout, true, func(context.Context) (bool, error) {
 		folder, err := Open(path)
 		if err == nil {
-			return folder.attachStopped(ctx)
+			endpoint, detach, err = folder.attachStopped(ctx)
+		} else if errors.Is(err, errHeld) {
+			endpoint, detach, err = attachRunning(path)
 		}
-		if !errors.Is(err, errHeld) {
-			return "", nil, err
-		}
-		socket, err := findSocket(path)
-		if err != nil {
-			return "", nil, err
-		}
-		if conn, err := net.Dial("unix", socket.path); err == nil {
-			_ = conn.Close()
-			return socket.endpoint(), socket.release, nil
-		}
-		socket.release()
-		select {
-		case <-ctx.Done():
-			return "", nil, ctx.Err()
-		case <-time.After(100 * time.Millisecond):
-		}
+		return endpoint != "", err
+	})
+	if wait.Interrupted(err) && ctx.Err() == nil {
+		err = fmt.Errorf("the process that holds %q does not serve its database: if it uses an external etcd, give the same --etcd-servers", path)
 	}
-	return "", nil, fmt.Errorf("the process that holds %q does not serve its database: if it uses an external etcd, give the same --etcd-servers", path)
+	return endpoint, detach, err
+}
+
+// attachRunning returns no endpoint if the folder's holder does not listen yet.
+func attachRunning(path string) (string, func(), error) {
+	socket, err := findSocket(path)
+	if err != nil {
+		return "", nil, err
+	}
+	conn, err := net.Dial("unix", socket.path)
+	if err != nil {
+		socket.release()
+		return "", nil, nil
+	}
+	_ = conn.Close()
+	return socket.endpoint(), socket.release, nil
 }
 
 func (f *Folder) attachStopped(ctx context.Context) (string, func(), error) {

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"google.golang.org/grpc"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // The identity of the embedded etcd, which a restored snapshot must be given.
@@ -106,7 +107,9 @@ func (f *Folder) start(ctx context.Context, config *embed.Config, space *space) 
 	e.stopUpkeep = stop
 	// A database that was left full gets its room back before anything writes to it.
 	space.reclaim(upkeepCtx, server.Server)
-	e.upkeep.Go(func() { space.keep(upkeepCtx, server.Server) })
+	e.upkeep.Go(func() {
+		wait.UntilWithContext(upkeepCtx, func(ctx context.Context) { space.reclaim(ctx, server.Server) }, upkeepInterval)
+	})
 	if err := os.Chmod(socket.path, 0o600); err != nil {
 		e.Close()
 		return nil, unusable(f.path, err)

@@ -46,19 +46,6 @@ func newSpace(f *Folder, quota int64, peers Peers, log *slog.Logger) *space {
 	return &space{quota: quota, disk: newDisk(f, log), peers: peers, log: log}
 }
 
-func (s *space) keep(ctx context.Context, server *etcdserver.EtcdServer) {
-	ticker := time.NewTicker(upkeepInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			s.reclaim(ctx, server)
-		}
-	}
-}
-
 func (s *space) reclaim(ctx context.Context, server *etcdserver.EtcdServer) {
 	if err := s.tryReclaim(ctx, server); err != nil && ctx.Err() == nil {
 		s.log.Warn("Cannot reclaim space in the database", "err", err)

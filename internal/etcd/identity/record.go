@@ -9,10 +9,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/layout"
@@ -66,14 +64,9 @@ func Accept(ctx context.Context, live etcd.Live) error {
 // Lost returns a group whose servers have found a store that nobody has taken in
 // place of their own, as after the loss of a volume. It returns "" if there is none.
 func Lost(ctx context.Context, source etcd.Source, prefix layout.Prefix) (lost string, err error) {
-	start := prefix.Records()
-	err = source.Scan(ctx, start, clientv3.GetPrefixRangeEnd(start), func(page etcd.Page) error {
-		for _, kv := range page.KVs {
-			group, _, _ := strings.Cut(strings.TrimPrefix(string(kv.Key), start), "/")
-			if string(kv.Key) != prefix.Identity(group) {
-				continue
-			}
-			if record := Parse(kv); record.ID == "" && record.Refused() {
+	err = etcd.EachKey(ctx, source, prefix.Records(), func(kv *mvccpb.KeyValue) error {
+		if group, _ := prefix.ParseRecord(string(kv.Key)); string(kv.Key) == prefix.Identity(group) {
+			if record := etcd.ParseRecord[Record](kv); record.ID == "" && record.Refused() {
 				lost = group
 			}
 		}

@@ -3,6 +3,7 @@ package layout
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,7 +16,7 @@ const DefaultPrefix = "/registry"
 // end in a slash.
 type Prefix string
 
-// Root returns the prefix as k8s.io/apiserver normalises it.
+// Root returns the prefix as k8s.io/apiserver normalises it, with a slash at each end.
 func (p Prefix) Root() string {
 	return strings.TrimSuffix(path.Join("/", string(p)), "/") + "/"
 }
@@ -51,6 +52,16 @@ func (p Prefix) WriteKey(resource schema.GroupResource) string {
 	return p.Records() + resource.Group + "/encryption/" + resource.Resource
 }
 
+// Override is the key, in the main etcd, of the record that a resource's objects are in another etcd.
+func (p Prefix) Override(resource schema.GroupResource) string {
+	return p.Records() + resource.Group + "/override/" + resource.Resource
+}
+
+// OverrideID is the key, in that other etcd, of the ID by which the main etcd knows it.
+func (p Prefix) OverrideID(resource schema.GroupResource) string {
+	return p.Records() + resource.Group + "/override-id/" + resource.Resource
+}
+
 // Identity is the key of the record that tells a group's store from any other.
 func (p Prefix) Identity(group string) string { return p.Records() + group + "/store" }
 
@@ -79,7 +90,7 @@ func (p Prefix) ParseRecord(key string) (group, plural string) {
 	if strings.HasPrefix(group, "_") {
 		return "", ""
 	}
-	if sort, rest, _ := strings.Cut(rest, "/"); sort == "callers" || sort == "encryption" || sort == "quarantine" {
+	if sort, rest, _ := strings.Cut(rest, "/"); slices.Contains([]string{"callers", "encryption", "quarantine", "override"}, sort) {
 		plural, _, _ = strings.Cut(rest, "/")
 	}
 	return group, plural

@@ -11,11 +11,11 @@ import (
 type Match int
 
 const (
-	// SameSource keeps other rules from writing fields that the servers do not know.
+	// SameSource demands the servers' files, so that no field is written which they do not know.
 	SameSource Match = iota
-	// SameFields keeps another build from removing fields that they do.
+	// SameFields also demands the servers' Go types, so that no field is dropped which they do know.
 	SameFields
-	// AnyDefinition is for a writer that only counts.
+	// AnyDefinition is for a dry run, which may be given the files of a coming rollout.
 	AnyDefinition
 )
 

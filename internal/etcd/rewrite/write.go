@@ -47,17 +47,14 @@ var errChanged = errors.New("a key has changed")
 // Write makes changes to different keys, in batches and in no order within a
 // batch. It calls done after each batch, even one that failed.
 func (w *Writer) Write(ctx context.Context, changes []*Change, done func(batch []*Change)) error {
-	if len(changes) > 0 && !w.keyRecorded {
+	if len(changes) > 0 && !w.recorded {
 		if err := w.live.RecordKey(ctx, w.Resource); err != nil {
 			return err
 		}
-		w.keyRecorded = true
-	}
-	if len(changes) > 0 && !w.archived {
 		if err := definitions.Archive(ctx, w.live, w.Kind); err != nil {
 			return fmt.Errorf("keeping the definition of %s in etcd: %w", w.Name(), err)
 		}
-		w.archived = true
+		w.recorded = true
 	}
 	for len(changes) > 0 {
 		n, size := 0, 0
@@ -79,6 +76,8 @@ func (w *Writer) Write(ctx context.Context, changes []*Change, done func(batch [
 	return nil
 }
 
+// writeBatch writes a batch in as few transactions as is safe.
+//
 // All keys of one transaction get the same revision, and so the same
 // resourceVersion. A client that lists, or resumes a watch, between two such
 // events never gets the rest, and its next update of them fails for ever. So
@@ -131,7 +130,7 @@ func tooLarge(err error) bool {
 // commit is one transaction. It nests none, because etcd 3.5 and 3.6 do not
 // hold the puts of a nested one against their quota.
 func (w *Writer) commit(ctx context.Context, changes []*Change) error {
-	conditions := []clientv3.Cmp{w.live.Servers.NoneJoined(w.Kind.Group, w.agreedAt)}
+	conditions := []clientv3.Cmp{w.servers.NoneJoined(w.Kind.Group, w.agreedAt)}
 	var ops []clientv3.Op
 	for _, c := range changes {
 		conditions = append(conditions, clientv3.Compare(clientv3.ModRevision(c.Key), "=", c.Revision))

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"golang.org/x/time/rate"
 	"k8s.io/apiserver/pkg/storage/value"
 
@@ -25,7 +26,9 @@ type Writer struct {
 	// nor a live server has given one.
 	Target liveservers.Target
 
+	// live has the client of the resource's etcd, and servers is the registry in that same etcd.
 	live    etcd.Live
+	servers *liveservers.Registry
 	limiter *rate.Limiter
 	room    room
 	match   Match
@@ -33,26 +36,31 @@ type Writer struct {
 	// and watched is whether there were any.
 	agreedAt int64
 	watched  bool
-	// keyRecorded is set once the first write has recorded the target's key.
-	keyRecorded bool
-	// archived is set once etcd has the definition that the written values name.
-	archived bool
+	// recorded is set once etcd has the encryption key and the definition that the written values name.
+	recorded bool
+}
+
+// Options adjusts a Writer.
+type Options struct {
+	// Version is the version to write. It defaults to that of the live servers.
+	Version string
+	// Rate limits the objects written per second. Zero is no limit.
+	Rate  float64
+	Match Match
 }
 
 // NewWriter refuses unless every live server writes the same version and key.
-// The version defaults to theirs, and a rate of zero is no limit.
-func NewWriter(ctx context.Context, live etcd.Live, k *kind.Kind, version string, perSecond float64) (*Writer, error) {
-	return NewWriterFor(ctx, live, k, version, perSecond, SameSource)
-}
-
-// NewWriterFor is NewWriter with another demand on the servers' definitions.
-func NewWriterFor(ctx context.Context, live etcd.Live, k *kind.Kind, version string, perSecond float64, match Match) (*Writer, error) {
-	w := &Writer{match: match, Resource: live.Resource(k), live: live, limiter: rate.NewLimiter(rate.Inf, maxBatchLen), room: room{client: live.Client}}
-	w.Target = liveservers.Target{Version: version, Key: w.Keyring.WriteKey()}
-	if perSecond > 0 {
-		w.limiter = rate.NewLimiter(rate.Limit(perSecond), int(max(1, min(perSecond/10, maxBatchLen))))
+func NewWriter(ctx context.Context, live etcd.Live, k *kind.Kind, options Options) (*Writer, error) {
+	live = live.For(k)
+	w := &Writer{
+		Resource: live.Resource(k), live: live, servers: liveservers.New(live.Client, live.Prefix, []string{k.Group}),
+		match: options.Match, limiter: rate.NewLimiter(rate.Inf, maxBatchLen), room: room{client: live.Client},
 	}
-	if live.Servers.Full(ctx) {
+	w.Target = liveservers.Target{Version: options.Version, Key: w.Keyring.WriteKey()}
+	if options.Rate > 0 {
+		w.limiter = rate.NewLimiter(rate.Limit(options.Rate), int(max(1, min(options.Rate/10, maxBatchLen))))
+	}
+	if w.servers.Full(ctx) {
 		return nil, errors.New("etcd is full, so it takes no writes and may not know its servers: delete objects or raise its quota first")
 	}
 	if err := w.Agree(ctx); err != nil {
@@ -75,14 +83,7 @@ func (w *Writer) checkStaysEncrypted(ctx context.Context) error {
 	if err := w.live.CheckKeysGiven(ctx, w.Resource); err != nil || w.Target.Key != encryption.Identity {
 		return err
 	}
-	return w.Scan(ctx, w.Objects, func(page etcd.Page) error {
-		for _, kv := range page.KVs {
-			if err := w.CheckNoDowngrade(string(kv.Key), kv.Value); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return etcd.EachKey(ctx, w.live.Source, w.Objects, func(kv *mvccpb.KeyValue) error { return w.CheckNoDowngrade(string(kv.Key), kv.Value) })
 }
 
 // Watched reports whether any server of the resource was live at the last check.
@@ -92,7 +93,7 @@ func (w *Writer) Watched() bool { return w.watched }
 func (w *Writer) Agree(ctx context.Context) error {
 	var revision int64
 	servers, err := etcd.Retry(ctx, func(ctx context.Context) (servers []liveservers.Server, err error) {
-		servers, revision, err = w.live.Servers.List(ctx)
+		servers, revision, err = w.servers.List(ctx)
 		return servers, err
 	})
 	if err != nil {

@@ -160,7 +160,7 @@ func (m *move) finishAdoption(ctx context.Context) error {
 func (m *move) countObjects(ctx context.Context) (err error) {
 	for _, k := range m.kinds {
 		r := m.Live.Resource(k)
-		if m.report.resource(r.Name()).Objects, err = m.countKeys(ctx, r.Objects); err != nil {
+		if m.report.resource(r.Name()).Objects, err = m.countStored(ctx, k.GroupResource()); err != nil {
 			return err
 		}
 	}

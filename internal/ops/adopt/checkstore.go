@@ -8,6 +8,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/cluster/crdobjects"
@@ -43,21 +44,23 @@ func (m *move) checkStore(ctx context.Context, crds []*crd) error {
 				m.problem("the server %s does not serve %s at %s, as the cluster does: correct its --api or --runtime-config", printable.String(server.ID), c.Name, strings.Join(lacking, ", "))
 			}
 		}
-		if _, err := rewrite.NewWriter(ctx, *m.Live, m.kindOf(c), "", 0); err != nil {
+		if _, err := rewrite.NewWriter(ctx, *m.Live, m.kindOf(c), rewrite.Options{}); err != nil {
 			m.problem("%v", err)
 		}
 	}
 
 	// Strata and kube-apiserver name an object's key alike.
-	if shared, err := m.countKeys(ctx, m.Live.Prefix.Root()+"apiextensions.k8s.io/customresourcedefinitions/"); err != nil {
-		return err
-	} else if shared > 0 {
-		m.problem("a cluster keeps its own data under the prefix %s of this etcd, so the CRDs and the servers would share their keys: give the servers, and this command, an --etcd-prefix of their own", m.Live.Prefix.Root())
-		return nil
+	for _, client := range m.etcds() {
+		if shared, err := etcd.HasKeys(ctx, etcd.NewSource(client), m.Live.Prefix.Root()+"apiextensions.k8s.io/customresourcedefinitions/"); err != nil {
+			return err
+		} else if shared {
+			m.problem("a cluster keeps its own data under the prefix %s of this etcd, so the CRDs and the servers would share their keys: give the servers, and this command, an --etcd-prefix of their own", m.Live.Prefix.Root())
+			return nil
+		}
 	}
 	for _, k := range m.kinds {
 		prefix := m.Live.Resource(k).Objects
-		if count, err := m.countKeys(ctx, prefix); err != nil {
+		if count, err := m.countStored(ctx, k.GroupResource()); err != nil {
 			return err
 		} else if count > 0 {
 			m.problem("%s already holds %s of %s, under %s in etcd: delete those keys, or give the servers another --etcd-prefix", m.Catalog.Name, printable.Count(count, "object"), k.GroupResource(), prefix)
@@ -66,12 +69,11 @@ func (m *move) checkStore(ctx context.Context, crds []*crd) error {
 	return nil
 }
 
-func (m *move) countKeys(ctx context.Context, prefix string) (int, error) {
-	response, err := etcd.Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
-		return m.Live.Client.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithCountOnly())
-	})
+// countStored counts the objects that Strata has of a resource.
+func (m *move) countStored(ctx context.Context, resource schema.GroupResource) (int, error) {
+	response, err := etcd.Get(ctx, m.Live.Clients.Of(resource), m.Live.Prefix.Objects(resource), clientv3.WithPrefix(), clientv3.WithCountOnly())
 	if err != nil {
-		return 0, fmt.Errorf("reading from etcd: %w", err)
+		return 0, err
 	}
 	return int(response.Count), nil
 }

@@ -9,11 +9,12 @@ import (
 
 	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/adoption"
 	"github.com/strata/strata/internal/support/printable"
 )
 
 // inspectUndo reports all that stands in the way of an undo, and returns the CRDs to fill.
-func (m *move) inspectUndo(ctx context.Context, takenOver int64) ([]*crd, error) {
+func (m *move) inspectUndo(ctx context.Context, record adoption.Record) ([]*crd, error) {
 	m.Step("Checking the CRDs")
 	all, err := m.host.groupCRDs(ctx)
 	if err == nil {
@@ -28,7 +29,7 @@ func (m *move) inspectUndo(ctx context.Context, takenOver int64) ([]*crd, error)
 		if m.kindOf(c) != nil {
 			continue
 		}
-		if count, err := m.countKeys(ctx, m.Live.Prefix.Objects(schema.ParseGroupResource(c.Name))); err != nil {
+		if count, err := m.countStored(ctx, schema.ParseGroupResource(c.Name)); err != nil {
 			return nil, err
 		} else if count > 0 {
 			m.problem("the files lack %s, whose objects would not be written back: add it to --api", c.Name)
@@ -41,6 +42,7 @@ func (m *move) inspectUndo(ctx context.Context, takenOver int64) ([]*crd, error)
 		r := m.Live.Resource(k)
 		resource := m.report.resource(r.Name())
 		resource.Objects = 0
+		takenOver := record.For(k.GroupResource()).TakenOver
 		err := r.Scan(ctx, r.Objects, func(page etcd.Page) error {
 			for _, kv := range page.KVs {
 				if resource.Objects++; takenOver > 0 && kv.CreateRevision > takenOver {
@@ -57,7 +59,7 @@ func (m *move) inspectUndo(ctx context.Context, takenOver int64) ([]*crd, error)
 			m.problem("%v", lacksCRD(r.Name()))
 		}
 	}
-	if takenOver == 0 && !m.Force {
+	if record.TakenOver == 0 && !m.Force {
 		m.problem("this etcd has no record of the adoption, so it may be a new one, and the undo would delete from the CRDs every object that it lacks: see that '%s storage status' counts them all, and add --force", m.Catalog.Name)
 	}
 	if created > 0 && !m.Force {
@@ -73,7 +75,7 @@ func (m *move) checkNoneLeftBehind(ctx context.Context, filled []*crd) error {
 		if slices.ContainsFunc(filled, func(c *crd) bool { return c.Name == name }) {
 			continue
 		}
-		if count, err := m.countKeys(ctx, m.Live.Prefix.Objects(k.GroupResource())); err != nil {
+		if count, err := m.countStored(ctx, k.GroupResource()); err != nil {
 			return err
 		} else if count > 0 {
 			return lacksCRD(name)

@@ -34,7 +34,7 @@ func (m *move) dryRun(ctx context.Context) (err error) {
 	again := "Run this again without --dry-run."
 	switch {
 	case m.Undo && phase == adoption.Adopted:
-		_, err = m.inspectUndo(ctx, record.TakenOver)
+		_, err = m.inspectUndo(ctx, record)
 	case m.Undo && phase == adoption.None:
 		again = "The cluster serves " + m.Group + " itself: there is nothing to undo."
 	case phase == adoption.Adopted:

@@ -88,7 +88,7 @@ func (m *move) awaitHeldWrites(ctx context.Context) error {
 
 // copyLateWrites copies the CRD's objects that are newer than the copy, and deletes those that have gone from it.
 func (r *mirror) copyLateWrites(ctx context.Context) error {
-	takenOver := r.lock.Record.TakenOver
+	takenOver := r.lock.Record.For(r.writer.Kind.GroupResource()).TakenOver
 	current := map[crdobjects.ID]int64{}
 	var copied []crdobjects.ID
 	err := r.writer.Scan(ctx, r.writer.Objects, func(page etcd.Page) error {
@@ -171,7 +171,7 @@ func (r *mirror) revisionAt(ctx context.Context, key string, takenOver, now int6
 	if now != 0 {
 		return min(now, takenOver), nil
 	}
-	response, err := r.Live.Client.Get(ctx, key, clientv3.WithRev(takenOver), clientv3.WithKeysOnly())
+	response, err := r.Live.For(r.writer.Kind).Client.Get(ctx, key, clientv3.WithRev(takenOver), clientv3.WithKeysOnly())
 	switch {
 	case errors.Is(err, rpctypes.ErrCompacted):
 		// No key has that revision, so the write fails and is reported.

@@ -54,7 +54,7 @@ type mirror struct {
 }
 
 func (m *move) newMirror(ctx context.Context, c *crd) (*mirror, error) {
-	writer, err := rewrite.NewWriter(ctx, *m.Live, m.kindOf(c), "", 0)
+	writer, err := rewrite.NewWriter(ctx, *m.Live, m.kindOf(c), rewrite.Options{})
 	if err == nil && writer.Target.Version == "" {
 		writer.Target.Version = writer.Kind.StorageVersion
 	}

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/client-go/rest"
 
 	"github.com/strata/strata/internal/etcd"
@@ -51,8 +52,8 @@ type move struct {
 	lock   *adoption.Lock
 	report *Report
 
-	// followsRevisions is set if Strata's etcd is to be kept ahead of the cluster's.
-	followsRevisions bool
+	// following has those of Strata's etcds that are to be kept ahead of the cluster's revision.
+	following []*clientv3.Client
 	// frozenBy is a time by which the CRDs were closed to writes, if they are closed.
 	frozenBy time.Time
 }
@@ -141,6 +142,6 @@ func (m *move) enter(ctx context.Context, phase adoption.Phase, copies map[strin
 }
 
 func (m *move) servers(ctx context.Context) ([]liveservers.Server, error) {
-	servers, _, err := liveservers.New(m.Live.Client, m.Live.Prefix, []string{m.Group}).List(ctx)
+	servers, _, err := liveservers.New(m.Live.Clients.Main, m.Live.Prefix, []string{m.Group}).List(ctx)
 	return servers, err
 }

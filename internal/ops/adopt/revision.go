@@ -3,6 +3,7 @@ package adopt
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -21,13 +22,30 @@ const (
 	revisionWriters = 128
 )
 
-// planRevisions decides whether to follow the cluster's revisions, and catches up if so.
+// etcds returns each etcd that holds objects of the group.
+func (m *move) etcds() (clients []*clientv3.Client) {
+	for _, k := range m.kinds {
+		if client := m.Live.For(k).Client; !slices.Contains(clients, client) {
+			clients = append(clients, client)
+		}
+	}
+	return clients
+}
+
+// planRevisions decides for each etcd whether to follow the cluster's revisions, and catches up if so.
 func (m *move) planRevisions(ctx context.Context) error {
 	theirs, err := m.host.revision(ctx)
-	if err != nil {
-		return err
+	m.following = nil
+	for _, client := range m.etcds() {
+		if err == nil {
+			err = m.planRevisionsOf(ctx, client, theirs)
+		}
 	}
-	ours, err := m.revision(ctx)
+	return err
+}
+
+func (m *move) planRevisionsOf(ctx context.Context, client *clientv3.Client, theirs int64) error {
+	ours, err := etcd.Revision(ctx, client, m.Live.Prefix)
 	if err != nil {
 		return err
 	}
@@ -36,17 +54,18 @@ func (m *move) planRevisions(ctx context.Context) error {
 	for _, resource := range m.report.Resources {
 		limit += int64(resource.Objects)
 	}
-	if m.followsRevisions = theirs-ours <= limit; !m.followsRevisions {
+	if theirs-ours > limit {
 		m.note("resourceVersions start again at about %d, from the cluster's %d: restart any client that compares them as numbers", ours, theirs)
 		return nil
 	}
+	m.following = append(m.following, client)
 	if theirs > ours {
 		m.Step(fmt.Sprintf("Moving etcd from revision %d past the cluster's, %d", ours, theirs))
 	}
 	const stride = 2000
 	for reached := ours; reached < theirs; {
 		reached = min(reached+stride, theirs)
-		if err := m.advanceRevision(ctx, reached); err != nil {
+		if err := m.advanceRevisionIn(ctx, client, reached); err != nil {
 			return err
 		}
 		m.Progress(int(reached-ours), int(theirs-ours))
@@ -54,22 +73,18 @@ func (m *move) planRevisions(ctx context.Context) error {
 	return nil
 }
 
-func (m *move) revision(ctx context.Context) (int64, error) {
-	response, err := etcd.Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
-		return m.Live.Client.Get(ctx, m.Live.Prefix.RevisionCounter())
-	})
-	if err != nil {
-		return 0, fmt.Errorf("reading from etcd: %w", err)
+// advanceRevision makes the next write to each of Strata's etcds get a revision above one of the cluster's.
+func (m *move) advanceRevision(ctx context.Context, theirs int64) error {
+	for _, client := range m.following {
+		if err := m.advanceRevisionIn(ctx, client, theirs); err != nil {
+			return err
+		}
 	}
-	return response.Header.Revision, nil
+	return nil
 }
 
-// advanceRevision makes the next write to Strata's etcd get a revision above one of the cluster's.
-func (m *move) advanceRevision(ctx context.Context, theirs int64) error {
-	if !m.followsRevisions {
-		return nil
-	}
-	ours, err := m.revision(ctx)
+func (m *move) advanceRevisionIn(ctx context.Context, client *clientv3.Client, theirs int64) error {
+	ours, err := etcd.Revision(ctx, client, m.Live.Prefix)
 	if err != nil || ours >= theirs {
 		return err
 	}
@@ -79,15 +94,13 @@ func (m *move) advanceRevision(ctx context.Context, theirs int64) error {
 	for range revisionWriters {
 		writers.Go(func() (err error) {
 			for err == nil && left.Add(-1) >= 0 {
-				_, err = etcd.Retry(writing, func(ctx context.Context) (*clientv3.PutResponse, error) {
-					return m.Live.Client.Put(ctx, m.Live.Prefix.RevisionCounter(), "")
-				})
+				err = etcd.Do(writing, client, clientv3.OpPut(m.Live.Prefix.RevisionCounter(), ""))
 			}
 			return err
 		})
 	}
 	if err = writers.Wait(); err == nil {
-		_, err = m.Live.Client.Delete(ctx, m.Live.Prefix.RevisionCounter())
+		_, err = client.Delete(ctx, m.Live.Prefix.RevisionCounter())
 	}
 	if err != nil {
 		return fmt.Errorf("writing to etcd: %w", err)

@@ -29,7 +29,7 @@ func (m *move) undo(ctx context.Context, phase adoption.Phase) error {
 		if err := m.finishAdoption(ctx); err != nil {
 			return err
 		}
-		crds, err := m.inspectUndo(ctx, m.lock.Record.TakenOver)
+		crds, err := m.inspectUndo(ctx, m.lock.Record)
 		if err != nil {
 			return err
 		} else if m.report.Failed() {

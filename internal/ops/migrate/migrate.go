@@ -74,6 +74,12 @@ func (r Result) Err() error {
 	return nil
 }
 
+func (r *Result) countDropped(fields []string) {
+	for _, field := range fields {
+		r.DroppedFields[field]++
+	}
+}
+
 // Migration is a checked plan to migrate one resource.
 type Migration struct {
 	*rewrite.Writer
@@ -94,12 +100,11 @@ func Prepare(ctx context.Context, live etcd.Live, k *kind.Kind, options Options)
 	}
 	match := rewrite.SameSource
 	if options.DryRun {
-		// It may be asked with the files of a coming rollout.
 		match = rewrite.AnyDefinition
 	} else if options.DropUnknown {
 		match = rewrite.SameFields
 	}
-	writer, err := rewrite.NewWriterFor(ctx, live, k, options.To, options.Rate, match)
+	writer, err := rewrite.NewWriter(ctx, live, k, rewrite.Options{Version: options.To, Rate: options.Rate, Match: match})
 	if err != nil {
 		return nil, err
 	}

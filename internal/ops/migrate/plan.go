@@ -30,7 +30,8 @@ func (m *Migration) plan(ctx context.Context, kv *mvccpb.KeyValue) plan {
 	var edited bool
 	var err error
 	if m.options.DropUnknown {
-		p.dropped, err = m.dropUnknown(&v)
+		p.dropped, v.Hub, err = m.Format.Undefined(v.Object)
+		v.UnknownFields = nil
 	}
 	if err == nil && m.options.Edit != nil {
 		edited, err = m.options.Edit(v.Hub)

@@ -18,6 +18,9 @@ const orForce = "or add --force to copy from it all the same"
 
 // check refuses a snapshot that is foreign, partial or cannot be decrypted, and finds the dependents.
 func (r *recovery) check(ctx context.Context) error {
+	if err := r.checkEtcds(ctx); err != nil {
+		return err
+	}
 	if held, err := holdsObjects(ctx, r.snapshot); err != nil {
 		return err
 	} else if !held {

@@ -53,7 +53,7 @@ func (r *recovery) planAll(ctx context.Context, p *part, keys []string) ([]plan,
 		gets[i] = clientv3.OpGet(key)
 	}
 	response, err := etcd.Retry(ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
-		return r.live.Client.Txn(ctx).Then(gets...).Commit()
+		return p.client.Txn(ctx).Then(gets...).Commit()
 	})
 	if err != nil {
 		return nil, fmt.Errorf("reading from etcd: %w", err)

@@ -36,7 +36,7 @@ type plan struct {
 func (r *recovery) plan(ctx context.Context, p *part, key string, saved, current *mvccpb.KeyValue) plan {
 	next := plan{Change: rewrite.Change{Key: key, Revision: current.GetModRevision()}}
 	if saved == nil {
-		if current != nil && current.CreateRevision <= r.startedAt {
+		if current != nil && current.CreateRevision <= p.startedAt {
 			next.count = &p.Deleted
 		}
 		return next

@@ -17,6 +17,8 @@ import (
 
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/adoption"
+	"github.com/strata/strata/internal/etcd/definitions"
+	"github.com/strata/strata/internal/etcd/overrides"
 	"github.com/strata/strata/internal/etcd/rewrite"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/support/printable"
@@ -31,6 +33,8 @@ type Options struct {
 	Overwrite, Prune, DryRun bool
 	// Force takes a snapshot of another installation, or one from the middle of an adoption.
 	Force bool
+	// NewEtcd lets the kinds go to other etcds than the store records for them. It takes no Namespace or Name.
+	NewEtcd bool
 	// To and Rate are as for a migration. With neither To nor a live server, an
 	// object keeps the version that it has in the snapshot.
 	To   string
@@ -80,8 +84,6 @@ type recovery struct {
 	parts    []*part
 	// resources holds every kind of the catalog, as any may be an owner.
 	resources map[schema.GroupKind]*etcd.Resource
-	// startedAt is etcd's revision at the start. What is created later is never pruned.
-	startedAt int64
 	// dependents are the chosen objects that have owners of the catalog's kinds.
 	dependents, owners keySet
 	// done and total count the chosen objects of the snapshot.
@@ -96,6 +98,12 @@ type part struct {
 	saved etcd.Resource
 	// start and end bound the chosen keys.
 	start, end string
+	// client is that of the resource's etcd, and startedAt its revision at the start. What is created later is never pruned.
+	client    *clientv3.Client
+	startedAt int64
+	// placement is the resource's etcd, and moves is set if the store does not record that one yet.
+	placement overrides.Placement
+	moves     bool
 }
 
 // Run checks the whole of what it is to copy before it writes anything.
@@ -112,16 +120,7 @@ func Run(ctx context.Context, live etcd.Live, snapshot etcd.Source, options Opti
 	for _, p := range r.parts {
 		report.Resources = append(report.Resources, &p.Result)
 	}
-	err := r.copyAll(ctx)
-	if err == nil && r.Prune {
-		err = r.prune(ctx)
-	}
-	if err == nil {
-		report.LeftOut, err = r.findLeftOut(ctx)
-	}
-	if err == nil && !r.DryRun {
-		report.Refused, err = r.takeIdentity(ctx, report.LeftOut)
-	}
+	err := r.write(ctx, &report)
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
@@ -131,10 +130,38 @@ func Run(ctx context.Context, live etcd.Live, snapshot etcd.Source, options Opti
 	return report, nil
 }
 
-func (r *recovery) prepare(ctx context.Context) (err error) {
-	if _, r.startedAt, err = r.live.Servers.List(ctx); err != nil {
+// write copies the objects, and then lets the servers take the store if it is whole.
+func (r *recovery) write(ctx context.Context, report *Report) (err error) {
+	if !r.DryRun {
+		if err := r.claimEtcds(ctx); err != nil {
+			return err
+		}
+		if err := r.noteLineage(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.copyAll(ctx); err != nil {
 		return err
 	}
+	if r.Prune {
+		if err := r.prune(ctx); err != nil {
+			return err
+		}
+	}
+	if report.LeftOut, err = r.findLeftOut(ctx); err != nil || r.DryRun {
+		return err
+	}
+	if err := definitions.RecordMissing(ctx, r.live, r.Kinds); err != nil {
+		return err
+	}
+	if err := r.acceptEtcds(ctx); err != nil {
+		return err
+	}
+	report.Refused, err = r.takeIdentity(ctx, report.LeftOut)
+	return err
+}
+
+func (r *recovery) prepare(ctx context.Context) error {
 	r.resources = map[schema.GroupKind]*etcd.Resource{}
 	for _, k := range r.live.Catalog.Kinds {
 		r.resources[k.GroupKind()] = new(r.live.Resource(k))
@@ -143,11 +170,15 @@ func (r *recovery) prepare(ctx context.Context) (err error) {
 		if err := adoption.CheckAtRest(ctx, r.live, k.Group); err != nil {
 			return err
 		}
-		writer, err := rewrite.NewWriter(ctx, r.live, k, r.To, r.Rate)
+		writer, err := rewrite.NewWriter(ctx, r.live, k, rewrite.Options{Version: r.To, Rate: r.Rate})
 		if err != nil {
 			return err
 		}
 		p := &part{Writer: writer, Result: Result{Resource: writer.Name(), Skipped: []etcd.Finding{}}, start: writer.Objects}
+		p.client, p.placement = r.live.For(k).Client, overrides.PlacementOf(r.live, k)
+		if p.startedAt, err = etcd.Revision(ctx, p.client, r.live.Prefix); err != nil {
+			return err
+		}
 		p.saved = r.snapshot.Resource(k).ContinuedBy(writer.Resource)
 		if !k.ClusterScoped && r.Namespace+r.Name != "" {
 			p.start += cmp.Or(r.Namespace, metav1.NamespaceDefault) + "/"
@@ -163,11 +194,6 @@ func (r *recovery) prepare(ctx context.Context) (err error) {
 // copyAll writes owners before what they own. The garbage collector would
 // otherwise find a dependent whose owner is absent, and delete it.
 func (r *recovery) copyAll(ctx context.Context) error {
-	if !r.DryRun {
-		if err := r.noteLineage(ctx); err != nil {
-			return err
-		}
-	}
 	copyKeys := func(p *part, keys []string) error {
 		return r.converge(ctx, p, keys, func(n int) {
 			r.done += n

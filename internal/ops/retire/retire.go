@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/callers"
 	"github.com/strata/strata/internal/etcd/identity"
@@ -138,12 +140,9 @@ func (r *retirement) checkServers() {
 }
 
 func (r *retirement) served() bool {
-	for _, server := range r.servers {
-		if slices.Contains(server.Resources[r.report.Resource].ServedVersions, r.report.Version) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.servers, func(s liveservers.Server) bool {
+		return slices.Contains(s.Resources[r.report.Resource].ServedVersions, r.report.Version)
+	})
 }
 
 func (r *retirement) checkCallers(ctx context.Context, began time.Time) error {
@@ -181,13 +180,15 @@ func (r *retirement) checkCallers(ctx context.Context, began time.Time) error {
 }
 
 func (r *retirement) waitUntil(ctx context.Context, end time.Time) error {
-	for total, waited := int(time.Until(end).Seconds())+1, 0; time.Now().Before(end); waited++ {
-		r.Progress("Waiting for the latest callers", waited, total)
-		select {
-		case <-ctx.Done():
-			return errors.New("interrupted")
-		case <-time.After(min(time.Second, time.Until(end))):
-		}
+	const step = 100 * time.Millisecond
+	total := time.Until(end)
+	err := wait.PollUntilContextCancel(ctx, step, true, func(context.Context) (bool, error) {
+		left := time.Until(end)
+		r.Progress("Waiting for the latest callers", int((total - left).Seconds()), int(total.Seconds())+1)
+		return left <= 0, nil
+	})
+	if err != nil {
+		return errors.New("interrupted")
 	}
 	return nil
 }

@@ -17,9 +17,12 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/embedded"
+	"github.com/strata/strata/internal/etcd/identity"
 	"github.com/strata/strata/internal/etcd/kine"
 	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/etcd/overrides"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -31,12 +34,14 @@ const draftMark = ".part"
 
 // Origin is the store to take snapshots of.
 type Origin struct {
-	Client *clientv3.Client
-	Prefix layout.Prefix
+	Clients etcd.Clients
+	Prefix  layout.Prefix
 	// Resources are the API's, beside those that etcd has records of.
 	Resources []schema.GroupResource
 	// WholeEtcd asks for a standard snapshot, whoever else has keys in it.
 	WholeEtcd bool
+	// Force saves even a store that the servers refuse.
+	Force bool
 	// OnExtract is told why a snapshot will hold only the records and these resources.
 	OnExtract func(reason string, resources []schema.GroupResource)
 }
@@ -44,6 +49,7 @@ type Origin struct {
 // These are the reasons why a store gives no standard snapshot.
 const (
 	noSnapshotsInKine = "kine has no snapshots of its own"
+	severalEtcds      = "the API has objects in more than one etcd"
 	needsRootRole     = "etcd gives a whole one only to a user with the root role"
 	oldValuesInFile   = "they are encrypted, and etcd's own file may still have them in plain text or under an old key"
 )
@@ -51,19 +57,22 @@ const (
 // Stream writes a snapshot and returns its size. It is a standard one if the
 // etcd gives one and holds nothing but this API, unencrypted. Otherwise it is an extract.
 func (o Origin) Stream(ctx context.Context, w io.Writer) (int64, error) {
-	if o.WholeEtcd {
-		return o.streamWhole(ctx, w)
-	}
 	own, err := o.findScope(ctx)
-	if err != nil {
+	if err == nil {
+		err = o.check(ctx, own)
+	}
+	// The error of the request for a whole snapshot says more clearly which right is missing.
+	if o.WholeEtcd && (err == nil || errors.Is(err, rpctypes.ErrPermissionDenied)) {
+		return o.streamWhole(ctx, w)
+	} else if err != nil {
 		return 0, err
 	}
-	reason, err := own.whyNotWhole(ctx, o.Client)
+	reason, err := own.whyNotWhole(ctx, o.Clients.Main)
 	if err != nil {
 		return 0, err
 	}
 	if reason == "" {
-		if size, err := stream(ctx, o.Client, w); !errors.Is(err, rpctypes.ErrPermissionDenied) {
+		if size, err := stream(ctx, o.Clients.Main, w); !errors.Is(err, rpctypes.ErrPermissionDenied) {
 			return size, err
 		}
 		reason = needsRootRole
@@ -77,12 +86,30 @@ func (o Origin) Stream(ctx context.Context, w io.Writer) (int64, error) {
 	return own.writeExtract(ctx, w)
 }
 
+// check keeps a snapshot that lacks objects from taking the place of the last good one.
+func (o Origin) check(ctx context.Context, own *scope) error {
+	if o.WholeEtcd && own.spansEtcds {
+		return fmt.Errorf("nothing was saved, as %s: leave out --whole-etcd to save them all, or save each etcd with etcdctl", severalEtcds)
+	}
+	for _, resource := range own.resources {
+		if err := (overrides.Placement{Clients: o.Clients, Prefix: o.Prefix, Resource: resource}).Check(ctx); err != nil {
+			return fmt.Errorf("nothing was saved: %w", err)
+		}
+	}
+	group, err := identity.Lost(ctx, own.source, o.Prefix)
+	if group != "" && !o.Force {
+		return fmt.Errorf("nothing was saved: the servers of %s refuse this store, as their cluster knows another. "+
+			"Keep the earlier snapshots and recover from one, or save this store once with --force", printable.String(group))
+	}
+	return err
+}
+
 func (o Origin) streamWhole(ctx context.Context, w io.Writer) (int64, error) {
 	const remedy = "leave out --whole-etcd to save this API's keys"
-	if kine.Adapted(o.Client) {
+	if kine.Adapted(o.Clients.Main) {
 		return 0, fmt.Errorf("%s: %s", noSnapshotsInKine, remedy)
 	}
-	size, err := stream(ctx, o.Client, w)
+	size, err := stream(ctx, o.Clients.Main, w)
 	if errors.Is(err, rpctypes.ErrPermissionDenied) {
 		return 0, fmt.Errorf("nothing was saved, as %s: %s", needsRootRole, remedy)
 	}

@@ -33,9 +33,7 @@ type Schedule struct {
 	Every  time.Duration
 	// Keep is how many of the newest stay.
 	Keep int
-	// Check says why the store must not be saved now, if it must not.
-	Check func(context.Context) error
-	Log   *slog.Logger
+	Log  *slog.Logger
 }
 
 // Run goes on until ctx ends. The folder tells when a snapshot is due, so
@@ -72,9 +70,6 @@ func (s Schedule) list() (names []string, newest time.Time, drafts []string, err
 func (s Schedule) saveIfDue(ctx context.Context) error {
 	names, newest, drafts, err := s.list()
 	if err := errors.Join(err, s.remove(drafts)); err != nil || time.Since(newest) < s.Every {
-		return err
-	}
-	if err := s.Check(ctx); err != nil {
 		return err
 	}
 	name := time.Now().UTC().Format(fileLayout)
@@ -119,9 +114,9 @@ func (s Schedule) record(ctx context.Context) error {
 		return err
 	}
 	key, value := s.Origin.Prefix.Snapshots(), fmt.Sprintf(progressFormat, newest.Unix(), int64(s.Every.Seconds()))
-	current, err := etcd.Lookup(ctx, etcd.NewSource(s.Origin.Client), key)
+	current, err := etcd.Lookup(ctx, etcd.NewSource(s.Origin.Clients.Main), key)
 	if err == nil && string(current.GetValue()) != value {
-		_, err = s.Origin.Client.Put(ctx, key, value)
+		_, err = s.Origin.Clients.Main.Put(ctx, key, value)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"os"
@@ -10,32 +9,18 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apiserver/pkg/storage/storagebackend"
-
-	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/embedded"
-	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/etcd/etcdtest"
 )
 
 func TestOlderSnapshotsStayUntilTheNewOneIsSynced(t *testing.T) {
 	log := slog.New(slog.DiscardHandler)
-	folder, err := embedded.Open(t.TempDir())
-	check(t, err)
-	defer func() { _ = folder.Close() }()
-	running, err := folder.StartEtcd(t.Context(), embedded.DefaultQuota, log)
-	check(t, err)
-	defer running.Close()
-	client, err := etcd.Dial(t.Context(), storagebackend.TransportConfig{ServerList: []string{running.Endpoint()}}, layout.DefaultPrefix)
-	check(t, err)
-	defer func() { _ = client.Close() }()
+	store := etcdtest.Start(t)
 	defer func() { syncDir = embedded.SyncDir }()
 
 	const older = "2020-01-01T000000Z.db"
 	for _, diskError := range []error{nil, errors.New("the disk has failed")} {
-		s := Schedule{
-			Origin: Origin{Client: client, Prefix: layout.DefaultPrefix}, Dir: t.TempDir(), Every: time.Hour, Keep: 1,
-			Check: func(context.Context) error { return nil }, Log: log,
-		}
+		s := Schedule{Origin: Origin{Clients: store.Clients, Prefix: store.Prefix}, Dir: t.TempDir(), Every: time.Hour, Keep: 1, Log: log}
 		check(t, os.WriteFile(filepath.Join(s.Dir, older), nil, 0o600))
 		var atLastSync []string
 		var linkAtLastSync string

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ import (
 	"github.com/strata/strata/internal/etcd/layout"
 )
 
-// scope is one API's part of an etcd, at one revision. The prefix alone does not
+// scope is one API's part of an etcd, at one revision, with the objects of any other etcds. The prefix alone does not
 // tell that part, as a cluster's own keys lie under the default prefix too.
 type scope struct {
 	source etcd.Source
@@ -32,23 +31,23 @@ type scope struct {
 	hasOtherRecords bool
 	// encrypted is set if any resource's new values are.
 	encrypted bool
+	// spansEtcds is set if the main etcd records that a resource has an etcd of its own.
+	spansEtcds bool
 }
 
 // findScope takes the given resources, those whose definitions etcd holds, and any
 // other resource of their groups that has a record, which another build may serve.
 func (o Origin) findScope(ctx context.Context) (*scope, error) {
-	now, err := etcd.Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
-		return o.Client.Get(ctx, o.Prefix.Snapshots())
-	})
+	source, err := o.Clients.Frozen(ctx, o.Prefix)
 	if err != nil {
-		return nil, fmt.Errorf("reading from etcd: %w", err)
+		return nil, err
 	}
-	s := &scope{source: etcd.NewSourceAt(o.Client, now.Header.Revision), prefix: o.Prefix, groups: sets.New[string]()}
+	s := &scope{source: source, prefix: o.Prefix, groups: sets.New[string]()}
 	for _, resource := range o.Resources {
 		s.groups.Insert(resource.Group)
 	}
-	recorded := sets.New[schema.GroupResource]()
-	err = s.scan(ctx, o.Prefix.Records(), func(kv *mvccpb.KeyValue) error {
+	recorded, overridden := sets.New[schema.GroupResource](), sets.New[schema.GroupResource]()
+	err = etcd.EachKey(ctx, s.source, o.Prefix.Records(), func(kv *mvccpb.KeyValue) error {
 		group, plural := o.Prefix.ParseRecord(string(kv.Key))
 		if strings.HasPrefix(string(kv.Key), o.Prefix.Definitions()) {
 			s.groups.Insert(group)
@@ -56,6 +55,9 @@ func (o Origin) findScope(ctx context.Context) (*scope, error) {
 		resource := schema.GroupResource{Group: group, Resource: plural}
 		if string(kv.Key) == o.Prefix.WriteKey(resource) && etcd.ParseRecordedKey(kv.Value) != encryption.Identity {
 			s.encrypted = true
+		}
+		if string(kv.Key) == o.Prefix.Override(resource) {
+			overridden.Insert(resource)
 		}
 		recorded.Insert(resource)
 		return nil
@@ -66,6 +68,7 @@ func (o Origin) findScope(ctx context.Context) (*scope, error) {
 			s.hasOtherRecords = true
 		} else if resource.Group != "" && resource.Resource != "" {
 			resources.Insert(resource)
+			s.spansEtcds = s.spansEtcds || overridden.Has(resource)
 		}
 	}
 	s.resources = resources.UnsortedList()
@@ -86,23 +89,14 @@ func (s *scope) folders() []string {
 	return folders
 }
 
-func (s *scope) scan(ctx context.Context, folder string, visit func(*mvccpb.KeyValue) error) error {
-	return s.source.Scan(ctx, folder, clientv3.GetPrefixRangeEnd(folder), func(page etcd.Page) error {
-		for _, kv := range page.KVs {
-			if err := visit(kv); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
 // each visits the API's objects and records, in the order of their keys.
 func (s *scope) each(ctx context.Context, visit func(*mvccpb.KeyValue) error) error {
 	for _, folder := range s.folders() {
-		err := s.scan(ctx, folder, func(kv *mvccpb.KeyValue) error {
+		err := etcd.EachKey(ctx, s.source, folder, func(kv *mvccpb.KeyValue) error {
 			if folder == s.prefix.Records() {
-				if group, _ := s.prefix.ParseRecord(string(kv.Key)); !s.ownsGroup(group) {
+				// The snapshot has the objects of every etcd, so it leaves out the records that say they are elsewhere.
+				group, plural := s.prefix.ParseRecord(string(kv.Key))
+				if !s.ownsGroup(group) || string(kv.Key) == s.prefix.Override(schema.GroupResource{Group: group, Resource: plural}) {
 					return nil
 				}
 			}
@@ -133,6 +127,9 @@ func (s *scope) isEmpty(ctx context.Context) (bool, error) {
 // whyNotWhole returns why a standard snapshot cannot or must not be taken, or nothing if it may.
 func (s *scope) whyNotWhole(ctx context.Context, client *clientv3.Client) (string, error) {
 	const shared = "etcd also has keys of others"
+	if s.spansEtcds {
+		return severalEtcds, nil
+	}
 	if kine.Adapted(client) {
 		return noSnapshotsInKine, nil
 	}
@@ -143,13 +140,11 @@ func (s *scope) whyNotWhole(ctx context.Context, client *clientv3.Client) (strin
 	harmless := []string{layout.CompactionKey, s.prefix.RevisionCounter()}
 	start := "\x00"
 	for _, end := range append(s.folders(), "\x00") {
-		gap, err := etcd.Retry(ctx, func(ctx context.Context) (*clientv3.GetResponse, error) {
-			return client.Get(ctx, start, clientv3.WithRange(end), clientv3.WithKeysOnly(), clientv3.WithLimit(int64(len(harmless)+1)))
-		})
+		gap, err := etcd.Get(ctx, client, start, clientv3.WithRange(end), clientv3.WithKeysOnly(), clientv3.WithLimit(int64(len(harmless)+1)))
 		if errors.Is(err, rpctypes.ErrPermissionDenied) {
 			return needsRootRole, nil
 		} else if err != nil {
-			return "", fmt.Errorf("reading from etcd: %w", err)
+			return "", err
 		}
 		if slices.ContainsFunc(gap.Kvs, func(kv *mvccpb.KeyValue) bool { return !slices.Contains(harmless, string(kv.Key)) }) {
 			return shared, nil

@@ -1,0 +1,65 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+
+	"github.com/strata/strata/internal/etcd"
+	"github.com/strata/strata/internal/etcd/overrides"
+)
+
+// checkEtcds refuses a snapshot that lacks a kind's etcd, and without NewEtcd, flags that lead a kind to the wrong one.
+func (r *recovery) checkEtcds(ctx context.Context) error {
+	for _, p := range r.parts {
+		err := p.placement.Check(ctx)
+		if p.moves = r.NewEtcd && errors.As(err, &overrides.MisplacedError{}); p.moves {
+			err = p.placement.CheckServers(ctx, "")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return overrides.CheckSnapshot(ctx, r.snapshot, r.Kinds...)
+}
+
+// claimEtcds records the overrides of a new store, where no server has run yet.
+func (r *recovery) claimEtcds(ctx context.Context) error {
+	for _, p := range r.parts {
+		if !p.moves {
+			if err := p.placement.Claim(ctx, ""); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// acceptEtcds records each new etcd once it holds exactly what the snapshot does. Until then the servers
+// refuse it. One that the resource has used before may have objects which were changed or deleted since.
+func (r *recovery) acceptEtcds(ctx context.Context) error {
+	for _, p := range r.parts {
+		if !p.moves {
+			continue
+		}
+		extra, err := etcd.FindKey(ctx, r.live.Source, p.Objects, func(kv *mvccpb.KeyValue) bool {
+			saved, _ := etcd.Lookup(ctx, r.snapshot.Source, string(kv.Key))
+			return saved == nil
+		})
+		switch {
+		case err != nil:
+		case len(p.Skipped) > 0:
+			err = fmt.Errorf("the new etcd of %s lacks objects, such as %s: mend that, or take it as it is with 'storage accept %[1]s'", p.Name(), p.Skipped[0])
+		case extra != nil || p.Differing > 0:
+			err = fmt.Errorf("the new etcd of %s has objects that differ from the snapshot's: add --overwrite --prune, or keep them with 'storage accept %[1]s'", p.Name())
+		default:
+			err = p.placement.Accept(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
