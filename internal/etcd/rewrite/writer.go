@@ -4,10 +4,12 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"sync"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"golang.org/x/time/rate"
@@ -25,6 +27,8 @@ type Writer struct {
 	// Target is the form to write. Its Version is empty if neither the caller
 	// nor a live server has given one.
 	Target liveservers.Target
+	// versionMu lets Encode run beside Write, in which a server that joins may give Target its Version.
+	versionMu sync.RWMutex
 
 	// live has the client of the resource's etcd, and servers is the registry in that same etcd.
 	live    etcd.Live
@@ -108,7 +112,9 @@ func (w *Writer) Agree(ctx context.Context) error {
 	}
 	if theirs != nil {
 		if w.Target.Version == "" {
+			w.versionMu.Lock()
 			w.Target.Version = theirs.Version
+			w.versionMu.Unlock()
 		}
 		if w.Target != *theirs {
 			remedy := "give this command the servers' --encryption-provider-config"
@@ -125,10 +131,9 @@ func (w *Writer) Agree(ctx context.Context) error {
 // Encode returns a readable value as it is to be stored, at the target version
 // or else at its own. edited says that its Hub no longer matches its JSON.
 func (w *Writer) Encode(ctx context.Context, v etcd.Value, edited bool) (string, error) {
-	version := w.Target.Version
-	if version == "" {
-		version = v.Version
-	}
+	w.versionMu.RLock()
+	version := cmp.Or(w.Target.Version, v.Version)
+	w.versionMu.RUnlock()
 	// A change of key alone keeps the JSON as it is, unknown fields and all.
 	plain := v.JSON
 	if edited || v.Version != version || len(v.UnknownFields) == 0 && !w.Format.IsOwn(v.JSON) {

@@ -9,7 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/etcd"
@@ -83,9 +86,13 @@ func (r *Result) countDropped(fields []string) {
 // Migration is a checked plan to migrate one resource.
 type Migration struct {
 	*rewrite.Writer
-	live    etcd.Live
-	options Options
+	live     etcd.Live
+	options  Options
+	outcomes outcomes
+}
 
+// outcomes is what became of the writes so far.
+type outcomes struct {
 	// wrote holds the revisions of this migration's writes, which the recount
 	// need not decode.
 	wrote sets.Set[int64]
@@ -112,7 +119,7 @@ func Prepare(ctx context.Context, live etcd.Live, k *kind.Kind, options Options)
 		return nil, fmt.Errorf("no server of %s is running under the etcd prefix %s to tell the storage version: give it with --to, such as --to %s",
 			writer.Name(), live.Prefix.Root(), k.StorageVersion)
 	}
-	return &Migration{Writer: writer, live: live, options: options, wrote: sets.New[int64](), refused: map[string]string{}}, nil
+	return &Migration{Writer: writer, live: live, options: options, outcomes: outcomes{wrote: sets.New[int64](), refused: map[string]string{}}}, nil
 }
 
 // Run passes over the objects until a pass finds none that it can migrate. With
@@ -122,7 +129,7 @@ func (m *Migration) Run(ctx context.Context) (Result, error) {
 	for pass := 1; ; pass++ {
 		write := !m.options.DryRun && pass < maxPasses
 		if err := m.pass(ctx, pass, write, &result); err != nil {
-			if errors.Is(err, context.Canceled) {
+			if ctx.Err() != nil {
 				err = errors.New("interrupted")
 			}
 			return result, fmt.Errorf("the migration stopped after %s, and can be run again: %w", printable.Count(result.Migrated, "object"), err)
@@ -137,51 +144,76 @@ func (m *Migration) Run(ctx context.Context) (Result, error) {
 	}
 }
 
+// pass reads and converts each page while the one before it is written, as writing mostly waits for etcd's disk.
 func (m *Migration) pass(ctx context.Context, number int, write bool, result *Result) error {
 	result.Objects, result.Pending, result.Skipped = 0, 0, []etcd.Finding{}
-	return m.Scan(ctx, m.Objects, func(page etcd.Page) error {
-		plans, err := etcd.Map(ctx, page.KVs, m.plan)
-		if err != nil {
-			return err
-		}
-		var rewrites []*rewrite.Change
-		dropped := map[string][]string{}
-		for _, plan := range plans {
-			switch {
-			case plan.skipped != "":
-				result.Skipped = append(result.Skipped, etcd.NewFinding(plan.Key, plan.skipped))
-			case plan.Value != "":
-				rewrites = append(rewrites, &plan.Change)
-				dropped[plan.Key] = plan.dropped
-				if m.options.DryRun {
-					result.countDropped(plan.dropped)
-				}
+	earlier := outcomes{wrote: m.outcomes.wrote.Clone(), refused: maps.Clone(m.outcomes.refused)}
+	pages := make(chan plannedPage)
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error {
+		defer close(pages)
+		return m.Scan(ctx, m.Objects, func(page etcd.Page) error {
+			plans, err := etcd.Map(ctx, page.KVs, func(ctx context.Context, kv *mvccpb.KeyValue) plan { return m.plan(ctx, kv, earlier) })
+			if err != nil {
+				return err
 			}
-		}
-		result.Objects += len(plans)
-		result.Pending += len(rewrites)
-		report := func(unwritten int) {
-			if m.options.Progress != nil {
-				m.options.Progress(Progress{Pass: number, Checked: result.Objects - unwritten, Total: result.Objects + int(page.Remaining), Migrated: result.Migrated})
+			select {
+			case pages <- plannedPage{plans, int(page.Remaining)}:
+			case <-ctx.Done():
 			}
-		}
-		if !write || len(rewrites) == 0 {
-			report(0)
-			return nil
-		}
-		unwritten := len(rewrites)
-		return m.Write(ctx, rewrites, func(batch []*rewrite.Change) {
-			for _, change := range batch {
-				if change.WrittenAt > 0 {
-					result.Migrated++
-					result.countDropped(dropped[change.Key])
-					m.wrote.Insert(change.WrittenAt)
-				} else if change.Refused != "" {
-					m.refused[change.Key] = change.Refused
-				}
-			}
-			unwritten -= len(batch)
-			report(unwritten)
+			return ctx.Err()
 		})
+	})
+	both.Go(func() error {
+		for page := range pages {
+			if err := m.carryOut(ctx, page, number, write, result); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return both.Wait()
+}
+
+// carryOut counts a page's objects, and if write is set, rewrites those that need it.
+func (m *Migration) carryOut(ctx context.Context, page plannedPage, pass int, write bool, result *Result) error {
+	var rewrites []*rewrite.Change
+	dropped := map[string][]string{}
+	for _, plan := range page.plans {
+		switch {
+		case plan.skipped != "":
+			result.Skipped = append(result.Skipped, etcd.NewFinding(plan.Key, plan.skipped))
+		case plan.Value != "":
+			rewrites = append(rewrites, &plan.Change)
+			dropped[plan.Key] = plan.dropped
+			if m.options.DryRun {
+				result.countDropped(plan.dropped)
+			}
+		}
+	}
+	result.Objects += len(page.plans)
+	result.Pending += len(rewrites)
+	report := func(unwritten int) {
+		if m.options.Progress != nil {
+			m.options.Progress(Progress{Pass: pass, Checked: result.Objects - unwritten, Total: result.Objects + page.remaining, Migrated: result.Migrated})
+		}
+	}
+	if !write || len(rewrites) == 0 {
+		report(0)
+		return nil
+	}
+	unwritten := len(rewrites)
+	return m.Write(ctx, rewrites, func(batch []*rewrite.Change) {
+		for _, change := range batch {
+			if change.WrittenAt > 0 {
+				result.Migrated++
+				result.countDropped(dropped[change.Key])
+				m.outcomes.wrote.Insert(change.WrittenAt)
+			} else if change.Refused != "" {
+				m.outcomes.refused[change.Key] = change.Refused
+			}
+		}
+		unwritten -= len(batch)
+		report(unwritten)
 	})
 }

@@ -136,6 +136,9 @@ func TestMigrationInterleaved(t *testing.T) {
 			etcdtest.Same(t, "stored versions", s.Versions(), map[string]int{"v1": planted})
 		},
 		"compaction": func(t *testing.T, s etcdtest.Store) {
+			// The third page is read ahead, so it takes a fourth to meet the compaction.
+			const planted = 700
+			s.Plant(planted)
 			result, err := migrateAround(t.Context(), t, s, func() {
 				_, err := s.Client.Compact(t.Context(), slices.Max(slices.Collect(maps.Values(s.Revisions()))))
 				etcdtest.Check(t, err)

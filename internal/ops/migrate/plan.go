@@ -17,8 +17,14 @@ type plan struct {
 	dropped []string
 }
 
-func (m *Migration) plan(ctx context.Context, kv *mvccpb.KeyValue) plan {
-	if m.wrote.Has(kv.ModRevision) {
+// plannedPage has the plans for a page of keys, and the number of keys that follow.
+type plannedPage struct {
+	plans     []plan
+	remaining int
+}
+
+func (m *Migration) plan(ctx context.Context, kv *mvccpb.KeyValue, earlier outcomes) plan {
+	if earlier.wrote.Has(kv.ModRevision) {
 		return plan{}
 	}
 	v := m.Read(ctx, kv)
@@ -39,7 +45,7 @@ func (m *Migration) plan(ctx context.Context, kv *mvccpb.KeyValue) plan {
 	edited = edited || len(p.dropped) > 0
 	outdated := !m.options.OnlyEdited && (v.Version != m.Target.Version || v.OldKey || m.Format.Outdated(v.JSON))
 	if err == nil && (edited || outdated) {
-		if p.skipped = m.refused[v.Key]; p.skipped == "" {
+		if p.skipped = earlier.refused[v.Key]; p.skipped == "" {
 			p.Value, err = m.Encode(ctx, v, edited)
 		}
 	}
