@@ -6,8 +6,9 @@
 # TOOL is etcd, etcdctl, etcdutl, kubectl, kube-apiserver, kube-controller-manager,
 # helm3, helm4, golangci-lint or protoc; the default is all but the last two. They go
 # to bin/, or to the folder that STRATA_TOOLS names. One that is up to date is left alone.
-# There are also promtool, etcd-VERSION and kine-VERSION for make stores, and nodes and
-# strata-COMMIT for make e2e-pods. nodes installs Debian packages on this machine.
+# There are also promtool, etcd-VERSION, kine-VERSION and kine-postgres-VERSION for
+# make stores, and nodes and strata-COMMIT for make e2e-pods.
+# nodes installs Debian packages on this machine.
 set -euo pipefail
 
 kubernetes_version=${KUBERNETES_VERSION:-1.34.3}
@@ -15,6 +16,7 @@ helm3_version=3.19.0
 helm4_version=4.2.0
 coredns_version=1.8.4
 golangci_lint_version=2.12.2
+postgresql_version=18.6
 protobuf_version=7.35.1
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -76,18 +78,18 @@ old_etcd() {
 	go -C "$module" build -ldflags '-s -w' -o "$tools/etcd-$1" go.etcd.io/etcd/server/v3
 }
 
-# kine VERSION needs a C compiler for SQLite. Apart from etcd's, it takes the
-# project's versions of modules, so that every kine shares one build of those.
+# kine TOOL VERSION CGO needs a C compiler only for SQLite. Apart from etcd's, it takes
+# the project's versions of modules, so that every kine shares one build of those.
 kine() {
-	[[ ! -x $tools/kine-$1 ]] || return 0
-	echo "install-tools: building kine $1" >&2
+	[[ ! -x $tools/$1 ]] || return 0
+	echo "install-tools: building $1" >&2
 	local module
 	module=$(mktemp -d "$scratch/kine.XXXX")
 	cp hack/testdata/kine/main.go "$module"
 	go -C "$module" mod init kine
 	go list -deps -f '{{with .Module}}{{if not .Main}}-replace={{.Path}}={{.Path}}@{{.Version}}{{end}}{{end}}' ./cmd/strata |
-		grep -v =go.etcd.io/ | sort -u | xargs go -C "$module" mod edit -require "github.com/k3s-io/kine@v$1"
-	CGO_ENABLED=1 CGO_CFLAGS='-O0 -DSQLITE_ENABLE_DBSTAT_VTAB' go -C "$module" build -mod mod -ldflags '-s -w' -o "$tools/kine-$1" .
+		grep -v =go.etcd.io/ | sort -u | xargs go -C "$module" mod edit -require "github.com/k3s-io/kine@v$2"
+	CGO_ENABLED=$3 CGO_CFLAGS='-O0 -DSQLITE_ENABLE_DBSTAT_VTAB' go -C "$module" build -mod mod -ldflags '-s -w' -o "$tools/$1" .
 }
 
 # conda-forge's Prometheus lacks promtool. Debian's package is unpacked, not
@@ -146,10 +148,15 @@ for tool; do
 	etcdctl | etcdutl) from_etcd_module "$tool" "go.etcd.io/etcd/$tool/v3" ;;
 	etcd-3.4.*) from_conda "$tool" etcd "${tool#etcd-}" etcd ;;
 	etcd-*) old_etcd "${tool#etcd-}" ;;
-	kine-*) kine "${tool#kine-}" ;;
+	kine-postgres-*)
+		from_conda postgres postgresql $postgresql_version
+		from_conda initdb postgresql $postgresql_version
+		kine "$tool" "${tool#kine-postgres-}" 0
+		;;
+	kine-*) kine "$tool" "${tool#kine-}" 1 ;;
 	promtool) promtool ;;
 	nodes) nodes ;;
 	strata-*) release "${tool#strata-}" ;;
-	*) fail "unknown tool '$tool': use etcd, etcdctl, etcdutl, kubectl, kube-apiserver, kube-controller-manager, helm3, helm4, golangci-lint, protoc, promtool, nodes, etcd-VERSION, kine-VERSION or strata-COMMIT" ;;
+	*) fail "unknown tool '$tool': use etcd, etcdctl, etcdutl, kubectl, kube-apiserver, kube-controller-manager, helm3, helm4, golangci-lint, protoc, promtool, nodes, etcd-VERSION, kine-VERSION, kine-postgres-VERSION or strata-COMMIT" ;;
 	esac
 done

@@ -1,8 +1,9 @@
-// Command kine is kine's server and SQLite driver, linked in as k3s does it.
+// Command kine is kine's server with its SQLite and PostgreSQL drivers, linked in as k3s does it.
 // kine's own command also builds NATS, Pebble and the AWS SDK. This one is under
 // testdata so that go.mod need not name kine: hack/install-tools.sh builds it.
 //
-//	kine ADDRESS DATABASE
+//	kine ADDRESS FILE
+//	kine ADDRESS postgres://USER@HOST:PORT/DATABASE
 package main
 
 import (
@@ -12,10 +13,12 @@ import (
 	"net"
 	"os"
 	"reflect"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/k3s-io/kine/pkg/drivers"
+	_ "github.com/k3s-io/kine/pkg/drivers/pgsql"
 	_ "github.com/k3s-io/kine/pkg/drivers/sqlite"
 	"github.com/k3s-io/kine/pkg/server"
 	"google.golang.org/grpc"
@@ -33,6 +36,9 @@ func serve(ctx context.Context, address, database string) error {
 	config := &drivers.Config{
 		Endpoint:       "sqlite://" + database + "?_journal_mode=WAL&_busy_timeout=30000&_txlock=immediate&cache=shared",
 		CompactTimeout: 5 * time.Second, CompactMinRetain: 1000, CompactBatchSize: 1000, PollBatchSize: 500,
+	}
+	if strings.HasPrefix(database, "postgres://") {
+		config.Endpoint = database
 	}
 	// Older releases poll each second, and have no such field.
 	if field := reflect.ValueOf(config).Elem().FieldByName("PollInterval"); field.IsValid() {
