@@ -123,7 +123,7 @@ bench-adopt:
 	go -C test/adopt test -tags e2e -run '^$$' -bench Pause -benchtime 1x -timeout 60m
 
 # The stores and clusters of docs/reference/supported.md. It needs a C compiler, and is too slow for CI.
-STORES ?= etcd-3.5.11 kine-0.14.9 kine-0.17.8
+STORES ?= etcd-3.5.11 kine-0.14.9 kine-0.17.8 kine-postgres-0.17.8
 STORE_TESTS ?= EveryCommand|LiveUntil|AutoMigrate$$|Callers$$|QuarantineNever|Recover$$|RetireKeeps
 OLDEST_KUBERNETES = 1.30.3
 OLDEST_TOOLS = $(or $(STRATA_TOOLS),bin)/kubernetes-$(OLDEST_KUBERNETES)
@@ -131,7 +131,7 @@ OLDEST_TOOLS = $(or $(STRATA_TOOLS),bin)/kubernetes-$(OLDEST_KUBERNETES)
 stores:
 	hack/install-tools.sh etcd-3.4.16 etcd-3.5.11 $(STORES)
 	go test -tags stores -count=1 ./test/storage -run 'TooOldAnEtcd|TheOldestEtcd|EtcdWithLogins'
-	set -e; for store in $(STORES); do go test -tags stores -count=1 -timeout 30m ./test/storage -run '$(STORE_TESTS)' -store $$store; done
+	set -e; for store in $(STORES); do go test -tags stores -count=1 -timeout 30m ./test/storage -run '$(STORE_TESTS)' -bench 'Commands/^1000$$' -benchtime 1x -store $$store; done
 
 # This build and the last release, side by side on one etcd.
 .PHONY: upgrade

@@ -52,7 +52,7 @@ func TestWrongUsageExits2WithOneLine(t *testing.T) {
 		"serve --etcd-servers https://me:hunter2@etcd.invalid":   "names a user",
 
 		"serve --storage-media-type application/yaml":              "unknown flag",
-		"serve --etcd-servers-overrides a/b#c":                     "unknown flag",
+		"serve --etcd-servers-overrides a/b#c":                     "which this API lacks",
 		"serve --cert-dir certs":                                   "unknown flag",
 		"serve --etcd-cafile ca":                                   "no effect without an https:// URL",
 		"serve --etcd-cafile ca --etcd-servers http://e.invalid":   "no effect without an https:// URL",

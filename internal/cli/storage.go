@@ -136,7 +136,7 @@ func (f *storageFlags) withEtcd(use func(context.Context, etcd.Clients) error) e
 			defer detach()
 			f.etcd.ServerList = []string{endpoint}
 		}
-		clients, err := f.overrides.Dial(ctx, f.etcd, layout.Prefix(f.prefix))
+		clients, err := f.overrides.Dial(ctx, f.etcd, layout.Prefix(f.prefix), !f.given("etcd-servers"))
 		if err != nil {
 			return err
 		}

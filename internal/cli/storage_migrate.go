@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -142,7 +140,7 @@ func (c *migrateCommand) run(ctx context.Context, live etcd.Live, kinds []*kind.
 		}
 		report.Resources, left = append(report.Resources, result), cmp.Or(left, result.Err())
 		if c.format.String() == "text" {
-			printMigration(c.OutOrStdout(), result)
+			result.Print(c.OutOrStdout())
 		}
 	}
 	if !slices.ContainsFunc(migrations, (*migrate.Migration).Watched) && !slices.ContainsFunc(report.Resources, func(r migrate.Result) bool { return r.Objects > 0 }) {
@@ -152,19 +150,4 @@ func (c *migrateCommand) run(ctx context.Context, live etcd.Live, kinds []*kind.
 		return cmp.Or(printJSON(c.OutOrStdout(), report), left)
 	}
 	return left
-}
-
-func printMigration(w io.Writer, r migrate.Result) {
-	verb, count, left := "migrated", r.Migrated, r.Pending+len(r.Skipped)
-	if r.DryRun {
-		verb, count, left = "would migrate", r.Pending, len(r.Skipped)
-	}
-	_, _ = fmt.Fprintf(w, "%s: %s %d of %s to %s, key %s; %d left\n", r.Resource, verb, count, printable.Count(r.Objects, "object"), r.Version, r.EncryptionKey, left)
-	if verb = "dropped"; r.DryRun {
-		verb = "would drop"
-	}
-	for _, field := range slices.Sorted(maps.Keys(r.DroppedFields)) {
-		_, _ = fmt.Fprintf(w, "  %s %s from %s\n", verb, printable.String(field), printable.Count(r.DroppedFields[field], "object"))
-	}
-	printable.List(w, r.Skipped)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -143,7 +142,7 @@ func (c *recoverCommand) run(ctx context.Context, live etcd.Live, file *snapshot
 	for _, result := range report.Resources {
 		differing += result.Differing
 		if c.format.String() == "text" {
-			c.print(result)
+			result.Print(c.OutOrStdout(), c.options.DryRun)
 		}
 		if len(result.Warnings) > 0 {
 			note(c.Command, "Warnings for %s:", result.Resource)
@@ -163,13 +162,4 @@ func (c *recoverCommand) run(ctx context.Context, live etcd.Live, file *snapshot
 		note(c.Command, "The servers still refuse this store. Recover the whole snapshot, or run '%s storage accept' to take the store as it is.", live.Catalog.Name)
 	}
 	return cmp.Or(err, report.Err())
-}
-
-func (c *recoverCommand) print(r *recovery.Result) {
-	format := "%s: created %d, replaced %d, deleted %d; %d differing, %d skipped\n"
-	if c.options.DryRun {
-		format = "%s: would create %d, replace %d, delete %d; %d differing, %d skipped\n"
-	}
-	_, _ = fmt.Fprintf(c.OutOrStdout(), format, r.Resource, r.Created, r.Replaced, r.Deleted, r.Differing, len(r.Skipped))
-	printable.List(c.OutOrStdout(), r.Skipped)
 }

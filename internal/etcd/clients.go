@@ -29,9 +29,11 @@ func (c Clients) Of(resource schema.GroupResource) *clientv3.Client {
 	return cmp.Or(c.Overrides[resource], c.Main)
 }
 
-// All returns each client once, and the main one first.
+// All returns each client once: the main one, and then the others in order of their URLs.
 func (c Clients) All() []*clientv3.Client {
-	return append([]*clientv3.Client{c.Main}, sets.New(slices.Collect(maps.Values(c.Overrides))...).UnsortedList()...)
+	others := sets.New(slices.Collect(maps.Values(c.Overrides))...).UnsortedList()
+	slices.SortFunc(others, func(a, b *clientv3.Client) int { return slices.Compare(a.Endpoints(), b.Endpoints()) })
+	return append([]*clientv3.Client{c.Main}, others...)
 }
 
 // Live returns a catalog's part of the etcds.

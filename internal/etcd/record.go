@@ -9,7 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// ParseRecord reads a key that holds JSON. It takes one that is absent or damaged for an empty record.
+// ParseRecord reads a key that holds JSON. A key that is absent or damaged gives an empty record.
 func ParseRecord[T any](kv *mvccpb.KeyValue) T {
 	var record, empty T
 	if kv == nil || json.Unmarshal(kv.Value, &record) != nil {

@@ -39,7 +39,7 @@ func (s *instance) configureAggregated(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	live := liveservers.New(s.etcdClient, layout.Prefix(s.etcd.StorageConfig.Prefix), s.catalog.Groups())
+	live := liveservers.New(s.clients.Main, layout.Prefix(s.etcd.StorageConfig.Prefix), s.catalog.Groups())
 	return config.AddPostStartHook("register-apiservices", func(ctx genericapiserver.PostStartHookContext) error {
 		go registration.Run(ctx, live, s.member.Record, s.adoptions)
 		return nil

@@ -3,35 +3,41 @@ package server
 import (
 	"context"
 	"errors"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/strata/strata/internal/etcd/layout"
 	"github.com/strata/strata/internal/store"
 )
 
-// prepareEtcd sets up what all stores share, which includes the compaction of etcd.
+// prepareEtcd sets up what the stores of each etcd share, which includes its compaction.
 func (s *instance) prepareEtcd(ctx context.Context) error {
-	if err := s.checkCompaction(ctx); err != nil {
-		return err
+	s.etcds = map[*clientv3.Client]*store.Etcd{}
+	for _, client := range s.clients.All() {
+		interval, err := s.compactionInterval(ctx, client)
+		if err != nil {
+			return err
+		}
+		s.etcds[client] = store.NewEtcd(client, layout.Prefix(s.etcd.StorageConfig.Prefix), interval, s.isEmbedded(client))
+		s.onExit(s.etcds[client].Close)
 	}
-	s.mainEtcd = store.NewEtcd(s.etcdClient, layout.Prefix(s.etcd.StorageConfig.Prefix), s.etcd.StorageConfig.CompactionInterval, s.embedsEtcd())
-	s.onExit(s.mainEtcd.Close)
 	return nil
 }
 
-// checkCompaction leaves compaction to others if etcd's user is confined to the
-// prefix. k8s.io/apiserver would be denied, and say so, twice a second.
-func (s *instance) checkCompaction(ctx context.Context) error {
-	if s.etcd.StorageConfig.CompactionInterval == 0 {
-		return nil
+// compactionInterval is zero, which leaves compaction to others, if etcd's user is confined
+// to the prefix. k8s.io/apiserver would be denied, and say so, twice a second.
+func (s *instance) compactionInterval(ctx context.Context, client *clientv3.Client) (time.Duration, error) {
+	interval := s.etcd.StorageConfig.CompactionInterval
+	if interval == 0 {
+		return 0, nil
 	}
-	_, err := s.etcdClient.Get(ctx, layout.CompactionKey)
+	_, err := client.Get(ctx, layout.CompactionKey)
 	if !errors.Is(err, rpctypes.ErrPermissionDenied) {
-		return err
+		return interval, err
 	}
-	s.etcd.StorageConfig.CompactionInterval = 0
-	s.log.Warn("This server will not compact etcd, as its user may not read the key " + layout.CompactionKey +
-		": etcd fills up unless it runs with --auto-compaction-retention, or a kube-apiserver that shares it compacts it")
-	return nil
+	s.log.Warn("This server will not compact etcd, as its user may not read the key "+layout.CompactionKey+
+		": etcd fills up unless it runs with --auto-compaction-retention, or a kube-apiserver that shares it compacts it", "endpoints", client.Endpoints())
+	return 0, nil
 }

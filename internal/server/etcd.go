@@ -3,14 +3,14 @@ package server
 import (
 	"context"
 	"errors"
-	"path"
 
-	"github.com/strata/strata/internal/etcd"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/strata/strata/internal/etcd/layout"
 )
 
 // connectEtcd starts the embedded etcd if there is to be one, and makes sure
-// that etcd answers, which k8s.io/apiserver would wait for without a word.
+// that each etcd answers, which k8s.io/apiserver would wait for without a word.
 func (s *instance) connectEtcd(ctx context.Context) error {
 	if s.embedsEtcd() {
 		if err := s.checkEtcdServersNotForgotten(); err != nil {
@@ -25,12 +25,12 @@ func (s *instance) connectEtcd(ctx context.Context) error {
 	if s.tracing.ConfigFile != "" {
 		transport.TracerProvider = s.config.TracerProvider
 	}
-	client, err := etcd.Dial(ctx, transport, layout.Prefix(s.etcd.StorageConfig.Prefix))
+	clients, err := s.overrides.Dial(ctx, transport, layout.Prefix(s.etcd.StorageConfig.Prefix), s.embedsEtcd())
 	if err != nil {
 		return err
 	}
-	s.etcdClient = client
-	s.onExit(func() { _ = client.Close() })
+	s.clients = clients
+	s.onExit(clients.Close)
 	return nil
 }
 
@@ -51,5 +51,7 @@ func (s *instance) startEtcd(ctx context.Context) error {
 	return running.EndLeases(ctx)
 }
 
-// probeKey is read to learn whether etcd answers. It need not exist.
-func (s *instance) probeKey() string { return path.Join("/", s.etcd.StorageConfig.Prefix, "health") }
+// isEmbedded reports whether a client is that of the embedded etcd.
+func (s *instance) isEmbedded(client *clientv3.Client) bool {
+	return s.embedsEtcd() && client == s.clients.Main
+}

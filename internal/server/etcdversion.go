@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -17,16 +18,25 @@ const versionTimeout = 2 * time.Second
 // checkEtcdVersion refuses an etcd that has too old a member. The storage
 // commands do not, so that its data can still be saved.
 func (s *instance) checkEtcdVersion(ctx context.Context) error {
+	for _, client := range s.clients.All() {
+		if err := s.checkVersionOf(ctx, client); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *instance) checkVersionOf(ctx context.Context, client *clientv3.Client) error {
 	// kine reports whichever version it is told to.
-	if s.embedsEtcd() || kine.Adapted(s.etcdClient) {
+	if s.isEmbedded(client) || kine.Adapted(client) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
 	defer cancel()
 	var members errgroup.Group
-	for _, endpoint := range s.etcdClient.Endpoints() {
+	for _, endpoint := range client.Endpoints() {
 		members.Go(func() error {
-			status, _ := s.etcdClient.Status(ctx, endpoint)
+			status, _ := client.Status(ctx, endpoint)
 			if status == nil {
 				return nil
 			}

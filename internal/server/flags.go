@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/strata/strata/internal/etcd/overrides"
 )
 
 // addFlags defines every flag. Those of k8s.io/apiserver are taken by name, so
@@ -22,11 +24,12 @@ func (o *Options) addFlags() {
 	o.cluster.AddFlags(&o.flags)
 
 	fs = o.flags.FlagSet("etcd")
-	adopt(fs, o.etcd.AddFlags, "etcd-servers", "etcd-prefix", "etcd-cafile", "etcd-certfile", "etcd-keyfile",
+	adopt(fs, o.etcd.AddFlags, "etcd-servers", overrides.FlagName, "etcd-prefix", "etcd-cafile", "etcd-certfile", "etcd-keyfile",
 		"etcd-compaction-interval", "etcd-count-metric-poll-period", "etcd-healthcheck-timeout", "etcd-readycheck-timeout",
 		"encryption-provider-config", "watch-cache", "delete-collection-workers")
 	adopt(fs, o.generic.AddUniversalFlags, "storage-initialization-timeout")
 	describe(fs, "etcd-servers", "The URLs of an external etcd cluster to use in place of the embedded one, separated by commas.")
+	describe(fs, overrides.FlagName, overrides.FlagUsage)
 	describe(fs, "encryption-provider-config", "An EncryptionConfiguration file that says how objects are encrypted in etcd.")
 	describe(fs, "storage-initialization-timeout", "How long readiness waits for the watch caches to fill.")
 

@@ -30,11 +30,11 @@ func (s *instance) checkPrefixNotForgotten(ctx context.Context) error {
 	if !s.embedsEtcd() || s.given("etcd-prefix") {
 		return nil
 	}
-	own, err := s.etcdClient.Get(ctx, layout.Prefix(layout.DefaultPrefix).Records(), clientv3.WithPrefix(), clientv3.WithCountOnly())
+	own, err := s.clients.Main.Get(ctx, layout.Prefix(layout.DefaultPrefix).Records(), clientv3.WithPrefix(), clientv3.WithCountOnly())
 	if err != nil || own.Count > 0 {
 		return err
 	}
-	return etcd.NewSource(s.etcdClient).Scan(ctx, "/", clientv3.GetPrefixRangeEnd("/"), func(page etcd.Page) error {
+	return etcd.NewSource(s.clients.Main).Scan(ctx, "/", clientv3.GetPrefixRangeEnd("/"), func(page etcd.Page) error {
 		for _, kv := range page.KVs {
 			if prefix, _, found := strings.Cut(string(kv.Key), layout.Prefix("/").Records()); found {
 				return fmt.Errorf("the data folder %q has its data under another prefix: give --etcd-prefix=%s, or --etcd-prefix=%s to start with no objects",

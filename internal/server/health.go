@@ -14,18 +14,32 @@ import (
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 
+	"github.com/strata/strata/internal/store"
 	"github.com/strata/strata/internal/store/membership"
 )
 
+// addEtcdChecks names the checks as kube-apiserver does. A restart cannot bring an etcd back, so none is a check of liveness.
+func (s *instance) addEtcdChecks() {
+	for i, client := range s.clients.All() {
+		health, readiness := "etcd", "etcd-readiness"
+		if i > 0 {
+			health, readiness = fmt.Sprint("etcd-override-", i-1), fmt.Sprint("etcd-override-readiness-", i-1)
+		}
+		reachable := etcdCheck(health, "etcd", s.etcds[client], s.etcd.StorageConfig.HealthcheckTimeout)
+		s.config.HealthzChecks = append(s.config.HealthzChecks, reachable)
+		s.config.AddReadyzChecks(reachable, etcdCheck(readiness, "etcd-readiness", s.etcds[client], s.etcd.StorageConfig.ReadycheckTimeout))
+	}
+}
+
 // etcdCheck reads over the connection that requests use, so it passes only while they reach etcd.
 // Probes need no credentials, so those that arrive together share one read.
-func (s *instance) etcdCheck(name string, timeout time.Duration) healthz.HealthChecker {
+func etcdCheck(name, group string, etcd *store.Etcd, timeout time.Duration) healthz.HealthChecker {
 	var reads singleflight.Group
-	return healthz.NamedCheck(name, func(*http.Request) error {
+	return healthz.NamedGroupedCheck(name, group, func(*http.Request) error {
 		_, err, _ := reads.Do("", func() (any, error) {
 			ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(timeout, storagebackend.DefaultHealthcheckTimeout))
 			defer cancel()
-			return nil, s.mainEtcd.Probe(ctx)
+			return nil, etcd.Probe(ctx)
 		})
 		if err != nil {
 			return fmt.Errorf("etcd does not answer: %w", err)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/cluster/storerecord"
-	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/encryption"
 	"github.com/strata/strata/internal/etcd/layout"
 	"github.com/strata/strata/internal/store"
@@ -25,8 +24,8 @@ func (s *instance) guardIdentity(ctx context.Context) error {
 		return err
 	}
 	record := storerecord.ConfigMap{Client: client, Namespace: s.cluster.Service.Namespace, Program: s.catalog.Name}
-	live := etcd.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), encryption.Config{})
-	if s.identity, err = store.NewIdentityGuard(ctx, live, s.mainEtcd, record, s.log); err != nil {
+	live := s.clients.Live(s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), encryption.Config{})
+	if s.identity, err = store.NewIdentityGuard(ctx, live, s.etcds[s.clients.Main], record, s.log); err != nil {
 		return err
 	}
 	s.config.AddReadyzChecks(healthz.NamedCheck("store-identity", func(*http.Request) error { return s.identity.Err() }))

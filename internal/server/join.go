@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/encryption"
 	"github.com/strata/strata/internal/etcd/layout"
 	"github.com/strata/strata/internal/ops/upkeep"
@@ -26,7 +25,7 @@ func (s *instance) join(ctx context.Context) error {
 	s.config.HealthzChecks = append(s.config.HealthzChecks, keys.HealthChecks...)
 	s.config.AddReadyzChecks(keys.HealthChecks...)
 
-	live := etcd.NewLive(s.etcdClient, s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), keys)
+	live := s.clients.Live(s.catalog, layout.Prefix(s.etcd.StorageConfig.Prefix), keys)
 	s.member, err = membership.Join(ctx, live, membership.Settings{
 		ID: s.id(), StorageVersion: s.storageVersions.of, Served: s.runtimeConfig.serves, Log: s.log, Fail: s.fail,
 	})

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	"k8s.io/apimachinery/pkg/util/sets"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
@@ -75,9 +75,15 @@ func (c *upkeepCollector) CollectWithStability(out chan<- metrics.Metric) {
 	defer cancel()
 	var asked sync.WaitGroup
 	defer asked.Wait()
-	for endpoint := range sets.New(s.etcdClient.Endpoints()...) {
+	clientOf := map[string]*clientv3.Client{}
+	for _, client := range s.clients.All() {
+		for _, endpoint := range client.Endpoints() {
+			clientOf[endpoint] = client
+		}
+	}
+	for endpoint, client := range clientOf {
 		asked.Go(func() {
-			status, err := s.etcdClient.Status(ctx, endpoint)
+			status, err := client.Status(ctx, endpoint)
 			// A user who may not ask learns nothing, not even that the member is down.
 			if errors.Is(err, rpctypes.ErrPermissionDenied) {
 				return
@@ -92,7 +98,7 @@ func (c *upkeepCollector) CollectWithStability(out chan<- metrics.Metric) {
 			}
 		})
 	}
-	if progress, _ := snapshot.ReadProgress(ctx, s.etcdClient, layout.Prefix(s.etcd.StorageConfig.Prefix)); progress != nil {
+	if progress, _ := snapshot.ReadProgress(ctx, s.clients.Main, layout.Prefix(s.etcd.StorageConfig.Prefix)); progress != nil {
 		gauge(snapshotAge, int64(time.Since(progress.Last).Seconds()))
 		gauge(snapshotInterval, int64(progress.Every.Seconds()))
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/strata/strata/internal/cluster/aggregation"
 	"github.com/strata/strata/internal/etcd/embedded"
+	"github.com/strata/strata/internal/etcd/overrides"
 	"github.com/strata/strata/internal/kind"
 )
 
@@ -29,6 +30,7 @@ type Options struct {
 	encodingCache   byteSize
 	storageVersions storageVersions
 	runtimeConfig   runtimeConfig
+	overrides       overrides.Servers
 	autoMigrate     bool
 	verbosity       uint8
 	profiling       bool

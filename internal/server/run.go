@@ -16,6 +16,7 @@ import (
 
 	"github.com/strata/strata/internal/endpoints"
 	"github.com/strata/strata/internal/endpoints/watches"
+	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/embedded"
 	"github.com/strata/strata/internal/standalone"
 	"github.com/strata/strata/internal/store"
@@ -32,15 +33,15 @@ type instance struct {
 	fail     context.CancelCauseFunc
 	cleanups []func()
 
-	folder     *embedded.Folder // nil unless usesDataDir
-	etcdClient *clientv3.Client
-	mainEtcd   *store.Etcd
-	member     *membership.Member
-	identity   *store.IdentityGuard // nil without --service
-	adoptions  store.AdoptionGates
-	config     *genericapiserver.RecommendedConfig
-	endpoints  endpoints.Config
-	server     *genericapiserver.GenericAPIServer
+	folder    *embedded.Folder // nil unless usesDataDir
+	clients   etcd.Clients
+	etcds     map[*clientv3.Client]*store.Etcd
+	member    *membership.Member
+	identity  *store.IdentityGuard // nil without --service
+	adoptions store.AdoptionGates
+	config    *genericapiserver.RecommendedConfig
+	endpoints endpoints.Config
+	server    *genericapiserver.GenericAPIServer
 
 	stalledWatches watches.Closer
 }

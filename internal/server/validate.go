@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/embedded"
+	"github.com/strata/strata/internal/etcd/overrides"
 	"github.com/strata/strata/internal/kind"
 )
 
@@ -23,7 +25,7 @@ func (o *Options) Complete(catalog *kind.Catalog) error {
 	if err := o.runtimeConfig.resolve(catalog); err != nil {
 		return fmt.Errorf("--runtime-config: %w", err)
 	}
-	for _, check := range []func() error{o.checkPrerequisites, o.checkValues, o.checkEtcdServers, o.cluster.Validate} {
+	for _, check := range []func() error{o.parseOverrides, o.checkPrerequisites, o.checkValues, o.checkEtcdServers, o.cluster.Validate} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -42,10 +44,11 @@ type prerequisite struct {
 func (o *Options) prerequisites() []prerequisite {
 	certKey, auditLog, auditHook := o.serving.ServerCert.CertKey, o.audit.LogOptions, o.audit.WebhookOptions
 	transport := o.etcd.StorageConfig.Transport
+	etcdURLs := slices.Concat(append(slices.Collect(maps.Values(o.overrides)), transport.ServerList)...)
 	return []prerequisite{
 		{[]string{"data-dir"}, o.usesDataDir(), "behind a cluster with --etcd-servers"},
 		{[]string{"data-quota"}, o.embedsEtcd(), "with --etcd-servers, which have a quota of their own"},
-		{[]string{"etcd-cafile", "etcd-certfile", "etcd-keyfile"}, slices.ContainsFunc(transport.ServerList, usesTLS), "without an https:// URL in --etcd-servers"},
+		{[]string{"etcd-cafile", "etcd-certfile", "etcd-keyfile"}, slices.ContainsFunc(etcdURLs, usesTLS), "without an https:// URL in --etcd-servers"},
 		{[]string{"etcd-certfile"}, transport.KeyFile != "", "without --etcd-keyfile"},
 		{[]string{"etcd-keyfile"}, transport.CertFile != "", "without --etcd-certfile"},
 		{[]string{"storage-initialization-timeout"}, o.etcd.EnableWatchCache, "with --watch-cache=false"},
@@ -93,6 +96,13 @@ func (o *Options) checkValues() error {
 		return errors.New("the intervals and timeouts of the --etcd-* flags cannot be negative")
 	}
 	return nil
+}
+
+func (o *Options) parseOverrides() (err error) {
+	if o.overrides, err = overrides.Parse(o.etcd.EtcdServersOverrides); err != nil {
+		return err
+	}
+	return o.overrides.CheckResources(o.catalog)
 }
 
 func (o *Options) checkEtcdServers() error {

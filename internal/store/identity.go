@@ -28,11 +28,18 @@ func (g *IdentityGuard) guard(k *kind.Kind, open opener) opener {
 	}
 }
 
-// identityStore serves nothing from an etcd that the cluster does not know. etcd can be
+// etcdGuard knows whether an etcd is the right one: an IdentityGuard the main etcd, and an OverrideGuard a resource's own.
+type etcdGuard interface {
+	// Err gives the last verdict, and verify asks etcd for a new one.
+	Err() error
+	verify(ctx context.Context, k *kind.Kind) error
+}
+
+// identityStore serves nothing from an etcd that its guard refuses. etcd can be
 // replaced under a running server, so besides heeding the guard's last check, it asks
 // etcd again before it says that something is absent and before it creates anything.
 type identityStore struct {
-	guard   *IdentityGuard
+	guard   etcdGuard
 	kind    *kind.Kind
 	current atomic.Pointer[storage.Interface]
 

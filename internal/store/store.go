@@ -22,6 +22,8 @@ type Config struct {
 	Adoption   *AdoptionGate
 	// Identity is nil for a server that registers with no cluster.
 	Identity *IdentityGuard
+	// Override is nil for a resource in the main etcd.
+	Override *OverrideGuard
 }
 
 // Store is the top of a resource's chain. Reads use it as it is, and writes through Hubs.
@@ -53,7 +55,10 @@ func Open(c Config) (*Store, error) {
 		}
 		return c.Etcd.stores.Open(location, location.Codec)
 	}
-	// The identity guard comes next, as it replaces all beneath it when etcd has been replaced.
+	// The guards of each etcd's identity come next, as they replace all beneath them when an etcd has been replaced.
+	if c.Override != nil {
+		open = c.Override.guard(r.Kind, open)
+	}
 	if c.Identity != nil {
 		open = c.Identity.guard(r.Kind, open)
 	}

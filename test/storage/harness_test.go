@@ -82,13 +82,7 @@ type site struct {
 	flags []string
 }
 
-func newSite(t *testing.T) site {
-	if *store != "" {
-		return siteOn(t, *store)
-	}
-	etcd := servertest.StartEtcd(t)
-	return site{t: t, etcd: etcd.Client, api: pooltest.API(), flags: []string{etcd.Flag()}}
-}
+func newSite(t *testing.T) site { return siteOn(t, *storeTool) }
 
 func (s site) with(flags ...string) site { s.flags = slices.Concat(s.flags, flags); return s }
 

@@ -9,15 +9,14 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apiserver/pkg/registry/generic"
 	apistorage "k8s.io/apiserver/pkg/storage"
-	"k8s.io/apiserver/pkg/storage/storagebackend"
 
-	"github.com/strata/strata/internal/etcd/identity"
+	"github.com/strata/strata/internal/etcd/layout"
+	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/servertest"
+	"github.com/strata/strata/internal/store"
+	"github.com/strata/strata/internal/store/atrest"
+	"github.com/strata/strata/internal/store/membership"
 )
 
 // clusterRecord stands in for the ConfigMap. test/e2e has the real one.
@@ -30,11 +29,20 @@ func (c clusterRecord) Record(_ context.Context, group, id string) error {
 	return nil
 }
 
+// guard returns the guard of a server of the cluster that starts on a site.
+func (c clusterRecord) guard(s site) (*store.IdentityGuard, *store.Etcd) {
+	s.t.Helper()
+	main := store.NewEtcd(s.etcd, layout.DefaultPrefix, 0, false)
+	s.t.Cleanup(main.Close)
+	guard, err := store.NewIdentityGuard(s.t.Context(), s.live(), main, c, slog.New(slog.DiscardHandler))
+	check(s.t, err)
+	return guard, main
+}
+
 // knows expects the verdict of a server of a cluster that starts on a site.
 func (c clusterRecord) knows(s site, want bool, what string) {
 	s.t.Helper()
-	guard, err := identity.NewGuard(s.t.Context(), s.live(), c, slog.New(slog.DiscardHandler))
-	check(s.t, err)
+	guard, _ := c.guard(s)
 	same(s.t, "whether the cluster knows "+what, guard.Err() == nil, want)
 }
 
@@ -44,29 +52,31 @@ func (s site) wipe() {
 	check(s.t, err)
 }
 
-func TestNoPageComesFromTheWrongStore(t *testing.T) {
+func TestNoListEndsInTheWrongStore(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.plant(3)
 	// The guard does not run, so only the requests can notice.
-	guard, err := identity.NewGuard(t.Context(), s.live(), clusterRecord{}, slog.New(slog.DiscardHandler))
+	guard, main := clusterRecord{}.guard(s)
+	live := s.live()
+	member, err := membership.Join(t.Context(), live, membership.Settings{
+		ID: "server", StorageVersion: func(*kind.Kind) string { return v1 }, Served: func(*kind.Kind, string) bool { return true }, Log: slog.New(slog.DiscardHandler),
+	})
 	check(t, err)
-	config := storagebackend.NewDefaultConfig(strings.TrimSuffix(keyOf, "/default/"), unstructured.UnstructuredJSONScheme)
-	config.Transport.ServerList = s.etcd.Endpoints()
-	store, destroy, err := guard.Wrap(generic.UndecoratedStorage)(config.ForResource(schema.GroupResource{Group: group, Resource: "workerpools"}), "/default", nil,
-		func() runtime.Object { return &unstructured.Unstructured{} }, func() runtime.Object { return &unstructured.UnstructuredList{} }, nil, nil, nil)
+	defer member.Leave()
+	gates, err := store.NewAdoptionGates(t.Context(), live, "server", true)
 	check(t, err)
-	defer destroy()
-	page := &unstructured.UnstructuredList{}
-	next := func() error {
-		options := apistorage.ListOptions{Recursive: true, Predicate: apistorage.Everything}
-		options.Predicate.Limit, options.Predicate.Continue, page = 1, page.GetContinue(), &unstructured.UnstructuredList{}
-		return store.GetList(t.Context(), "/default", options, page)
-	}
-	check(t, next())
+	pools, err := store.Open(store.Config{Resource: member.Resource(live.Catalog.Kinds[0]), Etcd: main, Adoption: gates[group], Identity: guard})
+	check(t, err)
+	defer pools.Close()
+	options := apistorage.ListOptions{Recursive: true, Predicate: apistorage.Everything}
+	options.Predicate.Limit = 2
+	page := pools.NewList().(*atrest.List)
+	check(t, pools.GetList(t.Context(), pools.Path(), options, page))
 	s.wipe()
-	if err := next(); !apierrors.IsServiceUnavailable(err) {
-		t.Errorf("the second page gave %v", err)
+	options.Predicate.Continue = page.Continue
+	if err := pools.GetList(t.Context(), pools.Path(), options, pools.NewList()); !apierrors.IsServiceUnavailable(err) {
+		t.Errorf("the last page gave %v", err)
 	}
 }
 

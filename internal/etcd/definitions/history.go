@@ -72,7 +72,7 @@ func makeLatest(ctx context.Context, live etcd.Live, k *kind.Kind, recorded *mvc
 	return editHistory(ctx, live, k, func(record *etcd.HistoryRecord) {
 		// Values with no name that are there already go by the first definition that has read them.
 		record.Unnamed = cmp.Or(record.Unnamed, record.Latest, name)
-		// A release before names records its files and leaves the order alone, also when it is rolled back to.
+		// A release whose values name no definition records its files and leaves the order alone, also when it is rolled back to.
 		if replaced != "" && replaced != record.Latest && record.Latest != name {
 			succeed(record, replaced)
 		}
@@ -95,8 +95,9 @@ func recordedName(recorded *mvccpb.KeyValue, k *kind.Kind) string {
 	return d.Digest()
 }
 
-// AdvanceUnnamed makes values with no name go by a kind's definition, if no such value is left. A release
-// before names can then be gone back to with these files. Call it while no live server has other files.
+// AdvanceUnnamed records that values which name no definition are to be read with the kind's present one, if no such
+// value is left. An older release, which writes such values, can then be rolled back to with these files.
+// Call it while no live server has other files.
 func AdvanceUnnamed(ctx context.Context, live etcd.Live, r etcd.Resource) error {
 	k := r.Kind
 	if k.Definition == nil {
@@ -128,6 +129,7 @@ func AdvanceUnnamed(ctx context.Context, live etcd.Live, r etcd.Resource) error 
 	})
 }
 
+// succeed makes a definition the latest, and notes that it follows the one that was.
 func succeed(record *etcd.HistoryRecord, name string) {
 	if record.Latest != "" {
 		if record.Next == nil {

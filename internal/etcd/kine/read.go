@@ -57,7 +57,7 @@ func (k kv) rangeWithValues(ctx context.Context, r *pb.RangeRequest, options ...
 	return response, nil
 }
 
-// outside takes a bound of zero for none.
+// outside reports whether a revision is out of bounds. A bound of zero is no bound.
 func outside(revision, least, most int64) bool {
 	return revision < least || (most != 0 && revision > most)
 }

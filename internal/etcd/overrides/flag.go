@@ -70,9 +70,14 @@ func (s Servers) CheckResources(catalog *kind.Catalog) error {
 	return nil
 }
 
-// Dial connects to the main etcd, which settings names, and to each other one. Resources with the same URLs share a client.
-func (s Servers) Dial(ctx context.Context, settings storagebackend.TransportConfig, prefix layout.Prefix) (etcd.Clients, error) {
-	main, err := etcd.Dial(ctx, settings, prefix)
+// Dial connects to the main etcd, which settings names, and to each other one. Resources
+// with the same URLs share a client. An embedded main etcd takes no TLS files.
+func (s Servers) Dial(ctx context.Context, settings storagebackend.TransportConfig, prefix layout.Prefix, mainIsEmbedded bool) (etcd.Clients, error) {
+	mainSettings := settings
+	if mainIsEmbedded {
+		mainSettings.TrustedCAFile, mainSettings.CertFile, mainSettings.KeyFile = "", "", ""
+	}
+	main, err := etcd.Dial(ctx, mainSettings, prefix)
 	if err != nil {
 		return etcd.Clients{}, err
 	}

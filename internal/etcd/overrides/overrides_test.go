@@ -60,7 +60,7 @@ func TestPlacement(t *testing.T) {
 		"an etcd that has lost its data": func(t *testing.T) {
 			etcdtest.Check(t, of(own).Claim(ctx, ""))
 			alone.In(t)
-			etcdtest.Says(t, of(own).CheckID(ctx), "has lost its data")
+			etcdtest.Says(t, of(own).Check(ctx), "has lost its data")
 		},
 		"objects in the main etcd are never hidden by mistake": func(t *testing.T) {
 			main.Plant(1)

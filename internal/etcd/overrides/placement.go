@@ -57,18 +57,20 @@ func CheckAll(ctx context.Context, live etcd.Live) error {
 func (p Placement) own() *clientv3.Client { return p.Clients.Overrides[p.Resource] }
 
 func (p Placement) misplaced(format string, args ...any) error {
-	return MisplacedError{fmt.Errorf("%s. To change its etcd on purpose, run 'storage recover %[2]s --from SNAPSHOT --new-etcd', "+
-		"or 'storage accept %[2]s' to take that etcd as it is and let the cluster delete what the missing objects owned", fmt.Sprintf(format, args...), p.Resource)}
+	return MisplacedError{fmt.Errorf("%s. %s", fmt.Sprintf(format, args...), p.WaysOut())}
 }
 
-// CheckID returns a MisplacedError unless the flags lead to the etcd that the main etcd
-// records for the resource. It reads two keys, so a server can ask it while it runs.
-func (p Placement) CheckID(ctx context.Context) error {
-	_, err := p.checkID(ctx)
-	return err
+// WaysOut says how to give the resource another etcd.
+func (p Placement) WaysOut() string {
+	return fmt.Sprintf("To change its etcd on purpose, run 'storage recover %[1]s --from SNAPSHOT --new-etcd', "+
+		"or 'storage accept %[1]s' to take that etcd as it is and let the cluster delete what the missing objects owned", p.Resource)
 }
 
-// checkID also returns the main etcd's record, which is nil if the resource has no etcd of its own yet.
+// ParseID returns the ID in a key of Prefix.Override or Prefix.OverrideID. It is empty if the key is absent.
+func ParseID(kv *mvccpb.KeyValue) string { return etcd.ParseRecord[record](kv).ID }
+
+// checkID refuses flags that do not lead to the etcd which the main etcd records.
+// It returns that record, which is nil if the resource has no etcd of its own yet.
 func (p Placement) checkID(ctx context.Context) (*mvccpb.KeyValue, error) {
 	kv, err := etcd.Lookup(ctx, etcd.NewSource(p.Clients.Main), p.Prefix.Override(p.Resource))
 	if kv == nil {
@@ -80,13 +82,14 @@ func (p Placement) checkID(ctx context.Context) (*mvccpb.KeyValue, error) {
 		return nil, p.misplaced("%s has an etcd of its own: give --%s, last with %s", p.Resource, FlagName, entry)
 	}
 	id, err := etcd.Lookup(ctx, etcd.NewSource(p.own()), p.Prefix.OverrideID(p.Resource))
-	if err == nil && (id == nil || etcd.ParseRecord[record](id).ID != recorded.ID) {
+	if err == nil && (id == nil || ParseID(id) != recorded.ID) {
 		err = p.misplaced("--%s leads to another etcd than the one that holds %s, or that etcd has lost its data: it was last given %s", FlagName, p.Resource, entry)
 	}
 	return kv, err
 }
 
-// Check is CheckID, and also looks for objects that the flags would hide or take from another store.
+// Check returns a MisplacedError if the flags lead to another etcd than the recorded
+// one, or would hide objects, or would take those of another store.
 func (p Placement) Check(ctx context.Context) error {
 	main, objects := etcd.NewSource(p.Clients.Main), p.Prefix.Objects(p.Resource)
 	recorded, err := p.checkID(ctx)
@@ -182,7 +185,7 @@ func (p Placement) write(ctx context.Context, setID func(*record)) error {
 	_, err = etcd.UpdateRecord(ctx, p.Clients.Main, p.Prefix.Override(p.Resource), func(r *record) { *r = record{ID: own.ID, Servers: p.own().Endpoints()} })
 	// A full etcd needs a server to delete through, so new URLs are left for the next start to record.
 	if errors.Is(err, rpctypes.ErrNoSpace) {
-		if recorded, _ := p.checkID(ctx); etcd.ParseRecord[record](recorded).ID == own.ID {
+		if recorded, _ := p.checkID(ctx); ParseID(recorded) == own.ID {
 			return nil
 		}
 	}

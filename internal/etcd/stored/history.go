@@ -32,7 +32,7 @@ func (f Format) WithHistory(history History) Format {
 	return f
 }
 
-// setName keeps a resourceVersion behind the name, as a dry run copies objects by encoding and decoding them.
+// setName writes the definition's name. It keeps any resourceVersion after it, as a dry run copies objects by encoding and decoding them.
 func setName(view kind.Object, name string) {
 	if revision := view.GetResourceVersion(); revision != "" {
 		name += "@" + revision
@@ -89,8 +89,8 @@ func (f Format) Outdated(data []byte) bool {
 	if err != nil || len(kinds) == 0 && name != "" {
 		return true
 	}
-	// Without a name, a value also lacks what lets it outlast a step in Go. And while it
-	// goes by an earlier definition, so would any that a release before names wrote now.
+	// A value with no name is rewritten in two more cases. With a step in Go, it lacks the carriers that would
+	// outlast that step. And while it is read with an earlier definition, so would be any new value of an older release.
 	if name == "" && (f.kind.Source == nil || len(kinds) > 0) {
 		return true
 	}
@@ -122,7 +122,7 @@ func (f Format) decodeNamed(data []byte, version, name string) (Object, error) {
 	if err != nil {
 		return Object{}, &ConversionError{fmt.Errorf("the definition that wrote it cannot be read from etcd: %w", err)}
 	}
-	// The objects were away while the files were of another scope, or lacked their version.
+	// A definition of another scope, or one without the value's version, never served this object, so it is skipped.
 	cannotHold := func(k *kind.Kind) bool { return k.Version(version) == nil || k.ClusterScoped != f.kind.ClusterScoped }
 	if len(kinds) > 0 && cannotHold(kinds[0]) {
 		kinds = nil

@@ -51,38 +51,6 @@ type Progress struct {
 	Checked, Total, Migrated int
 }
 
-// Result is what a migration did, and what the last count found.
-type Result struct {
-	Resource      string `json:"resource"`
-	Version       string `json:"version"`
-	EncryptionKey string `json:"encryptionKey"`
-	DryRun        bool   `json:"dryRun"`
-	Objects       int    `json:"objects"`
-	Migrated      int    `json:"migrated"`
-	// Pending objects could be migrated, and have not been.
-	Pending int            `json:"pending"`
-	Skipped []etcd.Finding `json:"skipped"`
-	// DroppedFields counts the objects that lost each field, or in a dry run would.
-	DroppedFields map[string]int `json:"droppedFields"`
-}
-
-// Err says what is left, if anything. In a dry run, pending objects are no failure.
-func (r Result) Err() error {
-	switch {
-	case len(r.Skipped) > 0:
-		return fmt.Errorf("%s of %s cannot be migrated, such as %s", printable.Count(len(r.Skipped), "object"), r.Resource, r.Skipped[0])
-	case r.Pending > 0 && !r.DryRun:
-		return fmt.Errorf("%s of %s came back in an old form while being migrated: stop whatever else writes to etcd, and migrate again", printable.Count(r.Pending, "object"), r.Resource)
-	}
-	return nil
-}
-
-func (r *Result) countDropped(fields []string) {
-	for _, field := range fields {
-		r.DroppedFields[field]++
-	}
-}
-
 // Migration is a checked plan to migrate one resource.
 type Migration struct {
 	*rewrite.Writer

@@ -67,7 +67,7 @@ func (r *recovery) planAll(ctx context.Context, p *part, keys []string) ([]plan,
 	})
 	for i := range plans {
 		if plans[i].unreadable != nil && plans[i].count != nil {
-			if err := r.spare(ctx, p, &plans[i], current[i]); err != nil {
+			if err := r.keepUnreadable(ctx, p, &plans[i], current[i]); err != nil {
 				return nil, err
 			}
 		}

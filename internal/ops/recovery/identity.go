@@ -23,7 +23,8 @@ func (r *recovery) groups() []string {
 	})
 }
 
-// noteLineage lets a second run take a snapshot that was foreign to a new, empty installation.
+// noteLineage records that the store descends from the snapshot's. A new installation takes any
+// snapshot only while it is empty, so without this it would refuse a second run.
 func (r *recovery) noteLineage(ctx context.Context) error {
 	for _, group := range r.groups() {
 		_, err := r.updateIdentity(ctx, group, func(record *identity.Record, saved identity.Record) {
@@ -38,7 +39,8 @@ func (r *recovery) noteLineage(ctx context.Context) error {
 	return nil
 }
 
-// takeIdentity comes last: servers refuse the wrong store until it holds all that the snapshot does.
+// takeIdentity makes the store count as the snapshot's. It comes last, so that the
+// servers refuse the wrong store until it holds all that the snapshot does.
 func (r *recovery) takeIdentity(ctx context.Context, leftOut []schema.GroupResource) (refused bool, err error) {
 	for _, group := range r.groups() {
 		whole := r.Namespace+r.Name == "" && !slices.ContainsFunc(leftOut, func(resource schema.GroupResource) bool { return resource.Group == group })

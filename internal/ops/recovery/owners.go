@@ -14,8 +14,8 @@ import (
 	"github.com/strata/strata/internal/support/printable"
 )
 
-// keySet holds hashes, as a million keys would take too much memory. Two keys
-// that share one can upset the order of the writes, and nothing else.
+// keySet holds hashes of keys, as a million keys would take too much memory. Two keys
+// with the same hash can upset the order of the writes, and nothing else.
 type keySet map[uint64]struct{}
 
 var keySeed = maphash.MakeSeed()
@@ -41,7 +41,7 @@ type owner struct {
 	uid      types.UID
 }
 
-// ownersOf returns those of the catalog's kinds.
+// ownersOf returns a value's owners, leaving out those that are not of the catalog's kinds.
 func (r *recovery) ownersOf(v etcd.Value) (owners []owner) {
 	if v.Err != nil {
 		return nil
@@ -96,7 +96,7 @@ func byDepth(links map[string]*link) (levels []map[*part][]string) {
 	return levels
 }
 
-// warnOfAbsentOwners is for an object that has just been written.
+// warnOfAbsentOwners warns if an object that has just been written has an owner that etcd lacks.
 func warnOfAbsentOwners(ctx context.Context, p *part, key string, owners []owner) error {
 	for _, owner := range owners {
 		v, err := owner.resource.Get(ctx, owner.key)

@@ -90,7 +90,7 @@ func (r *recovery) plan(ctx context.Context, p *part, key string, saved, current
 	return next
 }
 
-// same allows the object in etcd a higher generation, as an earlier recovery leaves it.
+// same reports whether the object in etcd is the snapshot's. Its generation may be higher, as an earlier recovery leaves it.
 func same(k *kind.Kind, now, wanted etcd.Value) bool {
 	if len(now.UnknownFields)+len(wanted.UnknownFields) > 0 {
 		return bytes.Equal(now.JSON, wanted.JSON)
@@ -100,9 +100,9 @@ func same(k *kind.Kind, now, wanted etcd.Value) bool {
 	return equality.Semantic.DeepEqual(a, b) && k.SameContent(now.Hub, wanted.Hub)
 }
 
-// spare decides on a value that is unreadable here. One that a live server reads
-// is left alone, and one that another key or build might read is copied to quarantine.
-func (r *recovery) spare(ctx context.Context, p *part, next *plan, current *mvccpb.KeyValue) error {
+// keepUnreadable protects a value that this build cannot read and is about to replace. A value that
+// a live server reads is left alone, and a value that another key or build might read is copied to quarantine.
+func (r *recovery) keepUnreadable(ctx context.Context, p *part, next *plan, current *mvccpb.KeyValue) error {
 	v := *next.unreadable
 	reader, err := quarantine.ReaderOf(ctx, r.live, p.Writer.Resource, v)
 	switch {

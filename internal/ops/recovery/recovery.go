@@ -21,7 +21,6 @@ import (
 	"github.com/strata/strata/internal/etcd/overrides"
 	"github.com/strata/strata/internal/etcd/rewrite"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/support/printable"
 )
 
 // Options says what to recover, and how.
@@ -43,40 +42,6 @@ type Options struct {
 	Progress func(step string, done, total int)
 }
 
-// Result is what was done to one resource, or would be in a dry run.
-type Result struct {
-	Resource string `json:"resource"`
-	Created  int    `json:"created"`
-	// Replaced counts the objects that were unreadable, and those overwritten.
-	Replaced int `json:"replaced"`
-	Deleted  int `json:"deleted"`
-	// Differing counts the objects that were left as they are in etcd.
-	Differing int            `json:"differing"`
-	Skipped   []etcd.Finding `json:"skipped"`
-
-	// Warnings are about objects that were written.
-	Warnings []etcd.Finding `json:"-"`
-}
-
-// Report is the answer of storage recover. Its JSON form is a promise.
-type Report struct {
-	Resources []*Result `json:"resources"`
-	// Refused is set if the servers still take this store for the wrong one.
-	Refused bool `json:"-"`
-	// LeftOut are the snapshot's resources that this build, or these files, lack.
-	LeftOut []schema.GroupResource `json:"-"`
-}
-
-// Err names an object that was skipped, if any was.
-func (r Report) Err() error {
-	for _, result := range r.Resources {
-		if n := len(result.Skipped); n > 0 {
-			return fmt.Errorf("%s of %s cannot be recovered, such as %s", printable.Count(n, "object"), result.Resource, result.Skipped[0])
-		}
-	}
-	return nil
-}
-
 type recovery struct {
 	Options
 	live     etcd.Live
@@ -90,7 +55,7 @@ type recovery struct {
 	done, total int
 }
 
-// part is the recovery of one resource.
+// part is the recovery of one resource: its writer, its counts and its range of keys.
 type part struct {
 	*rewrite.Writer
 	Result

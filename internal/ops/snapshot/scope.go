@@ -76,7 +76,7 @@ func (o Origin) findScope(ctx context.Context) (*scope, error) {
 	return s, err
 }
 
-// ownsGroup takes the empty group for the records of the whole store.
+// ownsGroup reports whether a group is the API's. The empty group stands for the records of the whole store.
 func (s *scope) ownsGroup(group string) bool { return group == "" || s.groups.Has(group) }
 
 // folders returns the key prefixes of the records and the objects, in order.

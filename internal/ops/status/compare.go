@@ -18,7 +18,7 @@ import (
 	"github.com/strata/strata/internal/support/treediff"
 )
 
-// CompareWithRecorded is for a report that was read with files. It notes the
+// CompareWithRecorded compares the files of --api with those that the servers recorded. It notes the
 // kinds that they leave out, and each object that they would show otherwise. It
 // reports whether a rollout would hide a value, replace one, or leave one that
 // the new rules disagree with.
@@ -62,7 +62,7 @@ func (r *Report) findChanged(ctx context.Context, recorded crdfiles.Definition, 
 		if err != nil {
 			return err
 		}
-		// Files that are gone back to read a value without the definitions that came after them.
+		// After a rollback, the earlier files read their own values directly, and skip the definitions that came after them.
 		if read, err := next.Format.Decode(v.JSON); err == nil && !k.SameContent(read.Hub, inherited) {
 			if effects, err = compareViews(old, k, v.Hub, read.Hub); err != nil {
 				return err

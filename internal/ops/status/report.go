@@ -94,12 +94,12 @@ func (r *Report) addServers(ctx context.Context, registry *liveservers.Registry)
 	return err
 }
 
-// Unreadable reports whether any value is, or cannot be converted.
+// Unreadable reports whether any value cannot be read or converted.
 func (r *Report) Unreadable() bool {
 	return slices.ContainsFunc(r.Resources, func(c *Resource) bool { return len(c.Unreadable)+len(c.Unconvertible) > 0 })
 }
 
-// empty reports whether the prefix may simply be the wrong one.
+// empty reports whether there are no objects at all, in which case the prefix may be the wrong one.
 func (r *Report) empty() bool {
 	return !slices.ContainsFunc(r.Resources, func(c *Resource) bool { return c.Objects > 0 })
 }

@@ -24,7 +24,7 @@ func (r *Report) Print(w io.Writer) error {
 	var out bytes.Buffer
 	var idle []string
 	for i, c := range r.Resources {
-		// Of dozens of kinds, most have nothing to decide. An empty store still gets its warning.
+		// A kind with one version and no objects gets only a line. The first kind of an empty store keeps its warning.
 		if c.Objects+len(c.Quarantined) == 0 && len(r.store.Catalog.Kinds[i].Versions) == 1 && (i > 0 || !r.empty()) {
 			idle = append(idle, c.Resource)
 			continue

@@ -17,6 +17,7 @@ import (
 	"github.com/strata/strata/internal/etcd/callers"
 	"github.com/strata/strata/internal/etcd/encryption"
 	"github.com/strata/strata/internal/etcd/liveservers"
+	"github.com/strata/strata/internal/etcd/overrides"
 	"github.com/strata/strata/internal/kind"
 )
 
@@ -123,7 +124,7 @@ func Join(ctx context.Context, live etcd.Live, settings Settings) (*Member, erro
 			close(m.resources[k].checked)
 		}
 	}
-	leave, err := live.Servers.Register(ctx, record)
+	leave, err := overrides.Register(ctx, live, record)
 	if err != nil {
 		return nil, err
 	}
