@@ -87,6 +87,8 @@ e2e:
 	hack/install-tools.sh
 	go -C test/e2e test -tags e2e -count=1 -parallel 8 -timeout 25m $(E2E_FLAGS)
 	go -C test/adopt test -tags e2e -count=1 -parallel 3 -timeout 25m -skip TestMishap $(E2E_FLAGS)
+	go test -tags e2e -count=1 -parallel 16 -timeout 25m ./test/webhook $(E2E_FLAGS)
+	go -C examples/mirrors test -tags e2e -count=1 -run TestTheManagersWebhook $(E2E_FLAGS)
 	$(if $(E2E_FLAGS),,$(MAKE) parity)
 
 # Three nodes with real kubelets, in Linux namespaces of their own. It needs root on Debian.
@@ -188,3 +190,15 @@ model:
 
 model-server:
 	go test -count=1 -timeout 0 -v ./test/model -run TestOnARealServer -server-apis $(SERVER_APIS) -seed $(SEED)
+
+# The model's writes and strata check, on real CRDs with the webhook: for drawn APIs, and for the CRDs and rules at the paths API.
+WEBHOOK_APIS ?= 200
+.PHONY: model-webhook check-webhook
+model-webhook:
+	hack/install-tools.sh etcd kube-apiserver kubectl
+	go test -tags e2e -count=1 -parallel 8 -timeout 0 -v ./test/webhook -run 'TheModelsWrites|CheckPassesForDrawnAPIs' \
+		-apis $(WEBHOOK_APIS) -checked-apis $$(($(WEBHOOK_APIS) / 20)) -seed $(SEED)
+
+check-webhook:
+	hack/install-tools.sh etcd kube-apiserver kubectl
+	go test -tags e2e -count=1 -parallel 4 -timeout 0 -v ./test/webhook -run CheckPassesForFiles -api '$(abspath $(API))'

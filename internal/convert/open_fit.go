@@ -45,6 +45,25 @@ func (r *restorer) leftOver(p *carrier.Patch, s *fieldSchema) *carrier.Patch {
 	return ifHidden(p)
 }
 
+// findEditedItems returns where each item of a stale patch is now. The old items are not at hand to compare,
+// so one without keys is taken for an edit of the one whose place it has between the same neighbours.
+func findEditedItems(old, now []string) []int {
+	a := alignment{old: old, next: now}
+	if slices.Equal(old, now) {
+		for i := range old {
+			a.nextOf = append(a.nextOf, i)
+		}
+		return a.nextOf
+	}
+	a.run()
+	for _, gap := range a.gaps() {
+		for n, i := range gap[0] {
+			a.pair(i, gap[1][n])
+		}
+	}
+	return a.nextOf
+}
+
 // ReadsMetadata reports whether a rule or a step in Go may look at an object's metadata.
 func (c *Converter) ReadsMetadata() bool { return c.readsMeta }
 

@@ -190,8 +190,11 @@ func (r *restorer) restoreItems(draft any, p *carrier.Patch, s *fieldSchema) (vi
 
 // findItems returns where each item that the patch knows is now.
 func (r *restorer) findItems(drafts []any, p *carrier.Patch, s *fieldSchema, firstOnly bool) []int {
-	if r.isKept || r.mayBeStale && len(p.IDs) > 0 && !firstOnly {
+	if r.isKept {
 		return findKeptItems(p.IDs, s.itemIDs(drafts))
+	}
+	if r.mayBeStale && len(p.IDs) > 0 && !firstOnly {
+		return findEditedItems(p.IDs, s.itemIDs(drafts))
 	}
 	if len(p.IDs) == 0 || len(p.IDs) == len(drafts) && (r.storedWithContent || firstOnly) {
 		positions := make([]int, len(p.IDs))

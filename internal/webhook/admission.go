@@ -99,11 +99,11 @@ func (a *admission) readMember(in *jsoniter.Iterator, name string) {
 		parts := readStrings(in)
 		a.resource, a.version = schema.GroupResource{Group: parts["group"], Resource: parts["resource"]}, parts["version"]
 	case "object":
-		a.sent = readObject(in, true)
+		a.sent = readObject(in, forAdmission)
 	case "oldObject":
-		a.old = readObject(in, true)
+		a.old = readObject(in, forAdmission)
 	case "options":
-		options, _ := readValue(in).(map[string]any)
+		options, _ := readValue(in, new(bool)).(map[string]any)
 		a.manager, _ = options["fieldManager"].(string)
 		policy, _ := options["propagationPolicy"].(string)
 		a.waitsForDependents = policy != "" && policy != string(metav1.DeletePropagationBackground) || options["orphanDependents"] == true
@@ -127,7 +127,8 @@ func (a *admission) check() error {
 	own := a.Version(version)
 	hasSubresource := a.subresource == "" || a.is(admissionv1.Update) &&
 		(a.subresource == kind.StatusSubresource && own.HasStatus || a.subresource == kind.ScaleSubresource && own.Scale != nil)
-	if !hasSubresource || (a.sent == nil) != a.is(admissionv1.Delete) || (a.old == nil) != a.is(admissionv1.Create) {
+	isWrite := a.is(admissionv1.Create) || a.is(admissionv1.Update) || a.is(admissionv1.Delete)
+	if !isWrite || !hasSubresource || (a.sent == nil) != a.is(admissionv1.Delete) || (a.old == nil) != a.is(admissionv1.Create) {
 		return fmt.Errorf("the review is no create, update or delete that %s has at %s, or it lacks one of its objects", a.resource, version)
 	}
 	for _, o := range []*object{a.sent, a.old} {

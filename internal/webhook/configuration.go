@@ -34,13 +34,16 @@ func Mutating(k *kind.Kind, at Address) admissionregistrationv1.MutatingWebhook 
 }
 
 // Validating returns the validating webhook that a kind needs, with every default spelled out.
-// It is called only for the writes that have hidden fields to lose.
+// It is called only for the writes that may have hidden fields to lose.
 func Validating(k *kind.Kind, at Address) admissionregistrationv1.ValidatingWebhook {
 	rule := writesTo(k, kind.StatusSubresource, kind.ScaleSubresource)
 	rule.Operations = append(rule.Operations, admissionregistrationv1.Delete)
-	carriers := carrier.Keys(k.Group)
-	condition := fmt.Sprintf("%s || request.operation != 'DELETE' && (has(request.subResource) && request.subResource == 'scale' || %s || %s)",
-		hasAnnotation("oldObject", IncompleteKey(k.Group)), hasAnnotation("object", carriers...), hasAnnotation("oldObject", carriers...))
+	marks := append(carrier.Keys(k.Group), IncompleteKey(k.Group))
+	const (
+		deleteWaits = "has(oldObject.metadata.finalizers) || request.?options.?propagationPolicy.orValue('Background') != 'Background' || request.?options.?orphanDependents.orValue(false)"
+		isScale     = "request.?subResource.orValue('') == 'scale'"
+	)
+	condition := fmt.Sprintf("request.operation == 'DELETE' ? (%s) : (%s || %s || %s)", deleteWaits, isScale, hasAnnotation("object", marks), hasAnnotation("oldObject", marks))
 	return admissionregistrationv1.ValidatingWebhook{
 		Name:                    "check." + k.GroupResource().String(),
 		ClientConfig:            at(ValidatePath),
@@ -69,7 +72,7 @@ func writesTo(k *kind.Kind, subresources ...string) admissionregistrationv1.Rule
 }
 
 // hasAnnotation returns the CEL for whether an object, which may be null, has any of some annotations.
-func hasAnnotation(object string, keys ...string) string {
+func hasAnnotation(object string, keys []string) string {
 	var tests []string
 	for _, key := range keys {
 		tests = append(tests, fmt.Sprintf("'%s' in %s.metadata.annotations", key, object))

@@ -80,7 +80,7 @@ func (h *Handler) convertAll(in *jsoniter.Iterator, desired string, out *jsonite
 	in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
 		if failure != nil {
 			in.Skip()
-		} else if o := readObject(in, false); o == nil {
+		} else if o := readObject(in, forConversion); o == nil {
 			failure = errors.New("an object of the review is null")
 		} else if in.Error == nil {
 			if failure = h.convert(o, desired); failure == nil {
@@ -111,7 +111,7 @@ func (h *Handler) convert(o *object, desired string) error {
 	if err != nil {
 		return err
 	}
-	// Only a write brings an incomplete view here, so this error fails no list.
+	// kube-apiserver brings an incomplete view here only on its way to storing it, so this error fails no list.
 	hub, _, err := d.open(view)
 	if err != nil {
 		return err
@@ -120,6 +120,10 @@ func (h *Handler) convert(o *object, desired string) error {
 		return err
 	}
 	if o.APIVersion, o.annotations = desired, view.GetAnnotations(); annotationBytes(o.annotations) > apivalidation.TotalAnnotationSizeLimitB {
+		if to.Version == d.storage && d.live != nil && !slices.Contains(d.live.Status.StoredVersions, from.Version) {
+			// Nothing is read from that version, so this is a write that admission has not seen.
+			return fmt.Errorf("the storage version %s cannot carry so many fields that it does not show: make them smaller, or store at %s", d.storage, from.Version)
+		}
 		o.annotations = incomplete(o.annotations, d.Group, from.Version)
 	}
 	o.content, err = d.model.ContentOf(view)

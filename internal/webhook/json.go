@@ -32,18 +32,19 @@ func readMembers(in *jsoniter.Iterator, member func(name string)) {
 }
 
 // readValue returns a value as Kubernetes holds it unstructured, with int64 for a whole number.
-func readValue(in *jsoniter.Iterator) any {
+// It sets hasNull if it meets one.
+func readValue(in *jsoniter.Iterator, hasNull *bool) any {
 	switch in.WhatIsNext() {
 	case jsoniter.StringValue:
 		return in.ReadString()
 	case jsoniter.ObjectValue:
 		fields := map[string]any{}
-		readMembers(in, func(name string) { fields[name] = readValue(in) })
+		readMembers(in, func(name string) { fields[name] = readValue(in, hasNull) })
 		return fields
 	case jsoniter.ArrayValue:
 		items := []any{}
 		in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
-			items = append(items, readValue(in))
+			items = append(items, readValue(in, hasNull))
 			return in.Error == nil
 		})
 		return items
@@ -58,7 +59,9 @@ func readValue(in *jsoniter.Iterator) any {
 		}
 		return number
 	default:
-		return in.Read()
+		value := in.Read()
+		*hasNull = *hasNull || value == nil
+		return value
 	}
 }
 

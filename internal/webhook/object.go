@@ -3,6 +3,7 @@ package webhook
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	jsoniter "github.com/json-iterator/go"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
@@ -48,6 +49,9 @@ type object struct {
 	metadata    []member
 	annotations map[string]string
 	content     convert.Content
+	hasNull     bool
+	// isConverted is set for an object of a ConversionReview.
+	isConverted bool
 	// hasFreshCarrier is set by viewOf if the status had a freshCarrierField.
 	hasFreshCarrier bool
 }
@@ -57,13 +61,16 @@ type member struct {
 	json []byte
 }
 
+// The purposes for which readObject reads.
+const forConversion, forAdmission = true, false
+
 // readObject returns nil for null. Conversion leaves out the managedFields, which are often
 // the larger part: kube-apiserver takes only the labels and annotations from its answer.
-func readObject(in *jsoniter.Iterator, withManagedFields bool) *object {
+func readObject(in *jsoniter.Iterator, isConverted bool) *object {
 	if in.ReadNil() {
 		return nil
 	}
-	o := &object{content: convert.Content{}, metadata: make([]member, 0, 8)}
+	o := &object{content: convert.Content{}, metadata: make([]member, 0, 8), isConverted: isConverted}
 	texts := make([]byte, 0, 256)
 	readMembers(in, func(name string) {
 		switch name {
@@ -76,7 +83,7 @@ func readObject(in *jsoniter.Iterator, withManagedFields bool) *object {
 				switch {
 				case name == "annotations":
 					o.annotations = readStrings(in)
-				case name == "managedFields" && !withManagedFields:
+				case name == "managedFields" && isConverted:
 					in.Skip()
 				default:
 					start := len(texts)
@@ -85,7 +92,7 @@ func readObject(in *jsoniter.Iterator, withManagedFields bool) *object {
 				}
 			})
 		default:
-			o.content[name] = readValue(in)
+			o.content[name] = readValue(in, &o.hasNull)
 		}
 	})
 	return o
@@ -156,7 +163,22 @@ func (d *definition) viewOf(o *object, withMetadata bool) (view kind.Object, err
 		carrier.Set(&meta, carrier.StatusKey(d.Group), fresh)
 		o.hasFreshCarrier = true
 	}
+	if o.hasNull {
+		d.model.ReplaceNulls(gvk.Version, o.content)
+	}
+	if !d.isFromStorage(o, gvk.Version) {
+		d.model.PruneAndDefault(gvk.Version, o.content)
+	}
 	return d.model.ViewOf(gvk.Version, meta, o.content), nil
+}
+
+// isFromStorage reports whether kube-apiserver has just decoded an object from etcd, and so has pruned and
+// defaulted it. Doing that again is a sixth of a conversion. Such an object has a uid and no resourceVersion yet.
+func (d *definition) isFromStorage(o *object, version string) bool {
+	has := func(name string) bool {
+		return slices.ContainsFunc(o.metadata, func(m member) bool { return m.name == name })
+	}
+	return o.isConverted && d.live != nil && version == d.storage && has("uid") && !has("resourceVersion")
 }
 
 // open returns the hub object of a view that kube-apiserver holds. A carrier that cannot be read
@@ -190,7 +212,7 @@ func Open(k *kind.Kind, data []byte) (kind.Object, error) {
 
 func (d *definition) decode(data []byte) (view kind.Object, err error) {
 	in := jsoniter.ParseBytes(jsoniter.ConfigDefault, data)
-	o := readObject(in, true)
+	o := readObject(in, forAdmission)
 	if o == nil || in.Error != nil {
 		return nil, fmt.Errorf("a %s is not valid JSON", d.Name)
 	}

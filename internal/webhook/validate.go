@@ -38,11 +38,12 @@ func validate(ctx context.Context, a *admission) error {
 	return a.validateOutcome(ctx, o.Reviewed)
 }
 
-func (a *admission) validateOutcome(ctx context.Context, reviewed *write.Reviewed) (err error) {
+func (a *admission) validateOutcome(ctx context.Context, reviewed *write.Reviewed) error {
 	if err := a.checkCarriable(reviewed.Old, reviewed.New); err != nil {
 		return err
 	}
-	a.warnings, err = reviewed.Validate(ctx)
+	warnings, err := reviewed.Validate(ctx)
+	a.warnings = append(a.warnings, warnings...)
 	return err
 }
 
@@ -57,8 +58,12 @@ func (a *admission) checkKept(stored kind.Object, meant *kind.Views) error {
 		return err
 	}
 	want, err := meant.At(version)
-	if err != nil || carrier.SameHidden(got, want, a.Group) {
+	if err != nil {
 		return err
+	}
+	if carrier.SameHidden(got, want, a.Group) {
+		a.warnings = append(a.warnings, "kube-apiserver keeps an earlier carrier for this write, so other versions may show an earlier spelling of a value, or a default; no field is lost")
+		return nil
 	}
 	elsewhere := a.recommend(a.otherVersions(version)...)
 	if a.subresource == "" {
@@ -77,8 +82,12 @@ func (a *admission) validateDelete() error {
 	if err != nil || view.GetDeletionTimestamp() != nil || len(view.GetFinalizers()) == 0 && !a.waitsForDependents {
 		return err
 	}
-	_, err = a.openStored(view)
-	return err
+	hub, err := a.openStored(view)
+	if err != nil {
+		return err
+	}
+	stored := a.Views(hub)
+	return a.checkCarriable(stored, stored)
 }
 
 // validateScale reads the object, as the review has only a Scale.

@@ -62,6 +62,9 @@ func (a *attempt) followRecording(review Review) func(context.Context) error {
 	config, prunes, _ := recording.Applied()
 	if config == nil {
 		return func(context.Context) error {
+			if refusal := recording.CheckDoubt(a.new); refusal != nil {
+				a.refusals = append(a.refusals, refusal)
+			}
 			// As in recordOwners, the owners of an object that does not fit its schema stay as they are.
 			if entries, err := recording.Correct(a.new); err == nil {
 				a.new.Hub.SetManagedFields(entries)

@@ -12,6 +12,8 @@ type Case struct {
 	// storage is the first storage version.
 	storage    int
 	operations []operation
+	// onCRD leaves out the applies that state no value, which admission cannot tell from a PUT.
+	onCRD bool
 }
 
 const operationsPerCase = 20
@@ -37,6 +39,16 @@ func Draw(seed uint64) Case {
 	}
 	return c
 }
+
+// OnARealCRD returns the case without the operations that change the files or the storage version.
+func (c Case) OnARealCRD() Case {
+	c.onCRD = true
+	c.operations = slices.DeleteFunc(slices.Clone(c.operations), func(op operation) bool { return !op.verb.isWrite() && op.verb != migrate })
+	return c
+}
+
+// Files returns the CRD and the Conversion that the case begins with.
+func (c Case) Files() string { return c.api.files(c.storage) }
 
 func (d dice) api() *api {
 	versions := 2 + d.IntN(5)

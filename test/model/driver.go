@@ -23,6 +23,10 @@ type Driver interface {
 var (
 	ErrConflict       = errors.New("conflict")
 	ErrOwnersInTheWay = errors.New("field managers are in the way")
+	// ErrDeclined is for a write that a real CRD has no way to keep. It must change nothing.
+	ErrDeclined = errors.New("declined")
+	// ErrInexact is for a write that a real CRD took, with a warning that other versions may spell it otherwise. It ends the case.
+	ErrInexact = errors.New("inexact")
 )
 
 // Method is a way to write.

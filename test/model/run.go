@@ -50,16 +50,21 @@ type run struct {
 	// manifests has each applier's last configuration, without regard to its version.
 	manifests map[manager]view
 
+	// onCRD is as in Case.
+	onCRD bool
+	// ended is set once the model can no longer say what is right.
+	ended bool
+
 	story  []string
 	counts Counts
 }
 
 // Run plays a case on a driver that has no object, and adds to counts. It returns the first failure, or nil.
 func Run(c Case, driver Driver, counts Counts) *Failure {
-	r := &run{driver: driver, drawn: c.api, storage: c.storage, storageInFiles: c.storage, replacedFiles: map[string]bool{}, manifests: map[manager]view{}, counts: counts}
+	r := &run{driver: driver, drawn: c.api, storage: c.storage, storageInFiles: c.storage, replacedFiles: map[string]bool{}, manifests: map[manager]view{}, counts: counts, onCRD: c.onCRD}
 	failure, done := r.serve(c.api, "serve"), 0
 	r.seen = r.nothing()
-	for ; failure == nil && done < len(c.operations); done++ {
+	for ; failure == nil && !r.ended && done < len(c.operations); done++ {
 		op, creates := c.operations[done], r.facts == nil
 		if failure = r.play(op); failure != nil && creates {
 			failure.last = recreate

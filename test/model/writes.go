@@ -3,6 +3,7 @@ package model
 import (
 	"errors"
 	"maps"
+	"slices"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 )
@@ -47,6 +48,21 @@ func (r *run) send(method Method, m manager, force bool, body []byte, note strin
 	return r.driver.Write(request)
 }
 
+// refused judges a write that has failed.
+func (r *run) refused(err error) *Failure {
+	if r.ended = errors.Is(err, ErrInexact); r.ended {
+		r.counts["inexact writes"]++
+		return nil
+	}
+	if !errors.Is(err, ErrDeclined) {
+		r.tellObservation("before", r.seen)
+		return failf("refused", "%v", err)
+	}
+	r.tell("  %v", err)
+	r.counts["declined writes"]++
+	return r.checkUnchanged(r.api)
+}
+
 func (r *run) update(op operation, m manager) *Failure {
 	v, live := m.version, r.seen.views[m.version]
 	edited := r.api.edited(v, live, live, op)
@@ -69,8 +85,7 @@ func (r *run) update(op operation, m manager) *Failure {
 		err = r.send(Put, m, false, r.body(v, edited, metadata), "")
 	}
 	if err != nil {
-		r.tellObservation("before", r.seen)
-		return failf("refused", "%v", err)
+		return r.refused(err)
 	}
 	return r.check(v, sent, func(s *step) { s.write(sent) }, func(s *step) *Failure {
 		if failure := s.difference("readback", v, sent, s.after.views[v]); failure != nil {
@@ -102,7 +117,9 @@ func (r *run) apply(op operation, m manager) *Failure {
 	if r.api.inDoubt(v, live, sent) || r.facts != nil && len(r.seen.owners) == 0 && len(live.values) > 0 {
 		return nil
 	}
-	r.manifests[author] = config
+	if r.onCRD && !slices.ContainsFunc(config.places(), func(p place) bool { return config.values[p] != present }) {
+		return nil
+	}
 
 	body := r.body(v, config, nil)
 	var conflict, err error
@@ -117,9 +134,9 @@ func (r *run) apply(op operation, m manager) *Failure {
 		err = r.send(Apply, m, true, body, " with force")
 	}
 	if err != nil {
-		r.tellObservation("before", r.seen)
-		return failf("refused", "%v", err)
+		return r.refused(err)
 	}
+	r.manifests[author] = config
 	change := func(s *step) {
 		s.write(sent)
 		s.prune(m, config)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -48,12 +49,48 @@ func (m *Model) Under(live *apiextensionsv1.CustomResourceDefinition) (*kind.Kin
 	return k, errors.Join(errs...)
 }
 
-// ViewOf returns the view that has the given content, which it prunes and defaults in place.
+// ReplaceNulls takes from content the nulls that its schema does not allow. Pruning an apply leaves one
+// in the place of an object or a list that it has emptied. That stays, as it may hold hidden fields.
+func (m *Model) ReplaceNulls(version string, content convert.Content) {
+	refill(content, m.versions[version].schema)
+	defaulting.PruneNonNullableNullsWithoutDefaults(content, m.versions[version].schema)
+}
+
+func refill(value any, s *structuralschema.Structural) any {
+	switch value := value.(type) {
+	case nil:
+		if !s.Nullable && s.Type == "object" {
+			return map[string]any{}
+		} else if !s.Nullable && s.Type == "array" {
+			return []any{}
+		}
+	case map[string]any:
+		for name, field := range value {
+			if property, known := s.Properties[name]; known {
+				value[name] = refill(field, &property)
+			} else if others := s.AdditionalProperties; others != nil && others.Structural != nil {
+				value[name] = refill(field, others.Structural)
+			}
+		}
+	case []any:
+		for _, item := range value {
+			if s.Items != nil {
+				refill(item, s.Items)
+			}
+		}
+	}
+	return value
+}
+
+// PruneAndDefault does to content, in place, what kube-apiserver does to a request or a stored value.
+func (m *Model) PruneAndDefault(version string, content convert.Content) {
+	pruning.Prune(content, m.versions[version].schema, true)
+	defaulting.Default(content, m.versions[version].schema)
+}
+
+// ViewOf returns the view that has the given content, which is pruned and defaulted.
 func (m *Model) ViewOf(version string, meta metav1.ObjectMeta, content convert.Content) kind.Object {
 	v := m.versions[version]
-	pruning.Prune(content, v.schema, true)
-	defaulting.PruneNonNullableNullsWithoutDefaults(content, v.schema)
-	defaulting.Default(content, v.schema)
 	view := &View{ObjectMeta: meta, Body: Body{version: v, content: content}}
 	view.SetGroupVersionKind(v.gvk)
 	return view

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/strata/strata/internal/carrier"
@@ -37,6 +39,8 @@ type Recording struct {
 	// assumed leads to the object that was sent, with the carriers that were sent.
 	assumed *change
 	was, is *ledger
+	// doubted is the actor's Apply entry, if the write is taken for an update and yet may be an apply.
+	doubted *entry
 }
 
 // Recorded returns the recording of a write. assumed has the managedFields that
@@ -174,16 +178,45 @@ func (r *Recording) isApply(last, next *entry) (bool, error) {
 	if !left.Equals(last.fields.Difference(touched)) {
 		return true, nil
 	}
-	// What is left is a write that only removes fields. An apply would have set the time, so it can be one only
-	// in the second of the last. Unlike an update, it removes nothing that another manager has at its version.
+	// What is left is a write that only removes fields. An apply would have set the time, so it can be
+	// one only in the second of the last, or if it states no field and so has left no entry.
 	isRecent := last.Time != nil && time.Since(last.Time.Time) < sameSecondWindow
-	return isRecent && last.version == r.actor.Version && !left.Equals(last.fields) && !r.removesFromOthers(last, seen.Removed), nil
+	shrinks := isRecent && last.version == r.actor.Version && !left.Equals(last.fields)
+	if shrinks && r.loserOfRemoval(r.assumed, last) == nil {
+		return true, nil
+	}
+	if shrinks || next == nil {
+		r.doubted = last
+	}
+	return false, nil
 }
 
-func (r *Recording) removesFromOthers(applier *entry, removed *fieldpath.Set) bool {
-	return slices.ContainsFunc(r.was.entries, func(e *entry) bool {
-		return e != applier && e.version == r.actor.Version && !e.fields.Intersection(removed.Leaves()).Empty()
-	})
+// CheckDoubt refuses a write that removes another manager's field as an update, and would not as an apply.
+// kube-apiserver can prune too much on its way through other versions, and that looks like such an update.
+func (r *Recording) CheckDoubt(after *kind.Views) *field.Error {
+	if r.doubted == nil || !r.hasOtherVersions() {
+		return nil
+	}
+	lost := r.loserOfRemoval(newChange(r.tracker.kind, r.assumed.before, after), r.doubted)
+	if lost == nil {
+		return nil
+	}
+	return field.Forbidden(field.NewPath("metadata", "managedFields"), fmt.Sprintf(
+		"this write would remove %s of %q at %s, and kube-apiserver does not tell whether it is an apply, which must not: "+
+			"make an update under another field manager than %q, and let an apply state some field",
+		strings.TrimPrefix(lost.path.String(), "."), lost.owner.Manager, lost.owner.version, r.actor.Manager))
+}
+
+// loserOfRemoval returns a field that a change removes from another manager than the applier, or nil.
+func (r *Recording) loserOfRemoval(c *change, applier *entry) *conflict {
+	for _, e := range r.was.entries {
+		if seen, err := c.at(e.version); err == nil && e != applier {
+			for path := range e.fields.Intersection(seen.Removed.Leaves()).All() {
+				return &conflict{owner: e, path: path.Copy(), removed: true}
+			}
+		}
+	}
+	return nil
 }
 
 // changesNoContent reports whether the object was sent as it is stored, carriers included.
@@ -217,6 +250,10 @@ func (r *Recording) refuseUnseen(conflicts []conflict) error {
 // A client's own edits of the managedFields stand.
 func (r *Recording) Correct(after *kind.Views) ([]metav1.ManagedFieldsEntry, error) {
 	k, sent := r.tracker.kind, r.newEntries()
+	if len(sent) == 0 && len(r.oldEntries()) > 0 && r.openLedgers() == nil && len(r.was.unknown) > 0 {
+		// kube-apiserver could not convert to a manager's version. Some releases then drop all the entries.
+		return r.oldEntries(), nil
+	}
 	ownsCarriers := slices.ContainsFunc(sent, func(e metav1.ManagedFieldsEntry) bool {
 		return e.FieldsV1 != nil && bytes.Contains(e.FieldsV1.GetRawBytes(), []byte(k.Group+"/carried-"))
 	})
