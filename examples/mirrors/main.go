@@ -1,9 +1,11 @@
-// Command mirrors serves a kubebuilder-style project's CRD with its own converters,
-// and with no conversion webhook. docs/guides/go-steps.md explains it.
+// Command mirrors gives a kubebuilder-style project's CRD lossless versions with its own
+// converters: as a server, or as a webhook in its manager. docs/guides/go-steps.md explains it.
 package main
 
 import (
 	"embed"
+	"log"
+	"os"
 
 	"github.com/strata/strata/pkg/apiserver"
 	"github.com/strata/strata/pkg/crd"
@@ -23,4 +25,10 @@ var api = apiserver.API{
 	)),
 }
 
-func main() { apiserver.Main(api) }
+func main() {
+	if len(os.Args) != 2 || os.Args[1] != "manager" {
+		apiserver.Main(api)
+	} else if err := runManager(); err != nil {
+		log.Fatal(err)
+	}
+}

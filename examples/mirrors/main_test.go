@@ -7,6 +7,7 @@ import (
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -25,15 +26,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func TestControllersAtBothVersions(t *testing.T) { takeTurns(t, apitest.Serve(t, api)) }
+
 // Two controllers take turns at one object, each at its own version, and each drops the annotations.
-func TestControllersAtBothVersions(t *testing.T) {
+func takeTurns(t *testing.T, config *rest.Config) {
 	log.SetLogger(logr.Discard())
 	scheme := runtime.NewScheme()
 	scheme.AddKnownTypes(v1.GroupVersion, &v1.Mirror{})
 	scheme.AddKnownTypes(v1alpha1.GroupVersion, &v1alpha1.Mirror{})
 	metav1.AddToGroupVersion(scheme, v1.GroupVersion)
 	metav1.AddToGroupVersion(scheme, v1alpha1.GroupVersion)
-	c, err := client.New(apitest.Serve(t, api), client.Options{Scheme: scheme})
+	c, err := client.New(config, client.Options{Scheme: scheme})
 	must(t, err)
 	ctx, key := t.Context(), client.ObjectKey{Namespace: "default", Name: "docs"}
 

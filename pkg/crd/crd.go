@@ -1,5 +1,6 @@
 // Package crd declares a program's kinds from CRD files, for the conversions that
-// need Go. Where rules are enough, "strata serve --api" needs no program at all.
+// need Go, and gives their webhook to an operator that keeps its CRDs ([NewWebhook]).
+// Where rules are enough, "strata serve --api" and "strata webhook" need no program at all.
 //
 //	//go:embed crds
 //	var files embed.FS
