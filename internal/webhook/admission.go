@@ -99,9 +99,9 @@ func (a *admission) readMember(in *jsoniter.Iterator, name string) {
 		parts := readStrings(in)
 		a.resource, a.version = schema.GroupResource{Group: parts["group"], Resource: parts["resource"]}, parts["version"]
 	case "object":
-		a.sent = readObject(in, forAdmission)
+		a.sent = readObject(in)
 	case "oldObject":
-		a.old = readObject(in, forAdmission)
+		a.old = readObject(in)
 	case "options":
 		options, _ := readValue(in, new(bool)).(map[string]any)
 		a.manager, _ = options["fieldManager"].(string)
@@ -178,10 +178,16 @@ func (a *admission) review(ctx context.Context) (_ *outcome, err error) {
 	if o.sent, err = a.viewOf(a.sent, true); err != nil {
 		return nil, err
 	}
+	if path := a.unknownField(a.sent, false); path != "" {
+		return nil, a.unknownFieldError(path, a.version)
+	}
 	var stored kind.Object
 	if a.old != nil {
 		if o.old, err = a.viewOf(a.old, true); err != nil {
 			return nil, err
+		}
+		if path := a.unknownField(a.old, true); path != "" {
+			return nil, a.unknownFieldError(path, a.version)
 		}
 		if o.sent.GetResourceVersion() != o.old.GetResourceVersion() {
 			return nil, nil

@@ -39,11 +39,8 @@ func Validating(k *kind.Kind, at Address) admissionregistrationv1.ValidatingWebh
 	rule := writesTo(k, kind.StatusSubresource, kind.ScaleSubresource)
 	rule.Operations = append(rule.Operations, admissionregistrationv1.Delete)
 	marks := append(carrier.Keys(k.Group), IncompleteKey(k.Group))
-	const (
-		deleteWaits = "has(oldObject.metadata.finalizers) || request.?options.?propagationPolicy.orValue('Background') != 'Background' || request.?options.?orphanDependents.orValue(false)"
-		isScale     = "request.?subResource.orValue('') == 'scale'"
-	)
-	condition := fmt.Sprintf("request.operation == 'DELETE' ? (%s) : (%s || %s || %s)", deleteWaits, isScale, hasAnnotation("object", marks), hasAnnotation("oldObject", marks))
+	condition := fmt.Sprintf("request.operation == 'DELETE' ? (%s) : (request.?subResource.orValue('') == 'scale' || %s || %s)",
+		hasAnnotation("oldObject", []string{IncompleteKey(k.Group)}), hasAnnotation("object", marks), hasAnnotation("oldObject", marks))
 	return admissionregistrationv1.ValidatingWebhook{
 		Name:                    "check." + k.GroupResource().String(),
 		ClientConfig:            at(ValidatePath),

@@ -80,7 +80,7 @@ func (h *Handler) convertAll(in *jsoniter.Iterator, desired string, out *jsonite
 	in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
 		if failure != nil {
 			in.Skip()
-		} else if o := readObject(in, forConversion); o == nil {
+		} else if o := readObject(in); o == nil {
 			failure = errors.New("an object of the review is null")
 		} else if in.Error == nil {
 			if failure = h.convert(o, desired); failure == nil {
@@ -107,9 +107,14 @@ func (h *Handler) convert(o *object, desired string) error {
 	if err := d.checkVersion(to.Version); err != nil {
 		return err
 	}
-	view, err := d.viewOf(o, d.model.Converter().ReadsMetadata())
+	view, err := d.viewOf(o, false)
 	if err != nil {
 		return err
+	}
+	unknown := d.unknownField(o, from.Version == d.storage)
+	// With a cluster the CRD is about to arrive, and kube-apiserver tries a failure again. It would cache an incomplete view.
+	if unknown != "" && (d.live != nil || to.Version == d.storage) {
+		return d.unknownFieldError(unknown, from.Version)
 	}
 	// kube-apiserver brings an incomplete view here only on its way to storing it, so this error fails no list.
 	hub, _, err := d.open(view)
@@ -119,9 +124,10 @@ func (h *Handler) convert(o *object, desired string) error {
 	if view, err = d.View(hub, to.Version); err != nil {
 		return err
 	}
-	if o.APIVersion, o.annotations = desired, view.GetAnnotations(); annotationBytes(o.annotations) > apivalidation.TotalAnnotationSizeLimitB {
-		if to.Version == d.storage && d.live != nil && !slices.Contains(d.live.Status.StoredVersions, from.Version) {
-			// Nothing is read from that version, so this is a write that admission has not seen.
+	o.APIVersion, o.annotations = desired, view.GetAnnotations()
+	if unknown != "" || annotationBytes(o.annotations) > apivalidation.TotalAnnotationSizeLimitB {
+		// Admission sees no delete that writes the object back. Nor can it be a read if nothing is stored at that version.
+		if to.Version == d.storage && (o.isBeingDeleted() || d.live != nil && !slices.Contains(d.live.Status.StoredVersions, from.Version)) {
 			return fmt.Errorf("the storage version %s cannot carry so many fields that it does not show: make them smaller, or store at %s", d.storage, from.Version)
 		}
 		o.annotations = incomplete(o.annotations, d.Group, from.Version)
@@ -141,7 +147,9 @@ func annotationBytes(annotations map[string]string) (size int) {
 // fail a whole list. They have the mark of an incomplete view and no carriers. If even the mark
 // has no room, the largest of the others give way.
 func incomplete(annotations map[string]string, group, wholeAt string) map[string]string {
-	annotations = maps.Clone(annotations)
+	if annotations = maps.Clone(annotations); annotations == nil {
+		annotations = map[string]string{}
+	}
 	for _, key := range carrier.Keys(group) {
 		delete(annotations, key)
 	}

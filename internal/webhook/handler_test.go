@@ -14,6 +14,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic/fake"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/strata/strata/internal/kind/crdfiles"
@@ -125,6 +127,44 @@ func TestRulesThatDoNotFitTheCRDConvertNothing(t *testing.T) {
 	})
 	if result := answerTo(t, h, conversionOf(narrow, queue)).Result; !strings.Contains(result.Message, "give both the same files") {
 		t.Errorf("the result is %+v", result)
+	}
+}
+
+func TestAFieldOfANewerCRDIsNeverDropped(t *testing.T) {
+	h := newHandler(t, nil)
+	unowned := strings.Replace(queue, `"consumers":3`, `"consumers":3,"color":"red"`, 1)
+	owned := strings.Replace(unowned, `"f:consumers":{}`, `"f:consumers":{},"f:color":{}`, 1)
+	if body := post(h, MutatePath, admissionOf("CREATE", "queues", owned, "null")).Body.String(); !strings.Contains(body, `"code":429`) {
+		t.Errorf("a client's field gets %s", body)
+	}
+	if body := post(h, MutatePath, admissionOf("CREATE", "queues", unowned, "null")).Body.String(); !strings.Contains(body, `"allowed":true`) {
+		t.Errorf("a field that other admission added, and that kube-apiserver will prune, gets %s", body)
+	}
+	if result := answerTo(t, h, conversionOf(narrow, unowned)).Result; !strings.Contains(result.Message, "spec.color") {
+		t.Errorf("a stored field gets %+v", result)
+	}
+	h.resources[0].liveCRD = nil
+	view, text := converted(t, h, narrow, unowned)
+	if result := answerTo(t, h, conversionOf(wide, text)).Result; view.GetAnnotations()[IncompleteKey("messaging.example.com")] != "v1" || result.Status != "Failure" {
+		t.Errorf("with no cluster, a stored field gives the view %s, and storing that gives %+v", text, result)
+	}
+}
+
+func TestAScaleReviewTellsNothingOfAnObjectThatItsSenderHasNotRead(t *testing.T) {
+	h, stored := newHandler(t, nil), &unstructured.Unstructured{}
+	if err := stored.UnmarshalJSON([]byte(queue)); err != nil {
+		t.Fatal(err)
+	}
+	stored.SetResourceVersion("5")
+	stored.SetAnnotations(map[string]string{IncompleteKey("messaging.example.com"): "v1alpha1"})
+	h.options.Objects = fake.NewSimpleDynamicClient(runtime.NewScheme(), stored)
+	answer := func(name, uid string) string {
+		scale := `{"apiVersion":"autoscaling/v1","kind":"Scale","metadata":{"uid":"` + uid + `","resourceVersion":"5"},"spec":{"replicas":1}}`
+		review := strings.Replace(admissionOf("UPDATE", "queues", scale, scale), `"uid":"7"`, `"uid":"7","subResource":"scale","namespace":"default","name":"`+name+`"`, 1)
+		return post(h, ValidatePath, review).Body.String()
+	}
+	if missing, guessed, known := answer("other", "2"), answer("orders", "2"), answer("orders", "1"); guessed != missing || !strings.Contains(known, "use v1alpha1") {
+		t.Errorf("a missing object gets %s, a wrong uid %s, and the right one %s", missing, guessed, known)
 	}
 }
 

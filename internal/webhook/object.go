@@ -1,12 +1,15 @@
 package webhook
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	jsoniter "github.com/json-iterator/go"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
@@ -45,15 +48,16 @@ func (d *definition) statusTakesCarrier(version string) bool {
 // object is an object of a review. Its metadata stays JSON, as most conversions need none of it.
 type object struct {
 	metav1.TypeMeta
-	// metadata lacks the annotations.
-	metadata    []member
-	annotations map[string]string
-	content     convert.Content
-	hasNull     bool
-	// isConverted is set for an object of a ConversionReview.
-	isConverted bool
-	// hasFreshCarrier is set by viewOf if the status had a freshCarrierField.
+	// metadata lacks the annotations and the managedFields.
+	metadata      []member
+	annotations   map[string]string
+	managedFields []byte
+	content       convert.Content
+	hasNull       bool
+
+	// viewOf sets these: whether the status had a freshCarrierField, and the paths that the schema lacks.
 	hasFreshCarrier bool
+	pruned          []string
 }
 
 type member struct {
@@ -61,16 +65,12 @@ type member struct {
 	json []byte
 }
 
-// The purposes for which readObject reads.
-const forConversion, forAdmission = true, false
-
-// readObject returns nil for null. Conversion leaves out the managedFields, which are often
-// the larger part: kube-apiserver takes only the labels and annotations from its answer.
-func readObject(in *jsoniter.Iterator, isConverted bool) *object {
+// readObject returns nil for null.
+func readObject(in *jsoniter.Iterator) *object {
 	if in.ReadNil() {
 		return nil
 	}
-	o := &object{content: convert.Content{}, metadata: make([]member, 0, 8), isConverted: isConverted}
+	o := &object{content: convert.Content{}, metadata: make([]member, 0, 8)}
 	texts := make([]byte, 0, 256)
 	readMembers(in, func(name string) {
 		switch name {
@@ -80,11 +80,11 @@ func readObject(in *jsoniter.Iterator, isConverted bool) *object {
 			o.Kind = in.ReadString()
 		case "metadata":
 			readMembers(in, func(name string) {
-				switch {
-				case name == "annotations":
+				switch name {
+				case "annotations":
 					o.annotations = readStrings(in)
-				case name == "managedFields" && isConverted:
-					in.Skip()
+				case "managedFields":
+					o.managedFields = in.SkipAndAppendBytes(make([]byte, 0, 1024))
 				default:
 					start := len(texts)
 					texts = in.SkipAndAppendBytes(texts)
@@ -98,6 +98,8 @@ func readObject(in *jsoniter.Iterator, isConverted bool) *object {
 	return o
 }
 
+// write leaves out the managedFields, which are often the larger part. Of the metadata
+// in a conversion's answer, kube-apiserver takes only the labels and annotations.
 func (o *object) write(out *jsoniter.Stream) {
 	out.WriteObjectStart()
 	writeText(out, "apiVersion", o.APIVersion)
@@ -128,15 +130,20 @@ func (o *object) writeMetadata(out *jsoniter.Stream, annotations map[string]stri
 	out.WriteObjectEnd()
 }
 
-func (o *object) objectMeta() (meta metav1.ObjectMeta, err error) {
+func (o *object) objectMeta(withOwners bool) (meta metav1.ObjectMeta, err error) {
 	out := jsoniter.ConfigDefault.BorrowStream(nil)
 	defer jsoniter.ConfigDefault.ReturnStream(out)
 	o.writeMetadata(out, nil)
-	if kjson.UnmarshalCaseSensitivePreserveInts(out.Buffer(), &meta) != nil {
+	if kjson.UnmarshalCaseSensitivePreserveInts(out.Buffer(), &meta) != nil ||
+		withOwners && o.managedFields != nil && kjson.UnmarshalCaseSensitivePreserveInts(o.managedFields, &meta.ManagedFields) != nil {
 		return meta, errors.New("an object of the review has malformed metadata")
 	}
 	meta.Annotations = o.annotations
 	return meta, nil
+}
+
+func (o *object) isBeingDeleted() bool {
+	return slices.ContainsFunc(o.metadata, func(m member) bool { return m.name == "deletionTimestamp" })
 }
 
 func (o *object) groupVersionKind() schema.GroupVersionKind {
@@ -144,7 +151,8 @@ func (o *object) groupVersionKind() schema.GroupVersionKind {
 }
 
 // viewOf takes the object's content, and returns it as a view with the carriers that count.
-func (d *definition) viewOf(o *object, withMetadata bool) (view kind.Object, err error) {
+// Only a write needs all the metadata.
+func (d *definition) viewOf(o *object, isWrite bool) (view kind.Object, err error) {
 	gvk := o.groupVersionKind()
 	if gvk.GroupKind() != d.GroupKind() {
 		return nil, fmt.Errorf("the review is about %s, and holds an object of another kind", d.GroupKind())
@@ -153,8 +161,8 @@ func (d *definition) viewOf(o *object, withMetadata bool) (view kind.Object, err
 		return nil, err
 	}
 	meta := metav1.ObjectMeta{Annotations: o.annotations}
-	if withMetadata {
-		if meta, err = o.objectMeta(); err != nil {
+	if isWrite || d.model.Converter().ReadsMetadata() {
+		if meta, err = o.objectMeta(isWrite); err != nil {
 			return nil, err
 		}
 	}
@@ -166,19 +174,32 @@ func (d *definition) viewOf(o *object, withMetadata bool) (view kind.Object, err
 	if o.hasNull {
 		d.model.ReplaceNulls(gvk.Version, o.content)
 	}
-	if !d.isFromStorage(o, gvk.Version) {
-		d.model.PruneAndDefault(gvk.Version, o.content)
-	}
+	o.pruned = d.model.PruneAndDefault(gvk.Version, o.content)
 	return d.model.ViewOf(gvk.Version, meta, o.content), nil
 }
 
-// isFromStorage reports whether kube-apiserver has just decoded an object from etcd, and so has pruned and
-// defaulted it. Doing that again is a sixth of a conversion. Such an object has a uid and no resourceVersion yet.
-func (d *definition) isFromStorage(o *object, version string) bool {
-	has := func(name string) bool {
-		return slices.ContainsFunc(o.metadata, func(m member) bool { return m.name == name })
+// unknownField returns a field that viewOf has pruned although kube-apiserver would keep it, or "". The
+// cluster's CRD is then newer than the one that the webhook knows, and going on would lose the field.
+//
+// kube-apiserver has pruned all that it sends, but for what mutating admission adds. That has no owner.
+func (d *definition) unknownField(o *object, isBeforeAdmission bool) string {
+	for _, path := range o.pruned {
+		if path == hiddenChangeField || path == statusField+"."+freshCarrierField {
+			continue
+		}
+		name := path[strings.LastIndexByte(path, '.')+1:]
+		if isBeforeAdmission || d.live == nil || bytes.Contains(o.managedFields, []byte(`"f:`+name+`"`)) {
+			return path
+		}
 	}
-	return o.isConverted && d.live != nil && version == d.storage && has("uid") && !has("resourceVersion")
+	return ""
+}
+
+func (d *definition) unknownFieldError(path, version string) error {
+	if d.live == nil {
+		return fmt.Errorf("the webhook's files have no field %.200q at %s, so it would be lost: give the webhook the newer files, or a cluster in which to read the CRD", path, version)
+	}
+	return apierrors.NewTooManyRequests(fmt.Sprintf("the webhook has yet to see the CRD that has the field %.200q at %s: try again", path, version), 1)
 }
 
 // open returns the hub object of a view that kube-apiserver holds. A carrier that cannot be read
@@ -212,7 +233,7 @@ func Open(k *kind.Kind, data []byte) (kind.Object, error) {
 
 func (d *definition) decode(data []byte) (view kind.Object, err error) {
 	in := jsoniter.ParseBytes(jsoniter.ConfigDefault, data)
-	o := readObject(in, forAdmission)
+	o := readObject(in)
 	if o == nil || in.Error != nil {
 		return nil, fmt.Errorf("a %s is not valid JSON", d.Name)
 	}

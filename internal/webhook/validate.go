@@ -82,12 +82,8 @@ func (a *admission) validateDelete() error {
 	if err != nil || view.GetDeletionTimestamp() != nil || len(view.GetFinalizers()) == 0 && !a.waitsForDependents {
 		return err
 	}
-	hub, err := a.openStored(view)
-	if err != nil {
-		return err
-	}
-	stored := a.Views(hub)
-	return a.checkCarriable(stored, stored)
+	_, err = a.openStored(view)
+	return err
 }
 
 // validateScale reads the object, as the review has only a Scale.
@@ -100,12 +96,19 @@ func (a *admission) validateScale(ctx context.Context) error {
 		return errors.New("the review has no valid Scale")
 	}
 	version := a.version
+	scaled, err := a.old.objectMeta(false)
+	if err != nil {
+		return err
+	}
 	live, err := a.objects.Resource(a.resource.WithVersion(version)).Namespace(a.namespace).Get(ctx, a.name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		// kube-apiserver will find that out too.
+	if err != nil && !apierrors.IsNotFound(err) {
+		return apierrors.NewServiceUnavailable(fmt.Sprintf(
+			"the webhook must read the object to check a write to /scale, and could not (%s): check that its role has get on %s", apierrors.ReasonForError(err), a.resource))
+	}
+	// kube-apiserver stores nothing over another revision than the review's. And as anybody can
+	// send a review, the answer tells nothing of an object to one who has not read it.
+	if err != nil || live.GetUID() != scaled.UID || live.GetResourceVersion() != scaled.ResourceVersion {
 		return nil
-	} else if err != nil {
-		return apierrors.NewServiceUnavailable(fmt.Sprintf("the webhook must read the object to check a write to /scale: %v", err))
 	}
 	data, err := live.MarshalJSON()
 	if err != nil {
@@ -124,11 +127,11 @@ func (a *admission) validateScale(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	scaled, err := reviewed.New.At(version)
+	result, err := reviewed.New.At(version)
 	if err != nil {
 		return err
 	}
-	fitted, _, err := a.open(a.withCarriersOf(scaled, old))
+	fitted, _, err := a.open(a.withCarriersOf(result, old))
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/strata/strata/internal/cluster/crdkeeper"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/webhook"
 	"github.com/strata/strata/pkg/registry"
@@ -67,7 +66,7 @@ func connect(ctx context.Context, config *rest.Config, catalog *kind.Catalog) (w
 	if err := cmp.Or(crdsErr, objectsErr); err != nil {
 		return webhook.Options{}, err
 	}
-	live, err := crdkeeper.WatchCRDs(ctx, crds, catalog)
+	live, err := webhook.WatchCRDs(ctx, crds, catalog)
 	return webhook.Options{LiveCRD: live.Get, Objects: objects}, err
 }
 

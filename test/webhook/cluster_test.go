@@ -70,7 +70,7 @@ func TestObjectsFromBeforeAdmission(t *testing.T) {
 		return nil
 	}))
 	refuseAll(http.StatusUnprocessableEntity)
-	large.refuse(http.StatusUnprocessableEntity, "stop serving and storing v1", http.MethodDelete, "v2", "", "")
+	large.refuse(http.StatusInternalServerError, "or store at v2", http.MethodDelete, "v2", "", "")
 	large.shows("v2", "spec", largeSpec)
 	large.write("merge", "v2", "new", "spec: {notes: short}")
 	large.write("merge", "v1", "old", "spec: {size: 2}")

@@ -27,6 +27,7 @@ import (
 
 	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/webhook"
 )
 
 const (
@@ -48,7 +49,7 @@ type Keeper struct {
 	Catalog *kind.Catalog
 	Client  kubernetes.Interface
 	CRDs    apiextensions.ApiextensionsV1Interface
-	Live    LiveCRDs
+	Live    webhook.LiveCRDs
 	// Namespace, Service and Port say where kube-apiserver reaches the webhook.
 	Namespace, Service string
 	Port               int32
@@ -114,8 +115,8 @@ func (r *resource) run(ctx context.Context) {
 	registration := r.Client.AdmissionregistrationV1().RESTClient()
 	for _, informer := range []cache.SharedInformer{
 		r.Live[r.name],
-		watchOne(ctx, registration, mutatingResource, r.configurationName(), &admissionregistrationv1.MutatingWebhookConfiguration{}),
-		watchOne(ctx, registration, validatingResource, r.configurationName(), &admissionregistrationv1.ValidatingWebhookConfiguration{}),
+		webhook.WatchOne(ctx, registration, mutatingResource, r.configurationName(), &admissionregistrationv1.MutatingWebhookConfiguration{}),
+		webhook.WatchOne(ctx, registration, validatingResource, r.configurationName(), &admissionregistrationv1.ValidatingWebhookConfiguration{}),
 	} {
 		// This fails only if the informer has stopped, and then so has the keeper.
 		_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{

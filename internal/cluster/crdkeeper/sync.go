@@ -51,7 +51,7 @@ func (r *resource) sync(ctx context.Context) error {
 		}
 	}
 	r.connected.Store(err == nil && live != nil && hasConversion())
-	return withRemedy(r.Catalog, err)
+	return WithRemedy(r.Catalog, err)
 }
 
 // requestReview sends the empty patch, and returns the CRD as admission has left it.

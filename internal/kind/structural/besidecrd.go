@@ -83,9 +83,12 @@ func refill(value any, s *structuralschema.Structural) any {
 }
 
 // PruneAndDefault does to content, in place, what kube-apiserver does to a request or a stored value.
-func (m *Model) PruneAndDefault(version string, content convert.Content) {
-	pruning.Prune(content, m.versions[version].schema, true)
-	defaulting.Default(content, m.versions[version].schema)
+// It returns the paths of the fields that the schema lacks.
+func (m *Model) PruneAndDefault(version string, content convert.Content) (pruned []string) {
+	s := m.versions[version].schema
+	pruned = pruning.PruneWithOptions(content, s, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
+	defaulting.Default(content, s)
+	return pruned
 }
 
 // ViewOf returns the view that has the given content, which is pruned and defaulted.

@@ -34,9 +34,9 @@ func (s *instance) connect(ctx context.Context) error {
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	s.stopWatching = stopWatching
 	defer context.AfterFunc(ctx, stopWatching)()
-	live, err := crdkeeper.WatchCRDs(watching, crds, s.catalog)
+	live, err := webhook.WatchCRDs(watching, crds, s.catalog)
 	if err != nil {
-		return err
+		return crdkeeper.WithRemedy(s.catalog, err)
 	}
 	s.engine = webhook.Options{LiveCRD: live.Get, Objects: objects}
 	if s.hasService() {
