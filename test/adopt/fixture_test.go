@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -58,6 +59,8 @@ type fixture struct {
 	etcd    *cluster.Etcd
 	install *cluster.Installation
 	servers []*cluster.Server
+	// etcdFlags go to the servers and to every command.
+	etcdFlags []string
 }
 
 func newFixture(t testing.TB, a arrangement) *fixture {
@@ -134,7 +137,7 @@ func (f *fixture) startServersOf(binary string) {
 func (f *fixture) launchServers(count int, args ...string) {
 	first := len(f.servers)
 	for range count {
-		server, err := f.install.Launch(args...)
+		server, err := f.install.Launch(slices.Concat(args, f.etcdFlags)...)
 		f.check(err)
 		f.servers = append(f.servers, server)
 	}
@@ -157,11 +160,11 @@ func (f *fixture) commandLine(args ...string) []string {
 		// On a busy machine the other one may lag.
 		line = append(line, "--settle-time=5s")
 	}
-	return append(line, args...)
+	return slices.Concat(line, f.etcdFlags, args)
 }
 
 func (f *fixture) storageLine(args ...string) []string {
-	return append([]string{"storage", "--etcd-servers=" + f.etcd.URL, "--etcd-prefix=" + f.install.EtcdPrefix}, args...)
+	return slices.Concat([]string{"storage", "--etcd-servers=" + f.etcd.URL, "--etcd-prefix=" + f.install.EtcdPrefix}, f.etcdFlags, args)
 }
 
 func (f *fixture) etcdctl(args ...string) string {
