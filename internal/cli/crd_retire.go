@@ -55,15 +55,7 @@ func (c *crdRetireCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if c.format.String() == "json" {
-		err = printJSON(cmd.OutOrStdout(), report)
-	} else {
-		err = report.Print(cmd.OutOrStdout())
-	}
-	if err == nil && report.Unfinished() {
-		return errFinding
-	}
-	return err
+	return c.format.print(cmd.OutOrStdout(), report, report.Unfinished())
 }
 
 func (c *crdRetireCommand) retire(ctx context.Context, name, version string, progress *progress) (*livecrd.RetireReport, error) {

@@ -37,15 +37,7 @@ value that the cluster shows, or if they lack a version that is in use.`,
 		if err != nil {
 			return err
 		}
-		if flags.format.String() == "json" {
-			err = printJSON(cmd.OutOrStdout(), report)
-		} else {
-			err = report.Print(cmd.OutOrStdout())
-		}
-		if err == nil && report.HasProblems() {
-			return errFinding
-		}
-		return err
+		return flags.format.print(cmd.OutOrStdout(), report, report.HasProblems())
 	}
 	return cmd
 }

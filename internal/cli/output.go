@@ -49,3 +49,16 @@ func printJSON(w io.Writer, report any) error {
 	_, err := w.Write(printable.JSON(out.Bytes()))
 	return err
 }
+
+// print writes a report in the chosen format. With hasFinding, the command then exits 1.
+func (f *outputFormat) print(w io.Writer, report interface{ Print(io.Writer) error }, hasFinding bool) (err error) {
+	if f.name == "json" {
+		err = printJSON(w, report)
+	} else {
+		err = report.Print(w)
+	}
+	if err == nil && hasFinding {
+		return errFinding
+	}
+	return err
+}

@@ -102,13 +102,5 @@ func (c *retireCommand) run(ctx context.Context, live etcd.Live, resource, versi
 	if err != nil {
 		return err
 	}
-	if c.format.String() == "json" {
-		err = printJSON(c.OutOrStdout(), report)
-	} else {
-		err = report.Print(c.OutOrStdout())
-	}
-	if err == nil && report.Unfinished() {
-		return errFinding
-	}
-	return err
+	return c.format.print(c.OutOrStdout(), report, report.Unfinished())
 }

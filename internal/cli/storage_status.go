@@ -48,15 +48,7 @@ and names each object and path that they would show otherwise. It then also exit
 					return err
 				}
 			}
-			if format.String() == "json" {
-				err = printJSON(cmd.OutOrStdout(), report)
-			} else {
-				err = report.Print(cmd.OutOrStdout())
-			}
-			if err == nil && (report.Unreadable() || needsAttention) {
-				return errFinding
-			}
-			return err
+			return format.print(cmd.OutOrStdout(), report, report.Unreadable() || needsAttention)
 		})
 	}
 	return cmd

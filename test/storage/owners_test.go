@@ -3,6 +3,7 @@ package storage
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,6 +42,8 @@ func (s server) lampIs(version, spec, managers string) {
 	for _, entry := range lamp.GetManagedFields() {
 		names = append(names, entry.Manager)
 	}
+	// The entries are in order of their times, which depend on where a second ends.
+	slices.Sort(names)
 	same(s.t, "the managers", strings.Join(names, " "), managers)
 }
 

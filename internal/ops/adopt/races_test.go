@@ -86,6 +86,6 @@ func TestWhatChangesDuringAMove(t *testing.T) {
 	_, err = m.Live.Client.Delete(ctx, m.journal().Prefix()+"lock", clientv3.WithPrefix())
 	check(t, err)
 	if err := m.freeze(ctx, nil); !errors.Is(err, adoption.ErrLockLost) {
-		t.Errorf("a run that has lost its turn freezes the CRDs: %v", err)
+		t.Errorf("a run that has lost its lock freezes the CRDs: %v", err)
 	}
 }

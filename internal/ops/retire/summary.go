@@ -118,27 +118,16 @@ func (s *Summary) PrintUnder(w io.Writer, headline string) error {
 	} else if !s.DryRun {
 		out.WriteString("No stored object was changed\n")
 	}
-	section(out, moved+" to "+s.PreferredVersion, lines(s.References))
+	section(out, moved+" to "+s.PreferredVersion, s.References)
 	section(out, "In the way", s.InTheWay)
 	section(out, "Skipped", s.Skipped)
-	section(out, "Notes", lines(s.Notes))
+	section(out, "Notes", s.Notes)
 	out.WriteString("\n" + s.Next + "\n")
 	_, err := out.WriteTo(w)
 	return err
 }
 
-type line string
-
-func (l line) String() string { return string(l) }
-
-func lines(texts []string) (all []line) {
-	for _, text := range texts {
-		all = append(all, line(text))
-	}
-	return all
-}
-
-func section[T fmt.Stringer](out *bytes.Buffer, title string, items []T) {
+func section[T string | Reference | etcd.Finding](out *bytes.Buffer, title string, items []T) {
 	if len(items) > 0 {
 		out.WriteString("\n" + title + ":\n")
 		printable.List(out, items)

@@ -8,10 +8,10 @@ import (
 // maxListed keeps a lost encryption key from burying a report under its objects.
 const maxListed = 100
 
-// List writes an indented list, cut short if it is long.
-func List[T fmt.Stringer](w io.Writer, items []T) {
+// List writes an indented list of texts or Stringers that are safe to print, cut short if it is long.
+func List[T any](w io.Writer, items []T) {
 	for _, item := range items[:min(len(items), maxListed)] {
-		_, _ = fmt.Fprintf(w, "  %s\n", item)
+		_, _ = fmt.Fprintf(w, "  %v\n", item)
 	}
 	if more := len(items) - maxListed; more > 0 {
 		_, _ = fmt.Fprintf(w, "  and %d more, which -o json lists\n", more)
