@@ -30,6 +30,16 @@ func TestLinksResolve(t *testing.T) {
 	}
 }
 
+func TestTheIndexLinksToEveryPage(t *testing.T) {
+	const index = "docs/README.md"
+	listed := linksOf(t, index)
+	for _, page := range files(t, ".md") {
+		if strings.HasPrefix(page, "docs/") && page != index && !slices.Contains(listed, page) {
+			t.Errorf("%s has no link to %s", index, page)
+		}
+	}
+}
+
 func TestPagesNamedInTheSourceExist(t *testing.T) {
 	named := 0
 	for _, file := range append(files(t, ".go", ".sh", ".yaml", ".tmpl"), "Makefile", ".ci/run") {
