@@ -40,6 +40,8 @@ type Config struct {
 	Admission admission.Interface
 	// Serializer encodes stored objects, hub objects and their lists at the version asked for.
 	Serializer runtime.NegotiatedSerializer
+	// LoadMetadata fills in all of a stored object's metadata.
+	LoadMetadata func(*atrest.Object) error
 	// DeferRows reports whether it will add a list's rows to the request's table by itself.
 	DeferRows func(ctx context.Context, list *atrest.List, version string) (bool, error)
 

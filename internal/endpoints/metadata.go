@@ -25,9 +25,9 @@ func hubOf(obj runtime.Object) (kind.Object, error) {
 }
 
 // answer passes on the result of a call to the store, with its metadata if the request needs that.
-func answer(ctx context.Context, result runtime.Object, err error) (runtime.Object, error) {
+func (c *Config) answer(ctx context.Context, result runtime.Object, err error) (runtime.Object, error) {
 	if err == nil && detailsFrom(ctx).wantsMetadata {
-		err = loadMetadata(result)
+		err = c.loadMetadata(result)
 	}
 	if err != nil {
 		return nil, err
@@ -35,13 +35,13 @@ func answer(ctx context.Context, result runtime.Object, err error) (runtime.Obje
 	return result, nil
 }
 
-func loadMetadata(obj runtime.Object) error {
+func (c *Config) loadMetadata(obj runtime.Object) error {
 	switch obj := obj.(type) {
 	case *atrest.Object:
-		return obj.LoadMetadata()
+		return c.LoadMetadata(obj)
 	case *atrest.List:
 		for i := range obj.Items {
-			if err := obj.Items[i].LoadMetadata(); err != nil {
+			if err := c.LoadMetadata(&obj.Items[i]); err != nil {
 				return err
 			}
 		}
@@ -50,7 +50,7 @@ func loadMetadata(obj runtime.Object) error {
 }
 
 // withMetadata does the same for the events of a watch.
-func withMetadata(ctx context.Context, source watch.Interface) watch.Interface {
+func (c *Config) withMetadata(ctx context.Context, source watch.Interface) watch.Interface {
 	events := make(chan watch.Event)
 	proxy := watch.NewProxyWatcher(events)
 	go func() {
@@ -59,8 +59,8 @@ func withMetadata(ctx context.Context, source watch.Interface) watch.Interface {
 		// The source ends with ctx.
 		for event := range source.ResultChan() {
 			if shared, ok := event.Object.(sharedObject); ok {
-				event.Object = sharedMetadata{shared}
-			} else if err := loadMetadata(event.Object); err != nil {
+				event.Object = sharedMetadata{shared, c}
+			} else if err := c.loadMetadata(event.Object); err != nil {
 				event = watch.Event{Type: watch.Error, Object: &apierrors.NewInternalError(err).ErrStatus}
 			}
 			select {
@@ -81,11 +81,14 @@ type sharedObject interface {
 	runtime.CacheableObject
 }
 
-type sharedMetadata struct{ sharedObject }
+type sharedMetadata struct {
+	sharedObject
+	config *Config
+}
 
 func (s sharedMetadata) CacheEncode(id runtime.Identifier, encode func(runtime.Object, io.Writer) error, w io.Writer) error {
 	return s.sharedObject.CacheEncode(id, func(own runtime.Object, w io.Writer) error {
-		if err := loadMetadata(own); err != nil {
+		if err := s.config.loadMetadata(own); err != nil {
 			return err
 		}
 		return encode(own, w)

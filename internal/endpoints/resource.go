@@ -31,10 +31,12 @@ type resource struct {
 	config *Config
 	kind   *kind.Kind
 	chain  *store.Store
-	// store deletes, and with a copy for each call it writes. Its objects are hub objects, and those of reads are not decoded.
-	store, reads *genericregistry.Store
-	locks        objectLocks
-	equivalents  runtime.EquivalentResourceMapper
+	// store works on hub objects. It deletes, and each write uses a copy of it.
+	store *genericregistry.Store
+	// reads gives objects that are not decoded.
+	reads       *genericregistry.Store
+	locks       objectLocks
+	equivalents runtime.EquivalentResourceMapper
 	// writer is made at the first write, as that takes long for a large schema.
 	writer func() (*write.Writer, error)
 }
@@ -93,7 +95,7 @@ func (e endpoint) groupVersion() schema.GroupVersion { return e.kind.GroupVersio
 
 func (e endpoint) get(ctx context.Context, name string, options *metav1.GetOptions) (runtime.Object, error) {
 	obj, err := e.reads.Get(ctx, name, options)
-	return answer(ctx, obj, err)
+	return e.config.answer(ctx, obj, err)
 }
 
 // objectREST is the resource itself. A delete is the generic store's own.
@@ -119,7 +121,7 @@ func (r *objectREST) Get(ctx context.Context, name string, options *metav1.GetOp
 
 func (r *objectREST) List(ctx context.Context, options *internalversion.ListOptions) (runtime.Object, error) {
 	list, err := r.at.reads.List(ctx, options)
-	return answer(ctx, list, err)
+	return r.at.config.answer(ctx, list, err)
 }
 
 func (r *objectREST) Watch(ctx context.Context, options *internalversion.ListOptions) (watch.Interface, error) {
@@ -129,14 +131,14 @@ func (r *objectREST) Watch(ctx context.Context, options *internalversion.ListOpt
 	}
 	watches.NoteQueue(ctx, events)
 	if detailsFrom(ctx).wantsMetadata {
-		events = withMetadata(ctx, events)
+		events = r.at.config.withMetadata(ctx, events)
 	}
 	return events, nil
 }
 
 func (r *objectREST) DeleteCollection(ctx context.Context, validate rest.ValidateObjectFunc, options *metav1.DeleteOptions, selection *internalversion.ListOptions) (runtime.Object, error) {
 	list, err := r.Store.DeleteCollection(ctx, validate, options, selection)
-	return answer(ctx, list, err)
+	return r.at.config.answer(ctx, list, err)
 }
 
 func (r *objectREST) Create(ctx context.Context, view runtime.Object, validate rest.ValidateObjectFunc, options *metav1.CreateOptions) (runtime.Object, error) {

@@ -129,7 +129,7 @@ func (c *call) finish(ctx context.Context, hub runtime.Object, err error) (runti
 	if c.write.Stored == nil {
 		return hub, nil
 	}
-	return answer(ctx, c.write.Stored, nil)
+	return c.config.answer(ctx, c.write.Stored, nil)
 }
 
 // requested returns what a PUT or a patch makes of current. The library for

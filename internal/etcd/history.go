@@ -33,8 +33,10 @@ type history struct {
 
 	// answers holds the result of Since for each name.
 	answers sync.Map
-	mu      sync.Mutex
-	kinds   map[string]*kind.Kind
+	// outdated holds those that RefreshHistory has forgotten. They serve if etcd is away when they are next needed.
+	outdated sync.Map
+	mu       sync.Mutex
+	kinds    map[string]*kind.Kind
 }
 
 func (h *history) Since(name string) ([]*kind.Kind, error) {
@@ -47,6 +49,9 @@ func (h *history) Since(name string) ([]*kind.Kind, error) {
 		return known.([]*kind.Kind), nil
 	}
 	kinds, err := h.read(name)
+	if earlier, ok := h.outdated.Load(name); ok && err != nil {
+		kinds, err = earlier.([]*kind.Kind), nil
+	}
 	if err == nil {
 		h.answers.Store(name, kinds)
 	}
@@ -62,6 +67,7 @@ func (r Resource) RefreshHistory() {
 	for name, kinds := range h.answers.Range {
 		if name == "" || len(kinds.([]*kind.Kind)) == 0 {
 			h.answers.Delete(name)
+			h.outdated.Store(name, kinds)
 		}
 	}
 }

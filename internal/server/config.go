@@ -48,6 +48,7 @@ func (s *instance) configure(context.Context) error {
 		Catalog:             s.catalog,
 		Served:              s.runtimeConfig.serves,
 		Serializer:          caching,
+		LoadMetadata:        caching.LoadMetadata,
 		DeferRows:           caching.DeferRows,
 		MaxRequestBodyBytes: limits.MaxBodyBytes,
 		MinRequestTimeout:   time.Duration(config.MinRequestTimeout) * time.Second,

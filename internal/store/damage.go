@@ -28,20 +28,23 @@ import (
 // refillTimeout covers the second that a watch cache waits between attempts to fill.
 const refillTimeout = 3 * time.Second
 
-// damage remembers that a value failed to read. That shows in one of two ways. A value without
-// a readable kind, version and name stops the watch cache, and the error does not tell its key.
-// Any other damage shows when a request decodes the value, whose key is then known.
+// damage remembers that a value failed to read. A value without a readable kind, version and name
+// stops the watch cache, with an error that does not tell its key. Any other damage shows only when
+// a request decodes the value, whose key is then known.
 type damage struct {
 	resource *membership.Resource
 	location etcdstore.Resource
 
-	// cacheStopped is set by the first way, until a search of etcd finds nothing.
+	// cacheStopped stays set until a search of etcd finds no unreadable value.
 	cacheStopped atomic.Bool
 	searching    sync.Mutex
 	// key is that of the value which was last found unreadable, until it reads again.
 	key atomic.Pointer[string]
-	// revision is the highest at which the second way has shown. The watch history keeps that event even after a repair.
-	revision atomic.Uint64
+
+	mu sync.Mutex
+	// events has, by namespace, the latest revision at which a request could not decode a value.
+	// The watch history keeps that event even after a repair.
+	events map[string]uint64
 }
 
 // Unidentified implements atrest.Observer. It returns no internal error, on which the watch cache would
@@ -56,9 +59,9 @@ func (d *damage) Unreadable(o *atrest.Object, cause error) error {
 	key := d.location.EtcdKey(d.location.Key(o))
 	d.key.Store(&key)
 	revision, _ := storage.APIObjectVersioner{}.ParseResourceVersion(o.ResourceVersion)
-	for known := d.revision.Load(); known < revision && !d.revision.CompareAndSwap(known, revision); {
-		known = d.revision.Load()
-	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.events[o.Namespace] = max(d.events[o.Namespace], revision)
 	return d.objectError(etcd.Value{Key: key, Err: cause})
 }
 
@@ -191,7 +194,7 @@ func (s damageStore) Watch(ctx context.Context, key string, options storage.List
 		return nil, err
 	}
 	from, _ := s.Versioner().ParseResourceVersion(options.ResourceVersion)
-	if from > 0 && from < s.damage.revision.Load() && !ptr.Deref(options.SendInitialEvents, false) {
+	if from > 0 && !ptr.Deref(options.SendInitialEvents, false) && s.eventAfter(ctx, key, from) {
 		return expiredWatch(ctx, "an object was unreadable since that resourceVersion, so list again"), nil
 	}
 	events, err := s.Interface.Watch(ctx, key, options)
@@ -201,6 +204,24 @@ func (s damageStore) Watch(ctx context.Context, key string, options storage.List
 		}
 	}
 	return events, err
+}
+
+// eventAfter reports whether a watch of a key would meet an unreadable event, if it resumed from a revision.
+func (s damageStore) eventAfter(ctx context.Context, key string, from uint64) bool {
+	d, latest := s.damage, uint64(0)
+	d.mu.Lock()
+	for namespace, revision := range d.events {
+		if namespace == "" || key == d.location.Path() || strings.HasPrefix(key+"/", d.location.Path()+"/"+namespace+"/") {
+			latest = max(latest, revision)
+		}
+	}
+	d.mu.Unlock()
+	if from >= latest {
+		return false
+	}
+	// A revision that etcd has not reached is from before it was replaced.
+	current, err := s.GetCurrentResourceVersion(ctx)
+	return err != nil || latest <= current
 }
 
 func (s damageStore) Get(ctx context.Context, key string, options storage.GetOptions, out runtime.Object) error {

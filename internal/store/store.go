@@ -40,7 +40,7 @@ type Store struct {
 // Open builds a resource's chain, from etcd upward.
 func Open(c Config) (*Store, error) {
 	r := c.Resource
-	damage := &damage{resource: r}
+	damage := &damage{resource: r, events: map[string]uint64{}}
 	objects := atrest.NewCodec(r.Kind, r.Format, observer{damage, &effectLog{resource: r}})
 	location := etcdstore.Resource{
 		GroupResource: r.Kind.GroupResource(), Prefix: r.Live.Prefix, New: objects.New, NewList: objects.NewList,
@@ -69,7 +69,7 @@ func Open(c Config) (*Store, error) {
 	// These two make better errors of the cache's. They ask etcd, and so lie beneath the layer that watches over such calls.
 	chain = futureRevisionStore{chain, objects}
 	chain = damageStore{chain, damage}
-	// A write needs every live server to be able to read it. Here that holds for the second try of the next layer too.
+	// A write needs every live server to be able to read it. This lies beneath the next layer, so that its retry is checked too.
 	chain = readableStore{chain, r}
 	// A full etcd still takes the writes that delete an object. This needs etcd's own error, which the next layer rewords.
 	chain = deletingStore{chain}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/strata/strata/internal/servertest"
 )
 
 const (
@@ -154,4 +156,19 @@ func TestEveryItemOfALongListCanBeEditedAtOnce(t *testing.T) {
 	server.send(http.StatusCreated, http.MethodPost, gadgetPath("v2", ""), "application/yaml", gadgetManifest("v2", "g", list("{name: n%d, size: 1, h: %[1]d}")))
 	server.editGadget(v1, "g", list("{name: n%d, size: 2}"))
 	server.showsGadget("v2", "g", list("{name: n%d, size: 2, h: %[1]d}"))
+}
+
+func TestTheCacheAnswersForEarlierFilesWhileEtcdIsAway(t *testing.T) {
+	t.Parallel()
+	member := servertest.StartEtcd(t)
+	s := local(t, member.Flag())
+	server := s.serve(withMinutes.flag(t))
+	server.createGadget("v3", "timed", "t: 7200")
+	server.Stop()
+
+	byHours := gadgetFiles{specs: withMinutes.specs, steps: strings.ReplaceAll(minutesToSeconds, "60", "3600")}
+	server = s.serve(byHours.flag(t))
+	member.Stop()
+	defer member.Start()
+	contains(t, server.get(gadgetPath("v3", "?resourceVersion=0")), `"t":7200`)
 }

@@ -192,5 +192,7 @@ func TestDamageDeepInAValue(t *testing.T) {
 	s.run("quarantine", keyOf+name).exits(0)
 	same(t, "listed pools", len(server.view(v1)), 3)
 	// The watch history still has the damaged value, on which this watch would break off again and again.
-	contains(t, server.get(path(v1, "?watch=true&resourceVersion="+before.ResourceVersion)), `"code":410`)
+	resume := "?watch=true&timeoutSeconds=1&resourceVersion=" + before.ResourceVersion
+	contains(t, server.get(path(v1, resume)), `"code":410`)
+	same(t, "the events of another namespace", server.get("/apis/"+group+"/v1/namespaces/other/workerpools"+resume), "")
 }

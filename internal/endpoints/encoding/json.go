@@ -71,3 +71,18 @@ func writeJoined(w io.Writer, start string, middle []byte, end string) error {
 	buffer.WriteString(end)
 	return writeAll(w, buffer.Bytes())
 }
+
+// indentingEncoder indents the JSON that its encoder makes from stored encodings. Indenting
+// what the plain serializer has indented already changes nothing.
+type indentingEncoder struct{ runtime.Encoder }
+
+func (e indentingEncoder) Encode(obj runtime.Object, w io.Writer) error {
+	var compact, indented bytes.Buffer
+	if err := e.Encoder.Encode(obj, &compact); err != nil {
+		return err
+	}
+	if err := json.Indent(&indented, bytes.TrimSpace(compact.Bytes()), "", "  "); err != nil {
+		return err
+	}
+	return writeAll(w, indented.Bytes())
+}

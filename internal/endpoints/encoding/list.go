@@ -20,6 +20,7 @@ func (e *encoder) encodeList(list *atrest.List, w io.Writer) error {
 	if f == nil || len(list.Items) == 0 || !list.Items[0].IsAsStored() {
 		return e.encodeDecoded(list, w)
 	}
+	f.items.Use()
 	ahead := make([]atrest.Bytes, 0, len(list.Items))
 	for size := 0; size < encodeAhead && len(ahead) < len(list.Items); {
 		item, err := list.Items[len(ahead)].Encoded(f.items)

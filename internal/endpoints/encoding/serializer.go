@@ -44,11 +44,13 @@ type target struct {
 // Serializer encodes stored objects, with the same bytes that the plain serializer gives their hub objects.
 type Serializer struct {
 	runtime.NegotiatedSerializer
-	budget *atrest.Budget
-	json   runtime.Identifier
-	forms  map[target]map[*kind.Kind]*form
+	budget             *atrest.Budget
+	json, indentedJSON runtime.Identifier
+	forms              map[target]map[*kind.Kind]*form
 	// rows has the forms of the rows in tables.
 	rows map[schema.GroupVersionKind]*atrest.Form
+	// metadata has the forms from which a request for metadata alone is answered.
+	metadata map[*kind.Kind]*atrest.Form
 }
 
 // NewSerializer returns a serializer that keeps up to budget bytes of encoded
@@ -56,14 +58,15 @@ type Serializer struct {
 func NewSerializer(plain runtime.NegotiatedSerializer, catalog *kind.Catalog, budget int64) *Serializer {
 	s := &Serializer{
 		NegotiatedSerializer: plain, budget: atrest.NewBudget(budget),
-		forms: map[target]map[*kind.Kind]*form{}, rows: map[schema.GroupVersionKind]*atrest.Form{},
+		forms: map[target]map[*kind.Kind]*form{}, rows: map[schema.GroupVersionKind]*atrest.Form{}, metadata: map[*kind.Kind]*atrest.Form{},
 	}
 	if budget == 0 {
 		return s
 	}
 	for _, k := range catalog.Kinds {
+		s.metadata[k] = atrest.NewForm(s.budget, encodeMetadata)
 		for _, version := range k.Versions {
-			s.rows[k.GroupVersion(version.Name).WithKind(k.Name)] = atrest.NewForm(s.budget, func(hub kind.Object) ([]byte, error) {
+			s.rows[k.GroupVersion(version.Name).WithKind(k.Name)] = s.formOfHubs(func(hub kind.Object) ([]byte, error) {
 				return encodeRow(version.Table, hub)
 			})
 		}
@@ -71,13 +74,23 @@ func NewSerializer(plain runtime.NegotiatedSerializer, catalog *kind.Catalog, bu
 	for _, info := range plain.SupportedMediaTypes() {
 		switch id := info.Serializer.Identifier(); info.MediaType {
 		case runtime.ContentTypeJSON:
-			s.json = id
+			s.json, s.indentedJSON = id, info.PrettySerializer.Identifier()
 			s.addForms(catalog, id, jsonFormat{})
 		case runtime.ContentTypeProtobuf:
 			s.addForms(catalog, id, protobufFormat{})
 		}
 	}
 	return s
+}
+
+func (s *Serializer) formOfHubs(encode func(hub kind.Object) ([]byte, error)) *atrest.Form {
+	return atrest.NewForm(s.budget, func(obj *atrest.Object) ([]byte, error) {
+		hub, err := obj.Hub()
+		if err != nil {
+			return nil, err
+		}
+		return encode(hub)
+	})
 }
 
 func (s *Serializer) addForms(catalog *kind.Catalog, encoder runtime.Identifier, as format) {
@@ -91,7 +104,7 @@ func (s *Serializer) addForms(catalog *kind.Catalog, encoder runtime.Identifier,
 			if s.forms[to] == nil {
 				s.forms[to] = map[*kind.Kind]*form{}
 			}
-			s.forms[to][k] = &form{format: as, gvk: gv.WithKind(k.Name), items: atrest.NewForm(s.budget, func(hub kind.Object) ([]byte, error) {
+			s.forms[to][k] = &form{format: as, gvk: gv.WithKind(k.Name), items: s.formOfHubs(func(hub kind.Object) ([]byte, error) {
 				view, err := k.View(hub, version)
 				if err != nil {
 					return nil, err
@@ -106,10 +119,11 @@ func (s *Serializer) addForms(catalog *kind.Catalog, encoder runtime.Identifier,
 // EncoderForVersion returns an encoder that also takes stored objects and their lists.
 func (s *Serializer) EncoderForVersion(base runtime.Encoder, versioner runtime.GroupVersioner) runtime.Encoder {
 	gv, _ := versioner.(schema.GroupVersion)
-	return &encoder{
-		Encoder: s.NegotiatedSerializer.EncoderForVersion(base, versioner),
-		forms:   s.forms[target{base.Identifier(), gv}], isJSON: base.Identifier() == s.json,
+	plain := s.NegotiatedSerializer.EncoderForVersion(base, versioner)
+	if id := base.Identifier(); id != s.indentedJSON {
+		return &encoder{Encoder: plain, forms: s.forms[target{id, gv}], isJSON: id == s.json}
 	}
+	return indentingEncoder{&encoder{Encoder: plain, forms: s.forms[target{s.json, gv}]}}
 }
 
 type encoder struct {
@@ -141,7 +155,7 @@ func (e *encoder) encodeObject(obj *atrest.Object, w io.Writer) error {
 		}
 		return e.Encoder.Encode(hub, w)
 	}
-	item, err := obj.Encoded(f.items)
+	item, err := obj.Encoded(f.items.Use())
 	if err != nil {
 		return err
 	}

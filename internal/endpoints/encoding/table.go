@@ -25,6 +25,7 @@ func (s *Serializer) DeferRows(ctx context.Context, list *atrest.List, version s
 	if form == nil || splicer == nil {
 		return false, nil
 	}
+	form.Use()
 	rows := make([]atrest.Bytes, len(list.Items))
 	for i := range list.Items {
 		if rows[i], err = list.Items[i].Encoded(form); err != nil {

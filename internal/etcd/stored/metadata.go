@@ -10,13 +10,17 @@ import (
 )
 
 // Name returns the name and namespace of a value of this kind, at a version that the build has.
-// It reads no further than it must, and so misses most damage that Decode finds.
+// It reads no further than it must, and so misses most damage that Decode finds. It also loads
+// the definitions that Decode will need, so that the value can be read later while etcd is away.
 func (f Format) Name(data []byte) (types.NamespacedName, error) {
 	name := types.NamespacedName{
 		Name:      gjson.GetBytes(data, "metadata.name").Str,
 		Namespace: gjson.GetBytes(data, "metadata.namespace").Str,
 	}
 	version, err := f.Version(data)
+	if err == nil && !f.IsOwn(data) {
+		_, err = f.since(guessName(data))
+	}
 	if err == nil && f.kind.Version(version) != nil && name.Name != "" && (name.Namespace == "") == f.kind.ClusterScoped {
 		return name, nil
 	}

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/strata/strata/internal/etcd/stored"
-	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/crdfiles"
 )
 
@@ -132,7 +131,9 @@ func TestSelectorsDecodeOnlyWhatTheyNeed(t *testing.T) {
 func TestAnEncodingIsKeptWithinTheBudgetAndFreedWithItsObject(t *testing.T) {
 	codec, observer := newCodec()
 	budget := NewBudget(encodingOverhead + 100)
-	form := NewForm(budget, func(hub kind.Object) ([]byte, error) { return []byte("at " + hub.GetResourceVersion()), nil })
+	form := NewForm(budget, func(o *Object) ([]byte, error) {
+		return []byte("at " + must(o.Hub()).GetResourceVersion()), nil
+	}).Use()
 	expect := func(o *Object, text string, decoded int) {
 		t.Helper()
 		if got := string(must(o.Encoded(form)).AppendTo(nil)); got != text || observer.decoded != decoded {
@@ -158,6 +159,14 @@ func TestAnEncodingIsKeptWithinTheBudgetAndFreedWithItsObject(t *testing.T) {
 	}
 	expect(second, "at 1", 5)
 	expect(second, "at 1", 5)
+
+	// A form takes the room of another only once that is idle.
+	earlier := form
+	form = NewForm(budget, earlier.encode).Use()
+	expect(second, "at 1", 6)
+	earlier.lastUsed.Store(0)
+	expect(second, "at 1", 7)
+	expect(second, "at 1", 7)
 }
 
 func TestTheEventOfAWriteSharesItsValue(t *testing.T) {
@@ -166,5 +175,14 @@ func TestTheEventOfAWriteSharesItsValue(t *testing.T) {
 	written := codec.ForEtcd(&metav1.PartialObjectMetadata{}, data)
 	if lamp(codec, "}}").value != written.value || lamp(codec, `},"spec":{}}`).value == written.value {
 		t.Error("only an equal value may be shared, and it must be")
+	}
+}
+
+func TestAValueThatASelectorCouldNotJudgeGivesNoMetadata(t *testing.T) {
+	codec, _ := newCodec()
+	object := lamp(codec, `},"spec":{"ro`)
+	predicate := Select(labels.Everything(), fields.OneTermEqualSelector("v1/spec.room", "attic"))
+	if !must(predicate.Matches(object)) || object.LoadMetadata() == nil {
+		t.Error("a list of metadata would lack the object, or have it although it may not match")
 	}
 }

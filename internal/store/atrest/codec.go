@@ -21,6 +21,8 @@ type value struct {
 	codec *Codec
 	json  Bytes
 
+	// unreadable is set while the last attempt to decode the value has failed.
+	unreadable atomic.Bool
 	attributes atomic.Pointer[attributes]
 	// mu is held while an encoding is made, so that readers who want the same one make it once.
 	mu        sync.Mutex
@@ -39,7 +41,7 @@ type Observer interface {
 // maxRecentBytes is the size of the largest value that a Codec remembers having written.
 const maxRecentBytes = 16 << 10
 
-// Codec makes the Objects of one resource. As a runtime.Codec it leads between them and their values.
+// Codec makes the Objects of one resource. It is the runtime.Codec between them and etcd.
 type Codec struct {
 	kind       *kind.Kind
 	format     stored.Format

@@ -56,7 +56,7 @@ func (o *Object) JSON() []byte { return o.value.json.AppendTo(nil) }
 func (o *Object) Decode() (stored.Object, error) {
 	codec := o.value.codec
 	decoded, err := codec.format.Decode(o.JSON())
-	if err != nil {
+	if o.value.unreadable.Store(err != nil); err != nil {
 		return decoded, codec.observer.Unreadable(o, err)
 	}
 	codec.observer.Decoded(decoded)
@@ -90,7 +90,7 @@ func (o *Object) WithHub(hub kind.Object) *Object {
 
 // LoadMetadata fills in all of ObjectMeta. The object must not be shared.
 func (o *Object) LoadMetadata() error {
-	if o.hub == nil && o.IsAsStored() {
+	if o.hub == nil && o.IsAsStored() && !o.value.unreadable.Load() {
 		if metadata, known := o.value.codec.format.Metadata(o.JSON()); known {
 			metadata.ResourceVersion = o.ResourceVersion
 			o.ObjectMeta = metadata

@@ -42,7 +42,8 @@ func Select(byLabel labels.Selector, byField fields.Selector) storage.SelectionP
 	return storage.SelectionPredicate{Label: labels.Everything(), Field: byField, GetAttrs: Attributes}
 }
 
-// selector is a field selector that judges the labels too, as only a field selector is led to the value.
+// selector is a field selector that judges the labels too. The value is attached to the
+// fields, and the watch cache shows those to a field selector alone.
 type selector struct {
 	fields.Selector
 	byLabel     labels.Selector

@@ -94,10 +94,10 @@ func isEmptyContainer(value any) bool {
 }
 
 // asStored returns a view as it would come back from its JSON. A view that would
-// not come back stays as it is, for the write's own check to refuse.
+// not come back with the same values stays as it is, for the write's own check to refuse.
 func asStored(k *kind.Kind, view kind.Object, version string) kind.Object {
 	if content, err := k.Typed(view, version); err == nil {
-		if stored, err := k.FromMerged(content, version); err == nil {
+		if stored, err := k.FromMerged(content, version); err == nil && k.SameContent(view, stored) {
 			return stored
 		}
 	}

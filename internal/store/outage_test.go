@@ -1,4 +1,4 @@
-package server
+package store
 
 import (
 	"context"
@@ -26,7 +26,7 @@ func TestABusyEtcdIsNotCalledUnavailable(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var probes atomic.Int32
-				store := outageStore{etcd: &etcdMonitor{
+				store := outageStore{etcd: &Etcd{
 					connected: func() bool { return c.connected },
 					probe: func(ctx context.Context) error {
 						probes.Add(1)
@@ -65,7 +65,7 @@ func TestABusyEtcdIsNotCalledUnavailable(t *testing.T) {
 }
 
 func TestATimeoutOfEtcdIsNotCalledAnOutage(t *testing.T) {
-	store := outageStore{etcd: &etcdMonitor{connected: func() bool { return true }}}
+	store := outageStore{etcd: &Etcd{connected: func() bool { return true }}}
 	err := store.call(t.Context(), func(context.Context) error { return rpctypes.ErrTimeout })
 	if err == nil || errors.Is(err, rpctypes.ErrTimeout) || strings.Contains(err.Error(), "unavailable") || !strings.Contains(err.Error(), "overloaded") {
 		t.Errorf("got %v", err)
