@@ -27,7 +27,7 @@ var (
 )
 
 // onceFailed are seeds in which kube-apiserver prunes an apply wrongly, or an update looks like one.
-var onceFailed = []uint64{77, 82, 136, 153, 190, 224, 243, 260}
+var onceFailed = []uint64{77, 82, 136, 153, 190, 224, 243, 260, 377}
 
 // realCRD is a model.Driver for files that never change. Each has a group of its own, which the model does not see.
 type realCRD struct {

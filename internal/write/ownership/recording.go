@@ -182,6 +182,11 @@ func (r *Recording) isApply(last, next *entry) (bool, error) {
 	// one only in the second of the last, or if it states no field and so has left no entry.
 	isRecent := last.Time != nil && time.Since(last.Time.Time) < sameSecondWindow
 	shrinks := isRecent && last.version == r.actor.Version && !left.Equals(last.fields)
+	if shrinks {
+		if isUpdate, err := r.leavesEmptiedParent(last); err != nil || isUpdate {
+			return false, err
+		}
+	}
 	if shrinks && r.loserOfRemoval(r.assumed, last) == nil {
 		return true, nil
 	}
@@ -189,6 +194,19 @@ func (r *Recording) isApply(last, next *entry) (bool, error) {
 		r.doubted = last
 	}
 	return false, nil
+}
+
+// leavesEmptiedParent reports whether the sent object still has an object or a list that has lost all
+// that the applier had in it, and has no owner. An apply would have pruned that too.
+func (r *Recording) leavesEmptiedParent(last *entry) (bool, error) {
+	sent, err := r.assumed.after.Typed(r.actor.Version)
+	if err != nil {
+		return false, err
+	}
+	parents := last.fields.EnsureNamedFieldsAreMembers(sent.Schema(), sent.TypeRef()).Difference(last.fields)
+	return slices.ContainsFunc(fieldtree.NewTree(sent).In(parents), func(f *fieldtree.Field) bool {
+		return len(f.Children) == 0 && !slices.ContainsFunc(r.is.entries, func(e *entry) bool { return e.version != r.actor.Version || e.fields.Has(f.Path) })
+	}), nil
 }
 
 // CheckDoubt refuses a write that removes another manager's field as an update, and would not as an apply.
