@@ -143,15 +143,21 @@ func (p plan) forServer(catalog *kind.Catalog, o Options) plan {
 		p.share("encryption-provider-config", "/etc/"+name+"/encryption/config.yaml")
 	}
 	prefix := ""
+	var overrides []string
 	for _, arg := range o.ServeArgs {
 		if value, ok := strings.CutPrefix(arg, "--etcd-prefix="); ok {
 			prefix = cmp.Or(value, "/")
+		} else if value, ok := strings.CutPrefix(arg, "--etcd-servers-overrides="); ok {
+			overrides = append(overrides, value)
 		} else {
 			p.Args = append(p.Args, literal(arg))
 		}
 	}
 	if prefix != "" {
 		p.share("etcd-prefix", prefix)
+	}
+	if overrides != nil {
+		p.share("etcd-servers-overrides", strings.Join(overrides, ","))
 	}
 	return p
 }

@@ -88,7 +88,8 @@ func TestNoKeyAndNoWildcard(t *testing.T) {
 
 func TestStorageCommandsGetTheServersSettings(t *testing.T) {
 	text := manifests(t, "--namespace=123", "--etcd-servers=https://a:2379,https://b:2379", "--etcd-tls-secret=true", "--encryption-secret=no",
-		"--serve-arg=--etcd-prefix=/a: \"b\" #$(HOME)", "--serve-arg=--v=2")
+		"--serve-arg=--etcd-prefix=/a: \"b\" #$(HOME)", "--serve-arg=--v=2",
+		"--serve-arg=--etcd-servers-overrides=workloads.strata.dev/workerpools#https://c:2379")
 	if etcds := all[*appsv1.StatefulSet](t, text); len(etcds) > 0 {
 		t.Error("there is a bundled etcd beside the given one")
 	}
@@ -102,6 +103,7 @@ func TestStorageCommandsGetTheServersSettings(t *testing.T) {
 		{Name: "STRATA_ENCRYPTION_PROVIDER_CONFIG", Value: "/etc/strata/encryption/config.yaml"},
 		// The kubelet turns $$ into $.
 		{Name: "STRATA_ETCD_PREFIX", Value: `/a: "b" #$$(HOME)`},
+		{Name: "STRATA_ETCD_SERVERS_OVERRIDES", Value: "workloads.strata.dev/workerpools#https://c:2379"},
 	}
 	if diff := cmp.Diff(want, container.Env); diff != "" {
 		t.Error(diff)
