@@ -25,6 +25,9 @@ func (in *Installation) Connected(ctx context.Context) error {
 		if !slices.ContainsFunc(configuration.Webhooks, func(w admissionregistrationv1.ValidatingWebhook) bool { return len(w.Rules) > 0 }) {
 			return fmt.Errorf("%s admits nothing yet", configuration.Name)
 		}
+		if slices.ContainsFunc(configuration.Webhooks[0].MatchConditions, func(c admissionregistrationv1.MatchCondition) bool { return c.Name == "has-carriers" }) {
+			return fmt.Errorf("%s admits only objects with carriers yet", configuration.Name)
+		}
 		crd, err := crds.CustomResourceDefinitions().Get(ctx, configuration.Name[len(in.Name+"."):], metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			continue

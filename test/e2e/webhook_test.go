@@ -38,6 +38,8 @@ func TestWebhookUpkeep(t *testing.T) {
 		"reapplied":   func(k *keptCRD) { k.isAppliedAgain(flux) },
 		"replaced":    (*keptCRD).replacesAnotherWebhook,
 		"repaired":    (*keptCRD).isRepairedAndReinstalled,
+		"down":        (*keptCRD).hasNoReplica,
+		"moved":       (*keptCRD).movesDuringARollout,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -190,7 +192,7 @@ func renameWorkers(w http.ResponseWriter, r *http.Request) {
 func (k *keptCRD) isRepairedAndReinstalled() {
 	k.applyCRD(k.crd)
 	k.installWebhook()
-	replica := k.startReplicas(1)[0]
+	replicas := k.startReplicas(2)
 	k.wantHiddenFieldsKept()
 	// v1 is stored, and cannot show this spelling.
 	check(k.t, k.create(k.t.Context(), "v1alpha1", "spelled", `{"ttl": "90m"}`))
@@ -204,6 +206,8 @@ func (k *keptCRD) isRepairedAndReinstalled() {
 	for _, widening := range []string{
 		`[{"op": "replace", "path": "/webhooks/2/rules/0/resources", "value": ["*"]}]`,
 		`[{"op": "remove", "path": "/webhooks/0/matchConditions"}]`,
+		// A delete has no object, so the condition on its name would fail for every CRD.
+		`[{"op": "replace", "path": "/webhooks/0/rules/0/operations", "value": ["DELETE"]}]`,
 	} {
 		eventually(k.t, func(context.Context) error {
 			_, err := account.try("patch", "mutatingwebhookconfiguration", configuration, "--dry-run=server", "--type=json", "--patch="+widening)
@@ -222,7 +226,10 @@ func (k *keptCRD) isRepairedAndReinstalled() {
 	})
 	wantEqual(k.t, "the owner of the new configuration", k.field("mutatingwebhookconfiguration", configuration, "{..ownerReferences[0].kind}"), "ClusterRole")
 
-	check(k.t, replica.Drain())
+	// The second replica must have taken up the new certificate too.
+	check(k.t, replicas[0].Drain())
+	eventually(k.t, func(ctx context.Context) error { return k.create(ctx, "v1alpha1", "on-the-second", `{}`) })
+	check(k.t, replicas[1].Drain())
 	k.applyCRD(k.crd)
 	_, err := k.withStdin(k.withConversion("{strategy: None}")).try("replace", "--filename=-")
 	check(k.t, failsWith(err, "conversion.webhook.strata.dev"))
@@ -237,10 +244,82 @@ func (k *keptCRD) isRepairedAndReinstalled() {
 	if _, err := k.try("get", k.at("v1alpha1"), "spelled"); err == nil {
 		k.t.Error("an unconverted Queue is served at v1alpha1")
 	}
+	wantCarriersKept := func(refusal string) {
+		k.t.Helper()
+		eventually(k.t, func(context.Context) error {
+			_, err := k.try("patch", k.at("v1"), "spelled", "--dry-run=server", "--type=merge", `--patch={"metadata": {"annotations": null}}`)
+			return failsWith(err, refusal)
+		})
+	}
+	wantCarriersKept("no longer installed")
 	k.installWebhook()
+	wantCarriersKept("Try again once the Deployment")
 	k.startReplicas(1)
 	eventually(k.t, func(context.Context) error { _, err := k.try("get", k.at("v1alpha1"), "spelled"); return err })
+	eventually(k.t, func(context.Context) error {
+		_, err := k.try("patch", k.at("v1"), "spelled", "--type=merge", `--patch={"metadata": {"annotations": null}}`)
+		return err
+	})
 	wantEqual(k.t, "the Queue after installing again", k.field(k.at("v1alpha1"), "spelled", "{.spec.ttl} {.spec.workers}"), "90m 3")
+}
+
+func (k *keptCRD) hasNoReplica() {
+	k.applyCRD(k.crd)
+	k.installWebhook()
+	replica := k.startReplicas(1)[0]
+	eventually(k.t, func(ctx context.Context) error { return k.create(ctx, "v1alpha1", "held", `{"ttl": "90m"}`) })
+	k.run("patch", k.at("v1"), "held", "--type=merge", `--patch={"metadata": {"finalizers": ["example.com/hold"]}}`)
+	k.run("delete", k.at("v1"), "held", "--wait=false")
+	check(k.t, replica.Drain())
+
+	for _, more := range []string{`"annotations": null}`, `"labels": {"a": "b"}}`, `"name": "held"}, "spec": {"consumers": 9}`} {
+		_, err := k.try("patch", k.at("v1"), "held", "--type=merge", `--patch={"metadata": {"finalizers": null, `+more+`}`)
+		check(k.t, failsWith(err, "failed calling webhook"))
+	}
+	k.run("patch", k.at("v1"), "held", "--type=merge", `--patch={"metadata": {"finalizers": null}}`)
+	wantEqual(k.t, "the Queues", k.run("get", k.at("v1"), "--output=name"), "")
+
+	k.run("delete", "crd", k.name)
+	k.applyCRD(k.crd)
+	k.startReplicas(1)
+	k.wantHiddenFieldsKept()
+}
+
+// movesDuringARollout gives the CRD to a second installation, which still has a pod of an earlier release.
+func (k *keptCRD) movesDuringARollout() {
+	k.applyCRD(k.crd)
+	k.installWebhook()
+	k.startReplicas(1)
+	k.wantHiddenFieldsKept()
+
+	first := k.scenario
+	k.scenario += "-again"
+	k.installWebhook()
+	setReplicas := func(status string) {
+		k.t.Helper()
+		k.run("patch", "deployment", k.install.Name, "--namespace="+k.scenario, "--subresource=status", "--type=merge", `--patch={"status": `+status+`}`)
+	}
+	setReplicas(`{"replicas": 2, "updatedReplicas": 1}`)
+	replica, err := k.install.Launch()
+	check(k.t, err)
+	k.t.Cleanup(replica.Kill)
+	check(k.t, replica.WaitForLog(k.t.Context(), "until the webhook's rollout is over"))
+	connected := make(chan error, 1)
+	go func() { connected <- replica.WaitReady(k.t.Context()) }()
+
+	// The first installation still converts, and the second restores what its carriers hold.
+	eventually(k.t, func(context.Context) error {
+		_, err := k.try("patch", k.at("v1alpha1"), "rich", "--type=merge", `--patch={"metadata": {"annotations": null}, "spec": {"workers": 4}}`)
+		return err
+	})
+	converter := func() string {
+		return k.field("crd", k.name, "{.spec.conversion.webhook.clientConfig.service.namespace}")
+	}
+	wantEqual(k.t, "the converter during the rollout", converter(), first)
+	wantEqual(k.t, "the Queue", k.field(k.at("v1"), "rich", "{.spec.consumers} {.spec.deadLetter.queue}"), "4 lost")
+	setReplicas(`{"replicas": 2, "updatedReplicas": 2}`)
+	check(k.t, <-connected)
+	wantEqual(k.t, "the converter after the rollout", converter(), k.scenario)
 }
 
 // keptCRD is a CRD, and the webhook for it in a namespace named after the scenario.

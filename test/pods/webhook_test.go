@@ -27,7 +27,7 @@ func TestAChartWithACRDAndTheWebhook(t *testing.T) {
 	const page = "guides/webhook-install.md"
 	u := newUser(t, "operator", crews)
 	u.Cleanup(func() {
-		u.run(`kubectl delete validatingwebhookconfigurations -l strata.dev/installation=$NS; kubectl delete crd crews.rota.example.com --ignore-not-found --wait=false`)
+		u.run(`kubectl delete validatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings -l strata.dev/installation=$NS; kubectl delete crd crews.rota.example.com --ignore-not-found --wait=false`)
 	})
 	u.run(`mkdir -p config/crd chart/templates; echo '{apiVersion: v2, name: operator, version: 1.0.0}' > chart/Chart.yaml`)
 	release := func(storage string, versions ...string) {
@@ -41,7 +41,8 @@ func TestAChartWithACRDAndTheWebhook(t *testing.T) {
 	}
 
 	release("v1alpha1", "v1alpha1", "v1beta1")
-	u.await(`kubectl get validatingwebhookconfiguration strata-webhook.crews.rota.example.com -o jsonpath='{..resources}'`, "crews")
+	// Until the conversion has switched, the last condition is another one.
+	u.await(`kubectl get validatingwebhookconfiguration strata-webhook.crews.rota.example.com -o jsonpath='{.webhooks[0].matchConditions[-1].name}'`, "not-an-adoption")
 	u.await(apply("planner", "v1alpha1", `{"size": 5}`), "applied")
 	w := u.startWriter()
 	w.report("The start")

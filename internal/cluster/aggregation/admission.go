@@ -110,7 +110,8 @@ func trimUnrelatedAdmission(catalog *kind.Catalog) func(any) (any, error) {
 // which CRDs serve its kinds: the freeze of an adoption, or a part of its webhook. Only the host applies those.
 func guardsCRDs(catalog *kind.Catalog, name string) bool {
 	return slices.ContainsFunc(catalog.Kinds, func(k *kind.Kind) bool {
-		return name == FreezePolicy(catalog, k.Group) || name == crdkeeper.ConfigurationName(catalog.Name, k.GroupResource().String())
+		crd := k.GroupResource().String()
+		return name == FreezePolicy(catalog, k.Group) || name == crdkeeper.ConfigurationName(catalog.Name, crd) || name == crdkeeper.StartupPolicyName(catalog.Name, crd)
 	})
 }
 

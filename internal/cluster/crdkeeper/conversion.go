@@ -29,6 +29,10 @@ func (k *Keeper) converts(c *crd) bool {
 	return hook != nil && equality.Semantic.DeepEqual(hook.ClientConfig.Service, k.conversion(nil).Webhook.ClientConfig.Service)
 }
 
+// admitsAll reports whether all objects of a CRD go through admission. A nil CRD has
+// yet to arrive, and gets the conversion as it is created.
+func (k *Keeper) admitsAll(c *crd) bool { return c == nil || k.converts(c) }
+
 func isReleased(c *crd) bool { return c.Annotations[ReleaseAnnotation] == "off" }
 
 // versionsAtRisk returns the versions at which a write could lose a field because the CRD has no conversion.

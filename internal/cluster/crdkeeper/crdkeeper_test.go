@@ -78,6 +78,10 @@ func TestRefusals(t *testing.T) {
 	if response := review(t, CRDPath, `{"name": "others.example.com"}`); response.Allowed || !strings.Contains(response.Result.Message, "has no files for the CRD") {
 		t.Errorf("another CRD gets %v", response)
 	}
+	created := post(CRDPath, `{"request": {"operation": "CREATE", "resource": {"resource": "customresourcedefinitions"}, "object": {"metadata": {"name": "others.example.com"}}}}`).Body.String()
+	if !strings.Contains(created, `"allowed": true`) || strings.Contains(created, "patch") {
+		t.Errorf("a new CRD that only newer replicas have files for gets %s", created)
+	}
 	if response := review(t, HoldPath, `{}`); response.Allowed || response.Result.Code != http.StatusTooManyRequests || response.Result.Details.RetryAfterSeconds == 0 {
 		t.Errorf("a held write gets %v, which client-go would not repeat", response)
 	}

@@ -54,7 +54,9 @@ type Keeper struct {
 	Namespace, Service string
 	Port               int32
 	CABundle           certsecret.CABundle
-	Log                *slog.Logger
+	// ShutdownDelay is how long a replica goes on serving after it is told to stop.
+	ShutdownDelay time.Duration
+	Log           *slog.Logger
 
 	resources map[string]*resource
 }
@@ -65,6 +67,8 @@ type resource struct {
 	kind *kind.Kind
 	name string
 	wake chan struct{}
+	// oldPodsSeen is when checkRollout last found a pod of an earlier release.
+	oldPodsSeen time.Time
 
 	// configured is set once the webhook configurations have been written.
 	configured atomic.Bool

@@ -29,6 +29,9 @@ func ServingSecret(program string) string { return Name(program) + "-serving-cer
 // has its own, so that replicas with different sets of kinds can run side by side during a rollout.
 func ConfigurationName(program, crd string) string { return Name(program) + "." + crd }
 
+// StartupPolicyName names the admission policy that protects one CRD's carriers until the webhook has written its configurations.
+func StartupPolicyName(program, crd string) string { return Name(program) + "-startup." + crd }
+
 // clusterRoleName follows the rule of the manifests' templates.
 func clusterRoleName(program, namespace string) string {
 	if namespace == Name(program)+"-system" {

@@ -36,6 +36,10 @@ func (k *Keeper) Install(mux *http.ServeMux) {
 func (k *Keeper) reviewCRD(request *admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, error) {
 	var sent metav1.PartialObjectMetadata
 	if err := json.Unmarshal(request.Object.Raw, &sent); err != nil || request.Resource.Resource != crdResource || k.resources[sent.Name] == nil {
+		if request.Operation == admissionv1.Create {
+			// The replicas that have its files take it over later.
+			return &admissionv1.AdmissionResponse{Allowed: true}, nil
+		}
 		return nil, fmt.Errorf("this replica of %s has no files for the CRD %q: try again once its rollout is over", Name(k.Catalog.Name), request.Name)
 	}
 	caBundle, err := k.CABundle()

@@ -27,11 +27,12 @@ var errNotReviewed = errors.New("kube-apiserver has not asked the webhook to rev
 
 // sync makes one pass. A CRD that is there before the webhook goes through these steps:
 //
-//  1. The review of the CRD is registered. With the strategy None, writes that could lose a field are also held.
-//  2. An empty patch passes through that review, which sets the conversion.
-//  3. The objects' admission is registered, and the hold ends.
+//  1. The review of the CRD is registered, and so is the admission of objects that have carriers.
+//     With the strategy None, writes that could lose a field are also held.
+//  2. Once no pod of an earlier release is left, an empty patch passes through that review, which sets the conversion.
+//  3. Admission is widened to all objects, and the hold ends.
 //
-// Admission comes last because it writes carriers, which another converter would store at the wrong version.
+// Objects without carriers come last because admission writes carriers, which another converter would store at the wrong version.
 func (r *resource) sync(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
@@ -56,7 +57,10 @@ func (r *resource) sync(ctx context.Context) error {
 
 // requestReview sends the empty patch, and returns the CRD as admission has left it.
 func (r *resource) requestReview(ctx context.Context, live *crd) (*crd, error) {
-	if len(versionsAtRisk(live)) > 0 {
+	if !r.converts(live) {
+		if err := r.checkRollout(ctx); err != nil {
+			return nil, err
+		}
 		settle(ctx)
 	}
 	// The precondition keeps this from undoing a change that an adoption has just made.
@@ -92,12 +96,10 @@ func (r *resource) configure(ctx context.Context, caBundle []byte) (live *crd, e
 			return fmt.Errorf("the MutatingWebhookConfiguration %s belongs to the webhook in the namespace %q: uninstall one of the two", mutating.Name, owner)
 		}
 
-		// A CRD that has yet to arrive gets the conversion as it is created.
-		admits := live == nil || r.converts(live)
-		if admits && slices.ContainsFunc(mutating.Webhooks, isHolding) {
+		if r.admitsAll(live) && slices.ContainsFunc(mutating.Webhooks, isHolding) {
 			settle(ctx)
 		}
-		mutatingWebhooks, validatingWebhooks := r.webhooks(caBundle, admits, versionsAtRisk(live))
+		mutatingWebhooks, validatingWebhooks := r.webhooks(caBundle, live)
 		wantedValidating := &admissionregistrationv1.ValidatingWebhookConfiguration{TypeMeta: typeMeta("ValidatingWebhookConfiguration"), Webhooks: validatingWebhooks}
 		wantedMutating := &admissionregistrationv1.MutatingWebhookConfiguration{TypeMeta: typeMeta("MutatingWebhookConfiguration"), Webhooks: mutatingWebhooks}
 		// Mutation comes on first, as validation alone would refuse a write that has dropped a carrier.

@@ -3,6 +3,7 @@ package manifests
 import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
+	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/cluster/certsecret"
 	"github.com/strata/strata/internal/cluster/crdkeeper"
 	"github.com/strata/strata/internal/cluster/oldcrds"
@@ -17,7 +18,11 @@ type webhookPlan struct {
 	ReleaseAnnotation, RawVersion string
 }
 
-type keptCRD struct{ Name, Group, Plural string }
+type keptCRD struct {
+	Name, Group, Plural, StartupPolicy string
+	// Carriers are the keys of the annotations that hold hidden fields.
+	Carriers []string
+}
 
 // DefaultWebhookNamespace differs from the server's, so that each can be uninstalled without the other.
 func DefaultWebhookNamespace(program string) string { return crdkeeper.Name(program) + "-system" }
@@ -26,7 +31,7 @@ func DefaultWebhookNamespace(program string) string { return crdkeeper.Name(prog
 func (p plan) forWebhook(catalog *kind.Catalog) plan {
 	p.Command, p.Component = "webhook", "webhook"
 	p.ServingSecret = crdkeeper.ServingSecret(catalog.Name)
-	p.ServingRules = []rbacv1.PolicyRule{certsecret.Rule(p.ServingSecret)}
+	p.ServingRules = []rbacv1.PolicyRule{certsecret.Rule(p.ServingSecret), crdkeeper.RolloutRule(catalog.Name)}
 	p.ClusterRules = crdkeeper.ClusterRules(catalog)
 	p.Webhook = &webhookPlan{
 		ConfigurationPrefix: crdkeeper.ConfigurationName(catalog.Name, ""),
@@ -34,7 +39,10 @@ func (p plan) forWebhook(catalog *kind.Catalog) plan {
 		RawVersion:          oldcrds.RawVersion,
 	}
 	for _, k := range catalog.Kinds {
-		p.Webhook.CRDs = append(p.Webhook.CRDs, keptCRD{k.GroupResource().String(), k.Group, k.Plural})
+		name := k.GroupResource().String()
+		p.Webhook.CRDs = append(p.Webhook.CRDs, keptCRD{
+			Name: name, Group: k.Group, Plural: k.Plural, StartupPolicy: crdkeeper.StartupPolicyName(catalog.Name, name), Carriers: carrier.Keys(k.Group),
+		})
 	}
 	return p
 }

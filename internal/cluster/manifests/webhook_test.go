@@ -37,6 +37,15 @@ func TestTheWebhookHasNoEtcdAndOnlyNamedRights(t *testing.T) {
 	}
 }
 
+func TestTheWebhookRestrictsThePodsOfOnlyItsOwnNamespace(t *testing.T) {
+	for namespace, want := range map[string]string{"strata-webhook-system": "restricted", "operator": ""} {
+		labels := all[*corev1.Namespace](t, manifests(t, "--webhook", queueFiles, "--namespace="+namespace))[0].Labels
+		if got := labels["pod-security.kubernetes.io/enforce"]; got != want {
+			t.Errorf("%s enforces %q, want %q", namespace, got, want)
+		}
+	}
+}
+
 // An adoption needs both at once.
 func TestTheWebhookSharesNoObjectWithTheServer(t *testing.T) {
 	names := func(args ...string) (found []string) {

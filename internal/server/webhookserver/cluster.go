@@ -42,7 +42,7 @@ func (s *instance) connect(ctx context.Context) error {
 	if s.hasService() {
 		s.keeper = &crdkeeper.Keeper{
 			Catalog: s.catalog, Client: client, CRDs: crds, Live: live, Log: s.log,
-			Namespace: s.service.Namespace, Service: s.service.Name, Port: s.service.Port,
+			Namespace: s.service.Namespace, Service: s.service.Name, Port: s.service.Port, ShutdownDelay: s.shutdownDelay,
 		}
 	}
 	return nil

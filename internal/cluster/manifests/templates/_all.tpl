@@ -23,8 +23,11 @@ metadata:
     # The namespace may be shared with objects of the CRDs, which an uninstall must not delete.
     strata.dev/keep: namespace
     {{- end}}
+    {{- /* A namespace that the user names for the webhook may have the pods of an operator. */}}
+    {{- if not (and .API.Webhook (include "part.suffix" .))}}
     pod-security.kubernetes.io/enforce: restricted
     pod-security.kubernetes.io/warn: restricted
+    {{- end}}
   {{template "part.settings" .}}
 ---
 {{end -}}
