@@ -29,7 +29,7 @@ func (s *instance) configureStorage(ctx context.Context) error {
 	s.config.AddReadyzChecks(caches)
 
 	s.endpoints.RESTOptions = generic.RESTOptions{
-		EnableGarbageCollection: true, DeleteCollectionWorkers: s.etcd.DeleteCollectionWorkers,
+		EnableGarbageCollection: s.etcd.EnableGarbageCollection, DeleteCollectionWorkers: s.etcd.DeleteCollectionWorkers,
 		CountMetricPollPeriod: s.etcd.StorageConfig.CountMetricPollPeriod, StorageObjectCountTracker: s.config.StorageObjectCountTracker,
 	}
 	s.endpoints.OpenStore = func(k *kind.Kind) (*store.Store, error) {
