@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/strata/strata/internal/support/multiset"
 )
 
 // Dropped names the hidden fields that the carriers of before hold and those of
@@ -56,28 +58,13 @@ func droppedValues(was, is []hiddenValue) []string {
 			return h.pattern + Digest(h.value)
 		},
 	} {
-		was, is = unmatched(was, is, place), unmatched(is, was, place)
+		was, is = multiset.Subtract(was, is, place), multiset.Subtract(is, was, place)
 	}
 	names := make([]string, len(was))
 	for i, hidden := range was {
 		names[i] = withoutDot(hidden.path)
 	}
 	return names
-}
-
-func unmatched(these, those []hiddenValue, place func(hiddenValue) string) []hiddenValue {
-	counts := map[string]int{}
-	for _, hidden := range those {
-		counts[place(hidden)]++
-	}
-	var left []hiddenValue
-	for _, hidden := range these {
-		key := place(hidden)
-		if counts[key]--; counts[key] < 0 {
-			left = append(left, hidden)
-		}
-	}
-	return left
 }
 
 // Fields names the hidden fields that a carrier holds, in either format, sorted.

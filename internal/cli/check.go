@@ -8,17 +8,16 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/strata/strata/internal/authoring/check"
 	"github.com/strata/strata/internal/kind"
 )
 
 type checkCommand struct {
-	files               []string
-	kubeconfig, context string
-	options             check.Options
-	format              *outputFormat
+	files      []string
+	kubeconfig kubeconfigFlags
+	options    check.Options
+	format     *outputFormat
 }
 
 func newCheckCommand(catalog *kind.Catalog) *cobra.Command {
@@ -48,8 +47,8 @@ a copy may delete it: change such names first. A sample with finalizers needs --
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&c.files, "filename", "f", nil, "A YAML or JSON `file` of sample objects, or - for standard input. Repeatable.")
-	flags.StringVar(&c.kubeconfig, "kubeconfig", "", "The kubeconfig `file`. Defaults to $KUBECONFIG, then ~/.kube/config.")
-	flags.StringVar(&c.context, "context", "", "The kubeconfig context to use in place of the current one.")
+	flags.StringVar(&c.kubeconfig.path, "kubeconfig", "", "The kubeconfig `file`. Defaults to $KUBECONFIG, then ~/.kube/config.")
+	flags.StringVar(&c.kubeconfig.context, "context", "", "The kubeconfig context to use in place of the current one.")
 	flags.StringVarP(&c.options.Namespace, "namespace", "n", "", "Make the copies in this existing namespace, where its Services and controllers may select them.")
 	flags.BoolVar(&c.options.ClusterScoped, "yes", false, "Allow copies of a cluster-scoped kind, which are live for the whole cluster, and of a sample that has finalizers.")
 	c.format = addOutputFlag(cmd, "text", "json")
@@ -71,13 +70,9 @@ func (c *checkCommand) run(cmd *cobra.Command) error {
 		}
 		samples = append(samples, read...)
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = c.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return errors.New("no cluster is named: give --kubeconfig, or set KUBECONFIG")
-	} else if err != nil {
-		return fmt.Errorf("cannot use the kubeconfig: %w", err)
+	config, err := c.kubeconfig.config()
+	if err != nil {
+		return err
 	}
 
 	c.options.Notices, c.options.Finalized = cmd.ErrOrStderr(), c.options.ClusterScoped

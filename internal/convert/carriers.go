@@ -119,24 +119,16 @@ func (w *Whole) keptIn(status bool) []carrier.Section {
 	return slices.DeleteFunc(slices.Clone(w.kept), func(s carrier.Section) bool { return (s.Patch.Fields[statusField] != nil) != status })
 }
 
-// Carried is what an object's carriers have set at one version.
-type Carried struct {
-	Version string
-	// Paths are spelled as in field errors, such as spec.steps[0].tty.
-	Paths []string
-	// Without is the view as it would be with no carriers.
-	Without Content
-}
-
-// Carried returns the versions whose views owe something to the carriers given to Open or Import.
-func (w *Whole) Carried() []Carried {
+// Carried returns the versions whose views owe something to the carriers given to Open or
+// Import, each with its view as it would be with no carriers.
+func (w *Whole) Carried() map[string]Content {
 	if w.views == nil {
 		return nil
 	}
-	var carried []Carried
+	carried := map[string]Content{}
 	for i, without := range w.converter.newWhole(w.origin, w.content, w.meta).allViews() {
-		if paths := changedPaths(without, w.views[i]); len(paths) > 0 {
-			carried = append(carried, Carried{Version: w.converter.versions[i].name, Paths: paths, Without: without})
+		if !equalFields(without, w.views[i]) {
+			carried[w.converter.versions[i].name] = without
 		}
 	}
 	return carried

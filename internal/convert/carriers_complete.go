@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // etcd keeps the rules that wrote a value, but it cannot keep a step in Go, and
@@ -57,7 +58,7 @@ func plainDiff(from, to any, size *int) (p *carrier.Patch) {
 		*size += sizeOf(to)
 		return &carrier.Patch{Op: carrier.Spelled, Value: to}
 	}
-	for _, name := range fieldNames(these, those) {
+	for _, name := range jsontree.Names(these, those) {
 		p = withField(p, name, plainDiff(get(these, name), get(those, name), size))
 	}
 	return p

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -299,13 +298,6 @@ func itemsAddedBetween(draft any) []bool {
 		return l.addedBetween
 	}
 	return nil
-}
-
-// fieldNames returns the names that either object has, sorted.
-func fieldNames(these, those map[string]any) []string {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(these)), maps.Keys(those))
-	slices.Sort(names)
-	return slices.Compact(names)
 }
 
 func sizeOf(v any) int {

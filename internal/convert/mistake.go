@@ -1,9 +1,9 @@
 package convert
 
 import (
-	"encoding/json"
 	"fmt"
 
+	"github.com/strata/strata/internal/support/jsontree"
 	"github.com/strata/strata/internal/support/printable"
 )
 
@@ -24,11 +24,7 @@ func (m Mistake) Error() string {
 	return printable.String(fmt.Sprintf("%s:%d: %s", m.File, m.Line, m.Message))
 }
 
-func briefJSON(value any) string {
-	// Whatever a rule holds came from JSON.
-	data, _ := json.Marshal(value)
-	return fmt.Sprintf("%.100s", data)
-}
+func briefJSON(value any) string { return fmt.Sprintf("%.100s", jsontree.Text(value)) }
 
 func (s *fieldSchema) describe() string {
 	switch s.typ {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // Import is Open for a view that a client sends to create an object, which may
@@ -171,7 +172,7 @@ func appendChangedPaths(found []string, a, b any, path string) []string {
 	}
 	if these, ok := a.(map[string]any); ok {
 		if those, ok := b.(map[string]any); ok {
-			for _, name := range fieldNames(these, those) {
+			for _, name := range jsontree.Names(these, those) {
 				found = appendChangedPaths(found, get(these, name), get(those, name), path+"."+name)
 			}
 			return found

@@ -44,11 +44,8 @@ func TestAnEditedExportIsImported(t *testing.T) {
 func TestCarriedNamesEveryVersionThatShowsAValue(t *testing.T) {
 	c := exportConverter(t)
 	original := create(c, "v2", "replicas: 1, h: 1, l: [{k: a, h: 3}]")
-	var got []string
-	for _, carried := range must(c.Import("v1", original.At("v1"), nil, original.Carriers("v1"))).Carried() {
-		got = append(got, fmt.Sprint(carried.Version, carried.Paths, jsonOf(carried.Without["spec"])))
-	}
-	if want := `v2[spec.h spec.l[0].h]{"l":[{"k":"a"}],"replicas":1} v3[spec.h]{"replicas":1}`; strings.Join(got, " ") != want {
+	got := jsonOf(must(c.Import("v1", original.At("v1"), nil, original.Carriers("v1"))).Carried())
+	if want := `{"v2":{"spec":{"l":[{"k":"a"}],"replicas":1}},"v3":{"spec":{"replicas":1}}}`; got != want {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }

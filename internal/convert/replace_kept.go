@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/carrier"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // A value for which the files have no place any more is kept, as a patch of the
@@ -156,7 +157,7 @@ func (f *keptTracker) findList(ids []string, places []viewChange) (viewChange, b
 func (f *keptTracker) indexLists(at viewChange) {
 	switch old := at.old.(type) {
 	case map[string]any:
-		for _, name := range fieldNames(old, nil) {
+		for _, name := range jsontree.Names(old, nil) {
 			f.indexLists(at.field(name))
 		}
 	case []any:

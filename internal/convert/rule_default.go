@@ -5,6 +5,7 @@ import (
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/objectpath"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // twoSidedDefault is the default of a rule with both from and to: the value that to gets when from is not set.
@@ -27,7 +28,7 @@ func (c *compiler) addTwoSidedDefault(e *edge, rule *Rule, forward *move) {
 		c.fail(line, e.to, rule.To, "the default of named paths must be a mapping of their names to values, and it is %s", briefJSON(value))
 	default:
 		parts := map[string]any{}
-		for _, name := range fieldNames(given, nil) {
+		for _, name := range jsontree.Names(given, nil) {
 			if m := g.member(name); m != nil {
 				parts[name] = c.checkDefault(e, rule, m.Path, given[name])
 			} else {

@@ -7,6 +7,8 @@ import (
 
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
+
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // An expression sees named paths as one object. A move gathers that object from the paths on the side that it
@@ -95,7 +97,7 @@ func (g *pathGroup) checking(transform func(*mover, any) (any, error)) func(*mov
 			return absent, err
 		}
 		fields, isObject := result.(map[string]any)
-		if !isObject || slices.ContainsFunc(fieldNames(fields, nil), func(name string) bool { return g.member(name) == nil }) {
+		if !isObject || slices.ContainsFunc(jsontree.Names(fields, nil), func(name string) bool { return g.member(name) == nil }) {
 			return nil, fmt.Errorf("it gives %s, and must give an object with any of %s", briefJSON(result), strings.Join(g.names(), ", "))
 		}
 		return result, nil

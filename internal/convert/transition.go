@@ -46,6 +46,20 @@ type Effect struct {
 	Change treediff.Change
 }
 
+func (e Effect) String() string {
+	what := "keeps a value that the new rules would not give"
+	switch e.Change {
+	case "":
+	case treediff.Added:
+		what = "gains a value"
+	case treediff.Removed:
+		what = "no longer shows its value"
+	default:
+		what = "shows another value"
+	}
+	return fmt.Sprintf("%s at %s %s", e.Path, e.Version, what)
+}
+
 // Apply returns an object of the old definitions as one of the new. Both must have the given version.
 func (t *Transition) Apply(w *Whole, version string, meta *metav1.ObjectMeta) (*Whole, []Effect, error) {
 	origin := t.to.byName[version]

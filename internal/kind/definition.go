@@ -1,10 +1,6 @@
 package kind
 
-import (
-	"fmt"
-
-	"github.com/strata/strata/internal/support/treediff"
-)
+import "github.com/strata/strata/internal/convert"
 
 // Definition is a kind's CRD and rules, as storage sees them. What a stored value
 // means depends on them, so each value names the Definition that wrote it. A reader
@@ -29,22 +25,4 @@ type Definition interface {
 }
 
 // Effect is what a change of the files does at one place of one version's view.
-type Effect struct {
-	Version, Path string
-	// Change is empty if the value stays, although the new rules would give another.
-	Change treediff.Change
-}
-
-func (e Effect) String() string {
-	what := "keeps a value that the new rules would not give"
-	switch e.Change {
-	case "":
-	case treediff.Added:
-		what = "gains a value"
-	case treediff.Removed:
-		what = "no longer shows its value"
-	default:
-		what = "shows another value"
-	}
-	return fmt.Sprintf("%s at %s %s", e.Path, e.Version, what)
-}
+type Effect = convert.Effect

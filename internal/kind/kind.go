@@ -52,6 +52,8 @@ type Kind struct {
 	TellsZeroFromAbsent bool
 	// ConvertsMetadata is set if a conversion may change labels or annotations other than the carriers.
 	ConvertsMetadata bool
+	// ValidatesOffline is set if validation runs no code of the kind's own, which might count on a request.
+	ValidatesOffline bool
 	// RequiresTypeMeta is set if a request's body must have its apiVersion and kind.
 	RequiresTypeMeta bool
 	// QualifiedInDiscovery is set if discovery gives the kind with its group and version.

@@ -15,24 +15,26 @@ const listTypeExtension = "x-kubernetes-list-type"
 // fails on every value of one. Such a set is merged and owned as an atomic list.
 func MergeTypes(models map[string]*spec.Schema) (managedfields.TypeConverter, error) {
 	for _, s := range models {
-		makeCompositeSetsAtomic(s, models)
+		EachList(s, func(list *spec.Schema) {
+			if listType, _ := list.Extensions.GetString(listTypeExtension); listType == "set" && mayBeComposite(list.Items.Schema, models) {
+				list.Extensions[listTypeExtension] = "atomic"
+			}
+		})
 	}
 	return managedfields.NewTypeConverter(models, false)
 }
 
-func makeCompositeSetsAtomic(s *spec.Schema, models map[string]*spec.Schema) {
+// EachList visits each schema in s that has one for its items. visit may edit the maps of both.
+func EachList(s *spec.Schema, visit func(list *spec.Schema)) {
 	for _, property := range s.Properties {
-		makeCompositeSetsAtomic(&property, models)
+		EachList(&property, visit)
 	}
 	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
-		makeCompositeSetsAtomic(s.AdditionalProperties.Schema, models)
+		EachList(s.AdditionalProperties.Schema, visit)
 	}
-	if s.Items == nil || s.Items.Schema == nil {
-		return
-	}
-	makeCompositeSetsAtomic(s.Items.Schema, models)
-	if listType, _ := s.Extensions.GetString(listTypeExtension); listType == "set" && mayBeComposite(s.Items.Schema, models) {
-		s.Extensions[listTypeExtension] = "atomic"
+	if s.Items != nil && s.Items.Schema != nil {
+		EachList(s.Items.Schema, visit)
+		visit(s)
 	}
 }
 

@@ -205,3 +205,24 @@ func SpellName(name string) string {
 	}
 	return "." + name
 }
+
+// IsEnvelope reports whether a top-level field is one that every kind has: apiVersion, kind or metadata.
+func IsEnvelope(name string) bool {
+	return name == "apiVersion" || name == "kind" || name == "metadata"
+}
+
+// Within reports whether a path is parent or lies beneath it. Both are spelled as in field errors.
+func Within(path, parent string) bool {
+	rest, ok := strings.CutPrefix(path, parent)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+// Rename applies the longest entry that names a path or a parent of it. All are spelled as in field errors.
+func Rename(path string, renames map[string]string) string {
+	for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
+		if renamed, ok := renames[path[:end]]; ok {
+			return renamed + path[end:]
+		}
+	}
+	return path
+}

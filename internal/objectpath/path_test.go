@@ -24,3 +24,22 @@ func TestOfError(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestRenameAppliesTheLongestEntry(t *testing.T) {
+	renames := map[string]string{"spec.pods": "spec.workers", "spec.pods[0].image": "spec.image"}
+	for path, want := range map[string]string{
+		"spec.pods": "spec.workers", "spec.pods[1].image": "spec.workers[1].image", "spec.pods[0].image": "spec.image", "spec.podsPerNode": "spec.podsPerNode",
+	} {
+		if got := Rename(path, renames); got != want {
+			t.Errorf("%s: got %s, want %s", path, got, want)
+		}
+	}
+}
+
+func TestWithin(t *testing.T) {
+	for path, want := range map[string]bool{"spec": true, "spec.a": true, "spec[0]": true, "special": false, "status.spec": false} {
+		if got := Within(path, "spec"); got != want {
+			t.Errorf("%s within spec: %v", path, got)
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // Mutation is a write as mutating admission sees it. Admission is held to the
@@ -115,7 +116,7 @@ func (a *attempt) dropMendedRefusals(sent *kind.Views) error {
 	}
 	edited, remaining := contentPaths(edits.Added.Union(edits.Modified)), a.validateView(a.Version, after, before)
 	a.refusals = slices.DeleteFunc(a.refusals, func(refusal *field.Error) bool {
-		return slices.ContainsFunc(edited, func(path string) bool { return within(path, refusal.Field) }) &&
+		return slices.ContainsFunc(edited, func(path string) bool { return objectpath.Within(path, refusal.Field) }) &&
 			!slices.ContainsFunc(remaining, func(err *field.Error) bool { return err.Field == refusal.Field })
 	})
 	return nil

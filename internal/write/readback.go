@@ -12,6 +12,7 @@ import (
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/schemacheck"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // checkReadBack refuses a view that would not read back as it was sent. It allows one difference:
@@ -101,7 +102,7 @@ func (a *attempt) sameWritablePart(left, right kind.Object) bool {
 // writablePaths returns, sorted, the leaves of set that lie in the part that this write may change.
 func (a *attempt) writablePaths(set *fieldpath.Set) []string {
 	return slices.DeleteFunc(contentPaths(set), func(name string) bool {
-		inStatus := a.version.HasStatus && within(name, "status")
+		inStatus := a.version.HasStatus && objectpath.Within(name, "status")
 		return inStatus != (a.Subresource == kind.StatusSubresource)
 	})
 }
@@ -110,18 +111,12 @@ func (a *attempt) writablePaths(set *fieldpath.Set) []string {
 func contentPaths(set *fieldpath.Set) []string {
 	var names []string
 	for path := range set.Leaves().All() {
-		if top := *path[0].FieldName; top != "metadata" && top != "apiVersion" && top != "kind" {
+		if !objectpath.IsEnvelope(*path[0].FieldName) {
 			names = append(names, strings.TrimPrefix(path.String(), "."))
 		}
 	}
 	slices.Sort(names)
 	return names
-}
-
-// within reports whether path is parent or lies beneath it.
-func within(path, parent string) bool {
-	rest, ok := strings.CutPrefix(path, parent)
-	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 // versionsShowingMore returns the versions that hide less of the edited object

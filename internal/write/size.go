@@ -47,26 +47,6 @@ func (a *attempt) refuseBulk(context.Context) error {
 	return nil
 }
 
-// smallAtEveryVersion is a quick way to see that most objects are within the limits. The
-// managedFields are slow to encode and the same in every view, so only the stored value counts them.
-func (a *attempt) smallAtEveryVersion(stored []byte) bool {
-	isSmall := func(encoded []byte) bool {
-		return len(encoded) <= smallBytes && extent.CheckObject(extent.Measure(encoded), extent.Usage{}, "") == nil
-	}
-	return isSmall(stored) && !slices.ContainsFunc(a.kind.VersionNames(), func(version string) bool {
-		if version == a.storageVersion {
-			return false
-		}
-		view, err := a.new.At(version)
-		if err != nil {
-			return true
-		}
-		view.SetManagedFields(nil)
-		encoded, err := kind.Marshal(view)
-		return err != nil || !isSmall(encoded)
-	})
-}
-
 // CheckSize returns the error that a write of a hub object gets if it is past the limits.
 func CheckSize(k *kind.Kind, hub kind.Object) error {
 	return checkLimits(k, k.Views(hub), extent.Usage{})

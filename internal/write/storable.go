@@ -23,10 +23,8 @@ func (a *attempt) proveStorable(context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !a.smallAtEveryVersion(value) {
-		if err := a.checkSize(); err != nil {
-			return err
-		}
+	if err := a.checkSize(); err != nil {
+		return err
 	}
 	// Some values parse but are not written in a form that does, such as a time
 	// late in 9999 west of Greenwich. One would break every list.

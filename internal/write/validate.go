@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // validate sets the metadata of new that the server keeps, such as the uid and the generation, and
@@ -106,7 +107,7 @@ func (a *attempt) withRefusals(errs field.ErrorList) field.ErrorList {
 
 // repeats reports whether err says what known does, of the same field or its parent.
 func repeats(err, known *field.Error) bool {
-	return err.Type == known.Type && within(known.Field, err.Field)
+	return err.Type == known.Type && objectpath.Within(known.Field, err.Field)
 }
 
 func (a *attempt) invalid(errs field.ErrorList) error {

@@ -66,10 +66,10 @@ func Fill[T registry.Object](fill func(obj T, r *rand.Rand)) Filler {
 }
 
 func (f Filler) isFor(k *kind.Kind) bool {
-	if k.CRD != nil {
-		return f.hubType == reflect.TypeFor[unstructured.Unstructured]()
+	if declared := typed.DeclarationOf(k); declared != nil {
+		return f.hubType == declared.HubType
 	}
-	return f.hubType == typed.DeclarationOf(k).HubType
+	return f.hubType == reflect.TypeFor[unstructured.Unstructured]()
 }
 
 // Lossless fails the test with the error of [Check].
@@ -113,10 +113,8 @@ func Check(ctx context.Context, api apiserver.API, options Options) error {
 	var proofs []*proof
 	for _, k := range catalog.Kinds {
 		p := &proof{Source: arbitrary.Source{Kind: k, Models: models}, catalog: catalog, options: options, found: found}
-		if k.CRD != nil {
-			if p.crd, err = arbitrary.NewCRDSource(k); err != nil {
-				return err
-			}
+		if typed.DeclarationOf(k) == nil {
+			p.crd = arbitrary.NewCRDSource(k)
 		}
 		if p.crd != nil || p.checkSchemas() {
 			p.checkConversions()

@@ -162,10 +162,7 @@ func (s shapes) draw(d crdfiles.Definition, version string, count int) ([]*unstr
 	if err != nil {
 		return nil, err
 	}
-	source, err := arbitrary.NewCRDSource(k)
-	if err != nil {
-		return nil, err
-	}
+	source := arbitrary.NewCRDSource(k)
 	log.Printf("drawing %d objects", count)
 	objects := make([]*unstructured.Unstructured, count)
 	var group errgroup.Group

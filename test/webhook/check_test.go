@@ -70,8 +70,7 @@ func runCheck(i *installation) {
 // drawSample returns the largest of a few valid objects.
 func drawSample(t *testing.T, k *kind.Kind, version string) *unstructured.Unstructured {
 	const wanted, mostDraws = 5, 500
-	source, err := arbitrary.NewCRDSource(k)
-	must(t, err)
+	source := arbitrary.NewCRDSource(k)
 	random := rand.New(rand.NewPCG(*firstSeed, 0))
 	var largest []byte
 	for draws, valid := 0, 0; draws < mostDraws && valid < wanted; draws++ {

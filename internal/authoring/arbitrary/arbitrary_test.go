@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/kube-openapi/pkg/common"
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 func decode[T any](t *testing.T, text string) (value T) {
@@ -37,7 +39,7 @@ func TestValuesFollowTheirSchema(t *testing.T) {
 		"a set": {`{"type": "array", "minItems": 4, "x-kubernetes-list-type": "set", "items": {"enum": ["x"]}}`, func(v any) bool { return len(v.([]any)) == 1 }},
 		"a keyed list": {`{"type": "array", "minItems": 4, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["k"],
 			"items": {"required": ["k", "v"], "properties": {"k": {"enum": ["x"]}, "v": {"type": "string"}}}}`, func(v any) bool { return len(v.([]any)) == 1 }},
-		"a recursive type": {`{"$ref": "Tree"}`, func(v any) bool { return len(mustJSON(v)) <= maxDepth*len(`{"child":}`)+len("{}") }},
+		"a recursive type": {`{"$ref": "Tree"}`, func(v any) bool { return len(jsontree.Text(v)) <= maxDepth*len(`{"child":}`)+len("{}") }},
 		"a type of Kubernetes": {`{"$ref": "io.k8s.apimachinery.pkg.apis.meta.v1.Condition"}`,
 			func(v any) bool {
 				return slices.Contains([]any{"True", "False", "Unknown"}, v.(map[string]any)["status"])
@@ -46,7 +48,7 @@ func TestValuesFollowTheirSchema(t *testing.T) {
 		for seed := range uint64(20) {
 			d := drawer{Rand: rand.New(rand.NewPCG(seed, 0)), models: models(t), density: float64(seed % 2)}
 			if value := d.value(decode[spec.Schema](t, c.schema), 0); !c.holds(value) {
-				t.Errorf("%s: seed %d gives %s", name, seed, mustJSON(value))
+				t.Errorf("%s: seed %d gives %s", name, seed, jsontree.Text(value))
 			}
 		}
 	}
@@ -58,7 +60,7 @@ func TestARedrawTakesTheChoicesThatAnErrorLists(t *testing.T) {
 	for path, want := range map[string]string{"mode": `{"limits":{"old":1},"mode":"new"}`, "limits": `{"limits":{"new":1},"mode":"old"}`} {
 		d := drawer{Rand: rand.New(rand.NewPCG(0, 0))}
 		value := decode[any](t, `{"mode": "old", "limits": {"old": 1}}`)
-		if got := string(mustJSON(d.redraw(schema, value, path, field.NotSupported(field.NewPath(path), "old", []string{"new"})))); got != want {
+		if got := jsontree.Text(d.redraw(schema, value, path, field.NotSupported(field.NewPath(path), "old", []string{"new"}))); got != want {
 			t.Errorf("%s: got %s, want %s", path, got, want)
 		}
 	}
@@ -77,17 +79,6 @@ func TestCoverageNamesTheOutermostUnsetFields(t *testing.T) {
 		c.Record(decode[map[string]any](t, object))
 		if got := c.Unset(); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", object, got, want)
-		}
-	}
-}
-
-func TestRenameAppliesTheLongestEntry(t *testing.T) {
-	renames := map[string]string{"spec.pods": "spec.workers", "spec.pods[0].image": "spec.image"}
-	for path, want := range map[string]string{
-		"spec.pods": "spec.workers", "spec.pods[1].image": "spec.workers[1].image", "spec.pods[0].image": "spec.image", "spec.podsPerNode": "spec.podsPerNode",
-	} {
-		if got := rename(path, renames); got != want {
-			t.Errorf("%s: got %s, want %s", path, got, want)
 		}
 	}
 }

@@ -2,11 +2,12 @@ package arbitrary
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/kube-openapi/pkg/validation/spec"
+
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // Coverage knows which fields of a schema have not had a value yet. A path has
@@ -85,16 +86,8 @@ func (c *Coverage) record(s spec.Schema, model string, value any) {
 
 // hasValue is false for a zero or empty value, which cannot be told from a field that a converter dropped.
 func hasValue(value any, s spec.Schema) bool {
-	switch current := value.(type) {
-	case nil:
-		return false
-	case []any:
-		return len(current) > 0
-	case map[string]any:
-		return len(current) > 0 || s.Ref.String() != ""
-	default:
-		return !reflect.ValueOf(current).IsZero()
-	}
+	_, isObject := value.(map[string]any)
+	return !jsontree.IsZero(value) || isObject && s.Ref.String() != ""
 }
 
 // Unset returns the outermost fields that no recorded object had.

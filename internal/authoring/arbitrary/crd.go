@@ -8,6 +8,7 @@ import (
 
 	"github.com/strata/strata/internal/authoring/draw"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/kind/structural"
 )
 
 // CRDSource draws the objects of one kind that a CRD defines.
@@ -17,16 +18,12 @@ type CRDSource struct {
 }
 
 // NewCRDSource compiles the schema of each version.
-func NewCRDSource(k *kind.Kind) (*CRDSource, error) {
+func NewCRDSource(k *kind.Kind) *CRDSource {
 	s := &CRDSource{kind: k, generators: map[string]*draw.Generator{}}
-	for _, v := range k.CRD.Spec.Versions {
-		schema, err := draw.Structural(&v)
-		if err != nil {
-			return nil, err
-		}
-		s.generators[v.Name] = draw.New(schema)
+	for _, version := range k.VersionNames() {
+		s.generators[version] = draw.New(structural.Of(k).Structural(version))
 	}
-	return s, nil
+	return s
 }
 
 // Draw makes an object at the given version, which edit may then change.

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/kube-openapi/pkg/util"
@@ -13,6 +12,8 @@ import (
 	"github.com/strata/strata/internal/authoring/draw"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/typed"
+	"github.com/strata/strata/internal/objectpath"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // maxRedraws bounds the work on one object.
@@ -64,7 +65,7 @@ func (s Source) Draw(r *rand.Rand, version string) (Draw, error) {
 func (s Source) build(content map[string]any, name, version string) (drawn Draw, err error) {
 	k, v := s.Kind, typed.DeclarationOf(s.Kind).Version(version)
 	drawn.View = k.NewView(version)
-	if err := json.Unmarshal(mustJSON(content), drawn.View); err != nil {
+	if err := json.Unmarshal([]byte(jsontree.Text(content)), drawn.View); err != nil {
 		return drawn, fmt.Errorf("the Go type refuses an object that follows the schema: %w", err)
 	}
 	drawn.View.GetObjectKind().SetGroupVersionKind(k.GroupVersion(version).WithKind(k.Name))
@@ -83,7 +84,7 @@ func (s Source) build(content map[string]any, name, version string) (drawn Draw,
 	if v.Paths != nil {
 		renames := v.Paths(drawn.Hub)
 		for _, problem := range drawn.Problems {
-			problem.Field = rename(problem.Field, renames)
+			problem.Field = objectpath.Rename(problem.Field, renames)
 		}
 	}
 	if len(drawn.Problems) == 0 {
@@ -104,23 +105,4 @@ func (s Source) Validate(hub kind.Object) (problems field.ErrorList) {
 		}
 	}
 	return problems
-}
-
-// rename applies the longest entry that covers path.
-func rename(path string, renames map[string]string) string {
-	for end := len(path); end > 0; end = strings.LastIndexAny(path[:end], ".[") {
-		if renamed, ok := renames[path[:end]]; ok {
-			return renamed + path[end:]
-		}
-	}
-	return path
-}
-
-// mustJSON encodes what a drawer made, which is always JSON's own types.
-func mustJSON(value any) []byte {
-	text, err := json.Marshal(value)
-	if err != nil {
-		panic(err)
-	}
-	return text
 }

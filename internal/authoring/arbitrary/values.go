@@ -13,6 +13,7 @@ import (
 
 	"github.com/strata/strata/internal/authoring/draw"
 	"github.com/strata/strata/internal/kind/typed"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // Below maxDepth only required fields are drawn, which ends a recursive type.
@@ -96,7 +97,7 @@ func sameItem(a, b any, keys []string) bool {
 	left, isObject := a.(map[string]any)
 	right, _ := b.(map[string]any)
 	if !isObject || len(keys) == 0 {
-		return string(mustJSON(a)) == string(mustJSON(b))
+		return jsontree.Text(a) == jsontree.Text(b)
 	}
 	return !slices.ContainsFunc(keys, func(key string) bool { return left[key] != right[key] })
 }

@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/strata/strata/internal/objectpath"
+	"github.com/strata/strata/internal/support/jsontree"
 	"github.com/strata/strata/internal/support/treediff"
 )
 
@@ -22,7 +24,7 @@ func (ds differences) paths(what treediff.Change) []string {
 
 // outside returns the differences that lie neither at nor beneath path.
 func (ds differences) outside(path string) differences {
-	return slices.DeleteFunc(ds, func(d treediff.Difference) bool { return d.Within(path) })
+	return slices.DeleteFunc(ds, func(d treediff.Difference) bool { return objectpath.Within(d.Path, path) })
 }
 
 func (ds differences) err() error {
@@ -76,24 +78,10 @@ func missing(path string, sent, kept any) (ds differences) {
 		case []any:
 			ds = append(ds, missing(d.Path, was, []any{})...)
 		default:
-			if d.Change == treediff.Removed && !isEmpty(was) {
+			if d.Change == treediff.Removed && !jsontree.IsZero(was) {
 				ds = append(ds, d)
 			}
 		}
 	}
 	return ds
-}
-
-// isEmpty reports whether a server may leave out a JSON value without changing the meaning.
-func isEmpty(value any) bool {
-	switch v := value.(type) {
-	case nil:
-		return true
-	case map[string]any:
-		return len(v) == 0
-	case []any:
-		return len(v) == 0
-	default:
-		return reflect.ValueOf(v).IsZero()
-	}
 }

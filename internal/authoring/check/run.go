@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/strata/strata/internal/support/jsontree"
 	"github.com/strata/strata/internal/support/treediff"
 )
 
@@ -138,7 +139,7 @@ func (t *sampleRun) newCopy(ctx context.Context) (created *unstructured.Unstruct
 	return t.giveStatus(ctx, created), nil
 }
 
-func (t *sampleRun) sampleHasStatus() bool { return !isEmpty(t.sample.Object["status"]) }
+func (t *sampleRun) sampleHasStatus() bool { return !jsontree.IsZero(t.sample.Object["status"]) }
 
 // giveStatus writes the sample's status to a new copy, so that there is one to lose.
 func (t *sampleRun) giveStatus(ctx context.Context, created *unstructured.Unstructured) *unstructured.Unstructured {

@@ -13,6 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/strata/strata/internal/objectpath"
 )
 
 // publishingDelay is how long a cluster may take to publish a new kind's schema.
@@ -75,7 +77,7 @@ func (m model) complete(models map[string]model) error {
 		return fmt.Errorf("the schema refers to models that are not published: %s", strings.Join(dangling, ", "))
 	}
 	for name := range m.Properties {
-		if name != "apiVersion" && name != "kind" && name != "metadata" {
+		if !objectpath.IsEnvelope(name) {
 			return nil
 		}
 	}

@@ -7,7 +7,6 @@ package draw
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -20,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 const (
@@ -273,9 +274,7 @@ func (n *node) identity(item any) string {
 	if object, ok := item.(map[string]any); ok && len(n.XListMapKeys) > 0 {
 		maps.DeleteFunc(object, func(name string, _ any) bool { return !slices.Contains(n.XListMapKeys, name) })
 	}
-	// A drawn value has only JSON's own types.
-	text, _ := json.Marshal(item)
-	return string(text)
+	return jsontree.Text(item)
 }
 
 // length is lower for lists within lists, as their sizes multiply.

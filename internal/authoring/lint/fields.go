@@ -2,7 +2,6 @@ package lint
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/strata/strata/internal/objectpath"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // field is one level of a version's schema: a named field, or the elements of a list or a map.
@@ -29,9 +29,7 @@ var eachElement = objectpath.Segment{Items: objectpath.EachItem}
 // newTree returns the root of a version's fields, without those that every kind has.
 func newTree(s *schema.Structural) *field {
 	root := newField(s, nil, nil)
-	root.children = slices.DeleteFunc(root.children, func(f *field) bool {
-		return f.name() == "apiVersion" || f.name() == "kind" || f.name() == "metadata"
-	})
+	root.children = slices.DeleteFunc(root.children, func(f *field) bool { return objectpath.IsEnvelope(f.name()) })
 	return root
 }
 
@@ -178,11 +176,8 @@ func fits(a, b *field) bool {
 	return a.element() == nil || b.element() == nil || fits(a.element(), b.element())
 }
 
-// toJSON encodes a value that was read from JSON or YAML.
-func toJSON(value any) string {
-	text, _ := json.Marshal(value)
-	return string(text)
-}
+// toJSON is a short name for what this package does with nearly every value.
+func toJSON(value any) string { return jsontree.Text(value) }
 
 func (f *field) isMap() bool { return f.Type == "object" && f.element() != nil }
 

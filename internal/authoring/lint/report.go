@@ -105,14 +105,14 @@ func (r *Report) String() string {
 		lines = append(lines, group[0].String())
 		others := group[1:]
 		for _, f := range others[:min(len(others), maxOtherPlaces)] {
-			lines = append(lines, "  also "+joinParts(f.Resource, f.Version, f.Path)+" ["+f.position()+"]")
+			lines = append(lines, "  also "+printable.Join(f.Resource, f.Version, f.Path)+" ["+f.position()+"]")
 		}
 		if more := len(others) - maxOtherPlaces; more > 0 {
 			lines = append(lines, fmt.Sprintf("  and %d more, which -o json lists", more))
 		}
 	}
 	for _, hidden := range r.Hidden {
-		lines = append(lines, "hidden: "+joinParts(hidden.Resource, hidden.describe("hides")))
+		lines = append(lines, "hidden: "+printable.Join(hidden.Resource, hidden.describe("hides")))
 	}
 	return strings.Join(append(lines, r.summary()), "\n") + "\n"
 }
@@ -134,21 +134,11 @@ func (f Finding) String() string {
 	return fmt.Sprintf("%s: %s [%s]", f.Severity, f.text(), source)
 }
 
-func (f Finding) text() string { return joinParts(f.Resource, f.Version, f.Path, f.Message) }
+func (f Finding) text() string { return printable.Join(f.Resource, f.Version, f.Path, f.Message) }
 
 func (f Finding) position() string {
 	if f.Line == 0 {
 		return printable.String(f.File)
 	}
 	return fmt.Sprint(printable.String(f.File), ":", f.Line)
-}
-
-func joinParts(parts ...string) string {
-	var shown []string
-	for _, part := range parts {
-		if part != "" {
-			shown = append(shown, printable.String(part))
-		}
-	}
-	return strings.Join(shown, ": ")
 }

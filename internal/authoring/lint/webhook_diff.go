@@ -16,6 +16,7 @@ import (
 
 	"github.com/strata/strata/internal/kind/viewdiff"
 	"github.com/strata/strata/internal/objectpath"
+	"github.com/strata/strata/internal/support/jsontree"
 	"github.com/strata/strata/internal/support/treediff"
 )
 
@@ -42,7 +43,7 @@ func (v *version) findDifferences(group string, theirs, ours jsonObject) map[fin
 	withDefaults := slices.Concat(stillDiffering, stillLacking)
 	found := map[findingKey]treediff.Difference{}
 	for i, d := range slices.Concat(differences, lacking) {
-		at := slices.IndexFunc(withDefaults, func(other treediff.Difference) bool { return other.Within(d.Path) })
+		at := slices.IndexFunc(withDefaults, func(other treediff.Difference) bool { return objectpath.Within(other.Path, d.Path) })
 		if at < 0 {
 			continue
 		}
@@ -96,14 +97,12 @@ func (v *version) schemaPath(text string) (*field, string) {
 	return f, f.String()
 }
 
+// isZero is also true of an object that has only zeros.
 func isZero(value any) bool {
-	switch value := value.(type) {
-	case jsonObject:
-		return !slices.ContainsFunc(slices.Collect(maps.Values(value)), func(inner any) bool { return !isZero(inner) })
-	case []any:
-		return len(value) == 0
-	}
-	return value == nil || reflect.ValueOf(value).IsZero()
+	return !jsontree.Contains(value, func(part any) bool {
+		_, isObject := part.(jsonObject)
+		return !isObject && !jsontree.IsZero(part)
+	})
 }
 
 // meansTheSame reports whether two values spell one quantity, duration, time or YAML object.

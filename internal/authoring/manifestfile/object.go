@@ -72,8 +72,7 @@ func convertObject(ctx context.Context, k *kind.Kind, source map[string]any, fro
 
 // newValidationErrors returns what a create would be refused for, if the manifest was valid as it was written.
 func (c *conversion) newValidationErrors(ctx context.Context, hub kind.Object) field.ErrorList {
-	// A Go kind's validation may count on a request.
-	if c.CRD == nil {
+	if !c.ValidatesOffline {
 		return nil
 	}
 	validate := func(version string) field.ErrorList {

@@ -9,6 +9,7 @@ import (
 	"github.com/strata/strata/internal/kind/fieldtree"
 	"github.com/strata/strata/internal/kind/viewdiff"
 	"github.com/strata/strata/internal/objectpath"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // maxDecodedBytes stops the trimming of a very large object whose edits must be tried
@@ -90,14 +91,14 @@ func (c *conversion) compare(value, written any, path objectpath.Path) (spelling
 		return spellings, removals
 	}
 	fields, _ := written.(map[string]any)
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(object)), maps.Keys(fields))))) {
+	for _, name := range jsontree.Names(object, fields) {
 		step := objectpath.Path{{Name: name}}
 		e := edit{object: object, path: slices.Concat(path, step), before: valueAt(object, step), after: valueAt(fields, step)}
 		switch {
-		case len(path) == 0 && isEnvelope(name):
+		case len(path) == 0 && objectpath.IsEnvelope(name):
 		case e.after == unset{}:
 			removals = append(removals, e)
-		case isLeaf(e.after) && isLeaf(e.before) && !reflect.DeepEqual(e.before, e.after):
+		case jsontree.Len(e.after) == 0 && jsontree.Len(e.before) == 0 && !reflect.DeepEqual(e.before, e.after):
 			if c.hasPlaceFor(e) {
 				spellings = append(spellings, e)
 			}
@@ -106,16 +107,6 @@ func (c *conversion) compare(value, written any, path objectpath.Path) (spelling
 		}
 	}
 	return spellings, removals
-}
-
-func isEnvelope(name string) bool {
-	return name == "apiVersion" || name == "kind" || name == "metadata"
-}
-
-func isLeaf(value any) bool {
-	object, _ := value.(map[string]any)
-	items, _ := value.([]any)
-	return len(object)+len(items) == 0
 }
 
 // hasPlaceFor reports whether the version has the edit's field, with a type that can take its value.

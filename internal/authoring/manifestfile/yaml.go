@@ -11,6 +11,7 @@ import (
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/strata/strata/internal/support/multiset"
 	"github.com/strata/strata/internal/support/yamltext"
 )
 
@@ -25,7 +26,7 @@ func (c *Converter) YAML() ([]byte, error) {
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", d.place, err)
 			}
-			for _, comment := range lostComments(text, converted) {
+			for _, comment := range multiset.Subtract(commentsOf(text), commentsOf(converted), func(comment string) string { return comment }) {
 				c.Notes = append(c.Notes, fmt.Sprintf("%s: the comment %q has no place at %s, and is left out.", d.place, comment, c.to.Version))
 			}
 			text = converted
@@ -119,19 +120,6 @@ func checkKeys(node *yamlv3.Node) error {
 		}
 	}
 	return nil
-}
-
-func lostComments(source, converted []byte) (lost []string) {
-	kept := map[string]int{}
-	for _, comment := range commentsOf(converted) {
-		kept[comment]++
-	}
-	for _, comment := range commentsOf(source) {
-		if kept[comment]--; kept[comment] < 0 {
-			lost = append(lost, comment)
-		}
-	}
-	return lost
 }
 
 func commentsOf(text []byte) (comments []string) {

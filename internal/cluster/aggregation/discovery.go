@@ -1,7 +1,6 @@
 package aggregation
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -9,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
+	"k8s.io/apiserver/pkg/util/responsewriter"
 	"k8s.io/kube-openapi/pkg/common"
 	"k8s.io/kube-openapi/pkg/handler3"
 	"k8s.io/kube-openapi/pkg/validation/spec"
@@ -54,10 +54,10 @@ func anyLeft(gates store.AdoptionGates) bool {
 func serveOpenAPIIndex(next http.Handler, gates store.AdoptionGates, w http.ResponseWriter, r *http.Request) {
 	r = r.Clone(r.Context())
 	r.Header = http.Header{}
-	whole := &bufferedResponse{header: http.Header{}}
+	whole := responsewriter.NewInMemoryResponseWriter()
 	next.ServeHTTP(whole, r)
 	var index handler3.OpenAPIV3Discovery
-	if err := json.Unmarshal(whole.Bytes(), &index); err != nil {
+	if err := json.Unmarshal(whole.Data(), &index); err != nil {
 		responsewriters.InternalError(w, r, err)
 		return
 	}
@@ -67,14 +67,6 @@ func serveOpenAPIIndex(next http.Handler, gates store.AdoptionGates, w http.Resp
 	})
 	responsewriters.WriteRawJSON(http.StatusOK, index, w)
 }
-
-type bufferedResponse struct {
-	bytes.Buffer
-	header http.Header
-}
-
-func (b *bufferedResponse) Header() http.Header { return b.header }
-func (b *bufferedResponse) WriteHeader(int)     {}
 
 // ShareOpenAPIWithCRDs leaves the groups' discovery paths out of /openapi/v2.
 //

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/endpoints/handlers/responsewriters"
 	"k8s.io/apiserver/pkg/endpoints/request"
+	"k8s.io/apiserver/pkg/util/responsewriter"
 	"k8s.io/kube-openapi/pkg/schemamutation"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
@@ -71,10 +72,10 @@ func WithOpenAPIForHost(next http.Handler, catalog *kind.Catalog) http.Handler {
 func fetchAdapted(next http.Handler, r *http.Request, catalog *kind.Catalog) (body []byte, etag string, err error) {
 	r = r.Clone(r.Context())
 	r.Method, r.Header = http.MethodGet, http.Header{"Accept": {runtime.ContentTypeJSON}}
-	whole := &bufferedResponse{header: http.Header{}}
+	whole := responsewriter.NewInMemoryResponseWriter()
 	next.ServeHTTP(whole, r)
 	var document spec.Swagger
-	if err := document.UnmarshalJSON(whole.Bytes()); err != nil {
+	if err := document.UnmarshalJSON(whole.Data()); err != nil {
 		return nil, "", err
 	}
 	adaptForHost(&document, catalog)

@@ -64,7 +64,9 @@ func changesWithoutEffect(k *kind.Kind, old, updated *crd) []string {
 	}
 	changes := differences(definitionOf(old), definitionOf(updated))
 	return treediff.Paths(slices.DeleteFunc(wrong, func(d treediff.Difference) bool {
-		return !slices.ContainsFunc(changes, func(change treediff.Difference) bool { return change.Within(d.Path) || d.Within(change.Path) })
+		return !slices.ContainsFunc(changes, func(change treediff.Difference) bool {
+			return objectpath.Within(change.Path, d.Path) || objectpath.Within(d.Path, change.Path)
+		})
 	}))
 }
 

@@ -102,13 +102,13 @@ func read(found *finder, lean bool) (*Set, error) {
 	if found.overLimit {
 		return set, found.mistakes
 	}
-	var documents []document
+	var documents []Document
 	for _, f := range found.files {
 		documents = append(documents, split(f)...)
 	}
 	// The documents are copies.
 	found.files = nil
-	objects := slices.Concat(inParallel(documents, document.objects)...)
+	objects := slices.Concat(inParallel(documents, Document.objects)...)
 	set.sources = map[source]func() (*yamlv3.Node, error){}
 	for _, o := range slices.Backward(objects) {
 		if o.crd != nil {

@@ -85,7 +85,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func toJSON(t *testing.T, text string) string {
+func JSON(t *testing.T, text string) string {
 	data, err := yaml.YAMLToJSON([]byte(text))
 	check(t, err)
 	return string(data)
@@ -129,8 +129,8 @@ func TestEverySpellingGivesTheSameDefinition(t *testing.T) {
 		"empty documents":   "---\n# nothing\n---\n" + lamps + "--- # rules\n\n---\n" + lampRules + "---",
 		"document ends":     lamps + "...\n" + lampRules + "...\n",
 		"anchors":           edit(both, "room: {", "room: &text {", "place: {type: string, maxLength: 20}", "place: {<<: *text}", "from: v1alpha1", "from: &old v1alpha1"),
-		"JSON":              toJSON(t, lamps) + "\n" + toJSON(t, lampRules),
-		"JSON in any order": edit(toJSON(t, lamps), `"room":"hall","watts":40`, "\n\t"+`"watts": 40, "room": "hall"`) + "\n---\n" + lampRules,
+		"JSON":              JSON(t, lamps) + "\n" + JSON(t, lampRules),
+		"JSON in any order": edit(JSON(t, lamps), `"room":"hall","watts":40`, "\n\t"+`"watts": 40, "room": "hall"`) + "\n---\n" + lampRules,
 		"a List":            "apiVersion: v1\nkind: List\nitems:\n" + item(lamps) + item(lampRules),
 		"a typed list": "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinitionList\nitems:\n" +
 			item(lamps[strings.Index(lamps, "metadata"):]) + "---\n" + lampRules,
@@ -216,7 +216,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"a Conversion's field":   {[]string{lamps + "---\n" + edit(lampRules, "values:", "valeus:")}, `0.yaml:47: lamps.home.example.com: unknown key "valeus"`},
 
 		"bad YAML":          {[]string{lamps + "---\na: b\n  c: d\n"}, "0.yaml: not valid YAML or JSON: line 40:"},
-		"broken JSON":       {[]string{toJSON(t, fans()) + "\n" + toJSON(t, lamps)[:99]}, "0.yaml: not valid YAML or JSON"},
+		"broken JSON":       {[]string{JSON(t, fans()) + "\n" + JSON(t, lamps)[:99]}, "0.yaml: not valid YAML or JSON"},
 		"a Helm condition":  {[]string{"{{- if .Values.crds }}\n" + lamps + "{{- end }}\n"}, "0.yaml: line 1: this is a Helm template"},
 		"a Helm value":      {[]string{edit(lamps, "scope: Namespaced", "scope: {{ .Values.scope }}")}, "0.yaml: line 7: this is a Helm template"},
 		"one in braces":     {[]string{edit(lamps, "kind: Lamp", "kind: {{ .Values.kind }}")}, "this is a Helm template"},
@@ -225,9 +225,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		"control character": {[]string{edit(lamps, "name: lamps.home.example.com", `name: "\e[2J"`)}, `0.yaml: "\x1b[2J": metadata.name`},
 
 		"aliases":        {[]string{"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 200) + "]"}, "aliases of this document"},
-		"a large CRD":    {[]string{edit(toJSON(t, lamps), "A lamp.", strings.Repeat("x", 3<<20))}, "the limit is 3 MiB"},
-		"a dense CRD":    {[]string{edit(toJSON(t, lamps), "A lamp.", base64.StdEncoding.EncodeToString(noise))}, "the limit of 1000 KiB"},
-		"too many CRDs":  {slices.Repeat([]string{toJSON(t, lamps)}, 2001), "2001 CRDs"},
+		"a large CRD":    {[]string{edit(JSON(t, lamps), "A lamp.", strings.Repeat("x", 3<<20))}, "the limit is 3 MiB"},
+		"a dense CRD":    {[]string{edit(JSON(t, lamps), "A lamp.", base64.StdEncoding.EncodeToString(noise))}, "the limit of 1000 KiB"},
+		"too many CRDs":  {slices.Repeat([]string{JSON(t, lamps)}, 2001), "2001 CRDs"},
 		"too many bytes": {[]string{strings.Repeat(" ", 128<<20+1)}, "the limit of 128 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -261,7 +261,7 @@ func TestFolders(t *testing.T) {
 		"mount/..2026_01_01/lamps.yml": lamps,
 		// The kubelet has yet to remove this.
 		"mount/..2025_01_01/lamps.yml": edit(lamps, "40", "60"),
-		"mount/deep/er/fans.json":      toJSON(t, fans()),
+		"mount/deep/er/fans.json":      JSON(t, fans()),
 		"mount/README.md":              "a: [",
 		"rules.txt":                    lampRules,
 		"empty/notes.txt":              "",

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// document is one YAML document, or one JSON value.
-type document struct {
+// Document is one YAML document, or one JSON value.
+type Document struct {
 	file
 	// linesBefore counts the lines of the file that precede it.
 	linesBefore int
@@ -37,18 +37,27 @@ var (
 
 const unrendered = "this is a Helm template that was not rendered: give the output of 'helm template' instead"
 
+// Split cuts the content of a YAML or JSON file into documents, for commands that read other kinds than CRDs.
+func Split(content []byte) []Document { return split(file{content: content}) }
+
+// Text is the document as it was written, in UTF-8.
+func (d Document) Text() []byte { return d.content }
+
+// Line is where the document starts in its file.
+func (d Document) Line() int { return d.linesBefore + 1 }
+
 // split cuts a file into documents, so that those of a bundle are parsed in parallel.
-func split(f file) []document {
+func split(f file) []Document {
 	// PowerShell saves UTF-16.
 	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), f.content)
 	if err != nil {
 		content = f.content
 	}
-	var documents []document
+	var documents []Document
 	start, startLine, offset, lines := 0, 0, 0, 0
 	cut := func() {
 		f.content = bytes.TrimPrefix(content[start:offset], byteOrderMark)
-		documents = append(documents, document{file: f, linesBefore: startLine}.splitJSON()...)
+		documents = append(documents, Document{file: f, linesBefore: startLine}.splitJSON()...)
 	}
 	for line := range bytes.Lines(content) {
 		// Files that were joined with cat keep their marks.
@@ -66,35 +75,35 @@ func split(f file) []document {
 }
 
 // splitJSON returns the values of a document that is JSON, or else the document.
-func (d document) splitJSON() []document {
+func (d Document) splitJSON() []Document {
 	if !bytes.HasPrefix(bytes.TrimSpace(d.content), []byte("{")) {
-		return []document{d}
+		return []Document{d}
 	}
-	var values []document
+	var values []Document
 	linesBefore, counted := d.linesBefore, 0
 	for decoder := json.NewDecoder(bytes.NewReader(d.content)); ; {
 		var raw json.RawMessage
 		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
 			return values
 		} else if err != nil {
-			return []document{d}
+			return []Document{d}
 		}
 		start := int(decoder.InputOffset()) - len(raw)
 		linesBefore, counted = linesBefore+bytes.Count(d.content[counted:start], []byte("\n")), start
-		value := document{file: d.file, linesBefore: linesBefore, isJSON: true}
+		value := Document{file: d.file, linesBefore: linesBefore, isJSON: true}
 		value.content = raw
 		values = append(values, value)
 	}
 }
 
-// toJSON reads YAML as kubectl does.
-func (d document) toJSON() ([]byte, error) {
+// JSON reads YAML as kubectl does. It is null for an empty document.
+func (d Document) JSON() ([]byte, error) {
 	if d.isJSON {
 		return d.content, nil
 	}
 	// A document in braces ends at the closing one, and the parser would not look at what follows.
 	if anchor.Match(d.content) || bytes.HasPrefix(bytes.TrimSpace(d.content), []byte("{")) {
-		root, err := d.node()
+		root, err := d.Node()
 		if err != nil {
 			return nil, err
 		}
@@ -109,8 +118,8 @@ func (d document) toJSON() ([]byte, error) {
 	return data, nil
 }
 
-// node parses the document with its order and its lines in the file.
-func (d document) node() (*yamlv3.Node, error) {
+// Node parses the document with its order and its lines in the file.
+func (d Document) Node() (*yamlv3.Node, error) {
 	var root yamlv3.Node
 	decoder := yamlv3.NewDecoder(bytes.NewReader(d.content))
 	for _, into := range []*yamlv3.Node{&root, {}} {
@@ -132,7 +141,7 @@ func (d document) node() (*yamlv3.Node, error) {
 	return root.Content[0], nil
 }
 
-func (d document) explain(err error) error {
+func (d Document) explain(err error) error {
 	if at := templateAction.FindIndex(d.content); at != nil {
 		return fmt.Errorf("line %d: %s", d.linesBefore+bytes.Count(d.content[:at[1]], []byte("\n"))+1, unrendered)
 	}

@@ -26,17 +26,11 @@ type Mistake struct {
 
 // String is safe to print.
 func (m Mistake) String() string {
-	var parts []string
 	place := m.File
 	if m.Line > 0 {
 		place += fmt.Sprint(":", m.Line)
 	}
-	for _, part := range []string{place, m.CRD, m.Version, m.Field, m.Message} {
-		if part != "" {
-			parts = append(parts, printable.String(part))
-		}
-	}
-	return strings.Join(parts, ": ")
+	return printable.Join(place, m.CRD, m.Version, m.Field, m.Message)
 }
 
 // ConversionMistakes gives those of a CRD's Conversion the form of the others.

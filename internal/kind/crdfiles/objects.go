@@ -33,16 +33,16 @@ func (o object) mistake(field, format string, args ...any) Mistake {
 	return Mistake{File: o.file, CRD: o.name, Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
-func (d document) objects() []object {
-	data, err := d.toJSON()
+func (d Document) objects() []object {
+	data, err := d.JSON()
 	if err != nil {
 		return []object{{file: d.name, givenPath: d.givenPath, problem: err.Error()}}
 	}
-	return d.classify(data, metav1.TypeMeta{}, d.node)
+	return d.classify(data, metav1.TypeMeta{}, d.Node)
 }
 
 // classify finds what a JSON value is. The items of a typed list may leave their type to it.
-func (d document) classify(data []byte, implied metav1.TypeMeta, node func() (*yamlv3.Node, error)) []object {
+func (d Document) classify(data []byte, implied metav1.TypeMeta, node func() (*yamlv3.Node, error)) []object {
 	if bytes.Equal(data, []byte("null")) {
 		return nil
 	}

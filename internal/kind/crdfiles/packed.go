@@ -39,7 +39,7 @@ func Unpack(name string, packed []byte) (Definition, error) {
 		return Definition{}, Mistakes{{File: name, Message: "cannot be unpacked: " + err.Error()}}
 	}
 	a := assembly{set: &Set{Skipped: map[string]int{}}}
-	a.assemble(slices.Concat(inParallel(split(file{name: name, content: content}), document.objects)...), decodeCRD)
+	a.assemble(slices.Concat(inParallel(split(file{name: name, content: content}), Document.objects)...), decodeCRD)
 	if err := a.mistakes.orNil(); err != nil {
 		return Definition{}, err
 	}

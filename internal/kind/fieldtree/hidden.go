@@ -1,10 +1,11 @@
 package fieldtree
 
 import (
-	"encoding/json"
 	"slices"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // HiddenAt returns the values and items, among fields of one version, that
@@ -140,23 +141,13 @@ func (o *Object) aroundHiddenValues(other, version string) (*fieldpath.Set, erro
 	return PathsOf(Only(r.probes[version].source.Fields, around.has)), nil
 }
 
-func nameAndContent(f *Field) string {
-	content, _ := json.Marshal(f.Value) // It came from JSON.
-	return f.Name() + string(content)
-}
+func nameAndContent(f *Field) string { return f.Name() + jsontree.Text(f.Value) }
 
 func countScalars(content any) (count int) {
-	switch content := content.(type) {
-	case map[string]any:
-		for _, entry := range content {
-			count += countScalars(entry)
+	jsontree.Walk(content, func(part any) {
+		if !jsontree.IsContainer(part) {
+			count++
 		}
-	case []any:
-		for _, item := range content {
-			count += countScalars(item)
-		}
-	default:
-		return 1
-	}
+	})
 	return count
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/objectpath"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // Role says how a field is owned and pruned.
@@ -211,21 +212,12 @@ func (f *Field) Name() string {
 func (f *Field) String() string { return strings.TrimPrefix(f.Path.String(), ".") }
 
 // IsComposite reports whether f is an atomic list or map.
-func (f *Field) IsComposite() bool {
-	switch f.Value.(type) {
-	case []any, map[string]any:
-		return f.Role == RoleValue
-	}
-	return false
-}
+func (f *Field) IsComposite() bool { return f.Role == RoleValue && jsontree.IsContainer(f.Value) }
 
 // InMetadata reports whether f lies in the metadata, which is the same at every version.
 func (f *Field) InMetadata() bool { return *f.Path[0].FieldName == "metadata" }
 
-func (f *Field) inEnvelope() bool {
-	top := *f.Path[0].FieldName
-	return top == "metadata" || top == "apiVersion" || top == "kind"
-}
+func (f *Field) inEnvelope() bool { return objectpath.IsEnvelope(*f.Path[0].FieldName) }
 
 func (f *Field) liesIn(outer *Field) bool {
 	for f = f.Parent; f != nil && f != outer; {

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/strata/strata/internal/support/multiset"
 )
 
 // added returns the faults that an update adds to an object, and none that it had.
@@ -58,7 +60,7 @@ func (v *Validator) addedThroughHidden(ctx context.Context, obj, old Object, sub
 		return nil, err
 	}
 	anyway := v.walk(ctx, visibleObj, visibleOld, subresource, true)
-	return append(without(whole.faults, anyway.faults, identifyCheck), rulesBrokenOnlyIn(ctx, whole.checks, anyway.checks)...), nil
+	return append(multiset.Subtract(whole.faults, anyway.faults, identifyCheck), rulesBrokenOnlyIn(ctx, whole.checks, anyway.checks)...), nil
 }
 
 // rulesBrokenOnlyIn returns the faults that checks add, less one for each of others that breaks the

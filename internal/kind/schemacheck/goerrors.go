@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/strata/strata/internal/kind/jsontree"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // WithoutOldErrors is for validation that is written in Go. It takes from errs, which are about
@@ -30,7 +30,7 @@ func WithoutOldErrors(errs, oldErrs field.ErrorList, content, old map[string]any
 	return slices.DeleteFunc(errs, func(err *field.Error) bool {
 		path, value, was, ok := traceBack(err.Field, content, old, pairs)
 		stays := sameContainer(value, was) || jsontree.Equal(value, was)
-		if !ok || !stays || err.Type == field.ErrorTypeTooMany && length(value) > length(was) {
+		if !ok || !stays || err.Type == field.ErrorTypeTooMany && jsontree.Len(value) > jsontree.Len(was) {
 			return false
 		}
 		id := describe(path, err)

@@ -1,10 +1,11 @@
 package schemacheck
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // unpaired stands for the predecessor of a new item.
@@ -135,7 +136,5 @@ func keyOf(item any, keys []string) string {
 		}
 		item = values
 	}
-	// The item came from JSON.
-	text, _ := json.Marshal(item)
-	return string(text)
+	return jsontree.Text(item)
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
-	"github.com/strata/strata/internal/kind/jsontree"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // rule is one CEL rule, with what its text tells of the values that it depends on.

@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // ruleCheck is a rule that is to be run on one value.
@@ -165,7 +167,7 @@ func (c ruleCheck) splitEntries(in input) (_ entries, ok bool) {
 //	adding b: [b] passes and [b, b] does not, so the write adds a fault
 func (r *ruleRunner) breaksAnew(c ruleCheck, in input, e entries) bool {
 	holds := func(part any) bool { return r.run(c, replaced(c.self, in.path, part), c.oldSelf).fault == nil }
-	return length(e.added) > 0 && slices.ContainsFunc(e.kept, func(part any) bool {
+	return jsontree.Len(e.added) > 0 && slices.ContainsFunc(e.kept, func(part any) bool {
 		return r.budget <= 0 || holds(part) && !holds(joined(part, e.added))
 	})
 }

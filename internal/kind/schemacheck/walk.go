@@ -18,7 +18,8 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/kind/jsontree"
+	"github.com/strata/strata/internal/support/jsontree"
+	"github.com/strata/strata/internal/support/multiset"
 )
 
 // findings are what a write adds to an object, as one version's schema sees it.
@@ -89,7 +90,7 @@ func (v *Validator) walk(ctx context.Context, obj, old Object, subresource strin
 	if v.hasScale {
 		faults := v.schemaless.Validate(ctx, obj)
 		if len(faults) > 0 && w.excuses(at) {
-			faults = without(faults, v.schemaless.Validate(ctx, old), identify)
+			faults = multiset.Subtract(faults, v.schemaless.Validate(ctx, old), identify)
 		}
 		w.faults = append(w.faults, faults...)
 	}
@@ -164,7 +165,7 @@ func (w *walker) checkOwn(n *node, at place) {
 	}
 	excuses := w.excuses(at) && sameContainer(at.value, at.old) || w.unchanged(at)
 	if excuses && own != nil {
-		own = withoutBoundsNotWorsened(*own, length(at.value), length(at.old))
+		own = withoutBoundsNotWorsened(*own, jsontree.Len(at.value), jsontree.Len(at.old))
 	}
 	check := func(value any) (faults field.ErrorList) {
 		if own != nil {
@@ -177,7 +178,7 @@ func (w *walker) checkOwn(n *node, at place) {
 	}
 	faults := check(at.value)
 	if len(faults) > 0 && excuses {
-		faults = without(faults, check(at.old), identify)
+		faults = multiset.Subtract(faults, check(at.old), identify)
 	}
 	w.faults = append(w.faults, faults...)
 }
@@ -241,31 +242,7 @@ func (w *walker) queueRules(n *node, at place) {
 
 // sameContainer reports whether both values are objects or both are lists.
 func sameContainer(a, b any) bool {
-	switch a.(type) {
-	case map[string]any, []any:
-		return reflect.TypeOf(a) == reflect.TypeOf(b)
-	}
-	return false
-}
-
-// length counts the entries of a list or a map.
-func length(value any) int {
-	fields, _ := value.(map[string]any)
-	items, _ := value.([]any)
-	return len(fields) + len(items)
-}
-
-// without takes from faults one for each of known that has the same identity.
-func without(faults, known field.ErrorList, identity func(*field.Error) string) field.ErrorList {
-	count := map[string]int{}
-	for _, fault := range known {
-		count[identity(fault)]++
-	}
-	return slices.DeleteFunc(faults, func(fault *field.Error) bool {
-		id := identity(fault)
-		count[id]--
-		return count[id] >= 0
-	})
+	return jsontree.IsContainer(a) && reflect.TypeOf(a) == reflect.TypeOf(b)
 }
 
 var position = regexp.MustCompile(`\[[0-9]+\]`)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/kind/jsontree"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 func (m *Model) Decode(data []byte, version string) (kind.Object, []error, error) {
@@ -38,7 +38,7 @@ func (m *Model) FromMerged(merged *typed.TypedValue, version string) (kind.Objec
 			view.Body.content[name] = jsontree.Clone(value)
 			continue
 		}
-		text, err := jsontree.Marshal(value)
+		text, err := json.Marshal(value)
 		if err == nil {
 			err = kjson.UnmarshalCaseSensitivePreserveInts(text, into)
 		}

@@ -62,7 +62,7 @@ func NewKind(crd *apiextensionsv1.CustomResourceDefinition, conversion *convert.
 		Model: m, CRD: crd, Group: crd.Spec.Group, Name: names.Kind, ListName: names.ListKind,
 		Plural: names.Plural, Singular: names.Singular, ShortNames: names.ShortNames, Categories: names.Categories,
 		ClusterScoped:    crd.Spec.Scope == apiextensionsv1.ClusterScoped,
-		ChecksWholeApply: true, ImmutableUID: true, RequiresTypeMeta: true, QualifiedInDiscovery: true, TellsZeroFromAbsent: true,
+		ChecksWholeApply: true, ImmutableUID: true, RequiresTypeMeta: true, QualifiedInDiscovery: true, TellsZeroFromAbsent: true, ValidatesOffline: true,
 	}
 	var schemas []convert.Version
 	for i := range crd.Spec.Versions {

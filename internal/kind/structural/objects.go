@@ -3,6 +3,7 @@ package structural
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,7 +12,7 @@ import (
 
 	"github.com/strata/strata/internal/convert"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/kind/jsontree"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // Hub is a whole object. Its metadata is typed, and its body never changes,
@@ -51,13 +52,6 @@ func sameBody(a, b Body) bool {
 	return a.whole == b.whole && a.version == b.version && maps.EqualFunc(a.content, b.content, jsontree.Equal)
 }
 
-func (b Body) json() ([]byte, error) {
-	if b.content == nil {
-		return []byte("{}"), nil
-	}
-	return jsontree.Marshal(b.content)
-}
-
 // Describe implements kind.SelfDescribing.
 func (h *Hub) Describe() schema.GroupVersionKind {
 	return h.Body.version.gvk.GroupKind().WithVersion(runtime.APIVersionInternal)
@@ -84,17 +78,17 @@ func (v *View) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	content, err := v.Body.json()
+	content, err := json.Marshal(v.Body.content)
 	if err != nil {
 		return nil, err
 	}
 	header := v.Body.version.header
 	out := make([]byte, 0, len(header)+len(metadata)+len(content)+1)
 	out = append(append(out, header...), metadata...)
-	if len(content) > len("{}") {
-		out = append(out, ',')
+	if len(v.Body.content) == 0 {
+		return append(out, '}'), nil
 	}
-	return append(out, content[len("{"):]...), nil
+	return append(append(out, ','), content[len("{"):]...), nil
 }
 
 // UnmarshalJSON fills a view that NewView made.
@@ -174,15 +168,9 @@ func (m *Model) same(a, b kind.Object, wholes func(a, b *convert.Whole) bool, co
 		return wholes(wholeOf(a), wholeOf(b))
 	}
 	left, right := a.(*View).Body.content, b.(*View).Body.content
-	for name, value := range left {
-		if other, ok := right[name]; counts(name) && (!ok || !jsontree.Equal(value, other)) {
-			return false
-		}
-	}
-	for name := range right {
-		if _, ok := left[name]; counts(name) && !ok {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(jsontree.Names(left, right), func(name string) bool {
+		x, inLeft := left[name]
+		y, inRight := right[name]
+		return counts(name) && (inLeft != inRight || !jsontree.Equal(x, y))
+	})
 }

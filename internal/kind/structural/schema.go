@@ -33,7 +33,7 @@ func (v *version) newEmpty() (*typed.TypedValue, error) {
 	}
 	if len(v.model.versions) > 1 {
 		for _, s := range document.Components.Schemas {
-			tolerateMissingKeys(s)
+			kind.EachList(s, tolerateMissingKeys)
 		}
 	}
 	types, err := kind.MergeTypes(document.Components.Schemas)
@@ -45,21 +45,11 @@ func (v *version) newEmpty() (*typed.TypedValue, error) {
 	return types.ObjectToTyped(empty)
 }
 
-// tolerateMissingKeys gives keyed lists a stand-in key, for merging alone. An item
+// tolerateMissingKeys gives a keyed list a stand-in key, for merging alone. An item
 // written at a version that lacks the key would else fail every apply to its object.
-func tolerateMissingKeys(s *spec.Schema) {
-	for _, property := range s.Properties {
-		tolerateMissingKeys(&property)
-	}
-	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
-		tolerateMissingKeys(s.AdditionalProperties.Schema)
-	}
-	if s.Items == nil || s.Items.Schema == nil {
-		return
-	}
-	item := s.Items.Schema
-	tolerateMissingKeys(item)
-	if keys, _ := s.Extensions["x-kubernetes-list-map-keys"].([]string); len(keys) > 0 {
+func tolerateMissingKeys(list *spec.Schema) {
+	item := list.Items.Schema
+	if keys, _ := list.Extensions["x-kubernetes-list-map-keys"].([]string); len(keys) > 0 {
 		if key, ok := item.Properties[keys[0]]; ok && key.Default == nil {
 			key.Default = ""
 			item.Properties[keys[0]] = key

@@ -25,11 +25,7 @@ func (m *Model) Inherit(obj kind.Object, version string) (kind.Object, []kind.Ef
 	if err != nil {
 		return nil, nil, err
 	}
-	var described []kind.Effect
-	for _, effect := range effects {
-		described = append(described, kind.Effect(effect))
-	}
-	return m.versions[version].newHub(hub.ObjectMeta, whole), described, nil
+	return m.versions[version].newHub(hub.ObjectMeta, whole), effects, nil
 }
 
 func (m *Model) ShowsAllAs(earlier *kind.Kind) bool {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // Only v1 has spec.extra, and only v2 has a top-level field beside the spec and the status.
@@ -83,7 +84,7 @@ func newBoxes(t *testing.T) *kind.Kind {
 // toJSON takes the fields of a YAML object, without its braces.
 func toJSON(fields string) []byte { return must(yaml.YAMLToJSON([]byte("{" + fields + "}"))) }
 
-func bodyOf(view kind.Object) string { return string(must(view.(*View).Body.json())) }
+func bodyOf(view kind.Object) string { return jsontree.Text(view.(*View).Body.content) }
 
 func TestDecodingPrunes(t *testing.T) {
 	k := newBoxes(t)

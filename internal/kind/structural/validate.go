@@ -35,11 +35,7 @@ func contentAt(state *kind.Views, version string) (convert.Content, error) {
 }
 
 func carried(c kind.Change) (map[string]convert.Content, error) {
-	without := map[string]convert.Content{}
-	for _, carried := range wholeOf(c.New.Hub).Carried() {
-		without[carried.Version] = carried.Without
-	}
-	return without, nil
+	return wholeOf(c.New.Hub).Carried(), nil
 }
 
 // warnings returns a CRD's own, and one for each conversion that this write makes fail.

@@ -17,8 +17,8 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/kind/jsontree"
 	"github.com/strata/strata/internal/kind/schemacheck"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // compileSchemas makes a validator of each version's published schema.
@@ -154,24 +154,15 @@ func (m *Model) content(state *kind.Views, version string) (map[string]any, erro
 	}
 	if jsontree.Contains(content, jsontree.IsNull) {
 		content = jsontree.Clone(content).(map[string]any)
-		dropNulls(content)
+		jsontree.Walk(content, dropNulls)
 	}
 	return content, nil
 }
 
-// dropNulls removes what an unset pointer, slice or map leaves in JSON.
+// dropNulls removes from an object what an unset pointer, slice or map leaves in JSON.
 func dropNulls(value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		maps.DeleteFunc(value, func(_ string, child any) bool { return child == nil })
-		for _, child := range value {
-			dropNulls(child)
-		}
-	case []any:
-		for _, item := range value {
-			dropNulls(item)
-		}
-	}
+	fields, _ := value.(map[string]any)
+	maps.DeleteFunc(fields, func(_ string, field any) bool { return field == nil })
 }
 
 // carried returns the other versions' content as it would be without a new object's carriers.

@@ -1,6 +1,7 @@
 package typed
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/strata/strata/internal/fieldmap"
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/kind/jsontree"
 	"github.com/strata/strata/internal/objectpath"
 )
 
@@ -51,7 +51,7 @@ func (m *Model) Value(view kind.Object) (value.Value, error) {
 }
 
 func (m *Model) FromMerged(merged *smd.TypedValue, version string) (kind.Object, error) {
-	text, err := jsontree.Marshal(merged.AsValue().Unstructured())
+	text, err := json.Marshal(merged.AsValue().Unstructured())
 	if err != nil {
 		return nil, err
 	}

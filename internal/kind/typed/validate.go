@@ -212,13 +212,7 @@ func (r reading) of(obj kind.Object) reading {
 
 // path translates a path of Validate's, and reports whether the version has that field.
 func (r reading) path(hubPath string) (string, bool) {
-	path := hubPath
-	for end := len(hubPath); end > 0; end = strings.LastIndexAny(hubPath[:end], ".[") {
-		if renamed, ok := r.renames[hubPath[:end]]; ok {
-			path = renamed + hubPath[end:]
-			break
-		}
-	}
+	path := objectpath.Rename(hubPath, r.renames)
 	return path, r.kind.Schema(r.as.Name, objectpath.OfError(path)) != nil
 }
 

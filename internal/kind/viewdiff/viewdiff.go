@@ -3,7 +3,6 @@
 package viewdiff
 
 import (
-	"encoding/json"
 	"maps"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind"
+	"github.com/strata/strata/internal/support/jsontree"
 	"github.com/strata/strata/internal/support/printable"
 	"github.com/strata/strata/internal/support/treediff"
 )
@@ -77,9 +77,9 @@ func Brief(value any) string {
 		return "nothing"
 	}
 	const longest = 60
-	encoded, _ := json.Marshal(value) // It came from JSON.
-	if text := []rune(string(encoded)); len(text) > longest {
-		encoded = []byte(string(text[:longest]) + "…")
+	text := jsontree.Text(value)
+	if runes := []rune(text); len(runes) > longest {
+		text = string(runes[:longest]) + "…"
 	}
-	return printable.String(string(encoded))
+	return printable.String(text)
 }

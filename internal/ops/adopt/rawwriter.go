@@ -18,6 +18,7 @@ import (
 	"github.com/strata/strata/internal/cluster/oldcrds"
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/viewdiff"
+	"github.com/strata/strata/internal/objectpath"
 	"github.com/strata/strata/internal/support/printable"
 	"github.com/strata/strata/internal/support/treediff"
 )
@@ -80,7 +81,7 @@ func (w *rawWriter) write(ctx context.Context, hub kind.Object) error {
 		return err
 	}
 	// The cluster drops the managers of a version that the CRD lacks.
-	differences := slices.DeleteFunc(treediff.Compare(writable(want), writable(w.current)), func(d treediff.Difference) bool { return d.Within("metadata.managedFields") })
+	differences := slices.DeleteFunc(treediff.Compare(writable(want), writable(w.current)), func(d treediff.Difference) bool { return objectpath.Within(d.Path, "metadata.managedFields") })
 	if len(differences) > 0 {
 		return fmt.Errorf("the cluster has changed %s: set the mutating webhooks and policies for it aside until the undo is over", printable.FirstFew(treediff.Paths(differences)))
 	}

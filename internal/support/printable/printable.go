@@ -18,6 +18,17 @@ func String(s string) string {
 	return strconv.Quote(s)
 }
 
+// Join returns the parts of a message that are not empty, each as String gives it, with colons between them.
+func Join(parts ...string) string {
+	var shown []string
+	for _, part := range parts {
+		if part != "" {
+			shown = append(shown, String(part))
+		}
+	}
+	return strings.Join(shown, ": ")
+}
+
 // Original undoes String, for text that does not begin with a quote of its own.
 func Original(s string) string {
 	if original, err := strconv.Unquote(s); err == nil && s[0] == '"' {

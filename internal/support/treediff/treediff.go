@@ -4,11 +4,11 @@ package treediff
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
+
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // Change is what happened to a field.
@@ -68,9 +68,7 @@ func (o Options) Compare(path string, before, after any) []Difference {
 }
 
 func (o Options) compareObjects(path string, before, after map[string]any) (differences []Difference) {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range jsontree.Names(before, after) {
 		was, wasThere := before[name]
 		now, isThere := after[name]
 		switch {
@@ -144,12 +142,6 @@ func Paths(differences []Difference) (paths []string) {
 		paths = append(paths, d.Path)
 	}
 	return paths
-}
-
-// Within reports whether the difference lies at or beneath path.
-func (d Difference) Within(path string) bool {
-	rest, ok := strings.CutPrefix(d.Path, path)
-	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 var plainName = regexp.MustCompile(`^[\w-]+$`)

@@ -38,11 +38,3 @@ func TestCompare(t *testing.T) {
 		}
 	}
 }
-
-func TestWithin(t *testing.T) {
-	for path, want := range map[string]bool{"spec": true, "spec.a": true, "spec[0]": true, "special": false, "status.spec": false} {
-		if got := (Difference{Path: path}).Within("spec"); got != want {
-			t.Errorf("%s within spec: %v", path, got)
-		}
-	}
-}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/fieldtree"
-	"github.com/strata/strata/internal/kind/jsontree"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // An apply takes two steps, with the restoring of hidden fields between them. Say that the object
@@ -87,11 +87,7 @@ func (t *Tracker) Merge(before *kind.Views, a Apply) (*Merge, error) {
 	return m, nil
 }
 
-func isEmptyContainer(value any) bool {
-	fields, isObject := value.(map[string]any)
-	items, isList := value.([]any)
-	return (isObject || isList) && len(fields)+len(items) == 0
-}
+func isEmptyContainer(value any) bool { return jsontree.IsContainer(value) && jsontree.Len(value) == 0 }
 
 // asStored returns a view as it would come back from its JSON. A view that would
 // not come back with the same values stays as it is, for the write's own check to refuse.

@@ -5,7 +5,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/strata/strata/internal/kind"
-	"github.com/strata/strata/internal/kind/jsontree"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // change is the step from one state to another, as each version sees it.

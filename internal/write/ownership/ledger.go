@@ -46,6 +46,12 @@ type entry struct {
 	edited bool
 }
 
+func newEntry(actor Actor, operation metav1.ManagedFieldsOperationType) *entry {
+	e := &entry{version: actor.Version, fields: fieldpath.NewSet()}
+	e.Manager, e.Operation, e.Subresource = actor.Manager, operation, actor.Subresource
+	return e
+}
+
 func (e *entry) set(fields *fieldpath.Set) {
 	if !fields.Equals(e.fields) {
 		e.fields, e.edited = fields, true
@@ -81,19 +87,26 @@ func (t *Tracker) openLedger(encoded []metav1.ManagedFieldsEntry) (*ledger, erro
 	return l, nil
 }
 
-// entryOf finds or adds an actor's entry. An applier has one entry whatever its
-// version, while any other writer has one for each.
+// entryOf finds or adds an actor's entry.
 func (l *ledger) entryOf(actor Actor, operation metav1.ManagedFieldsOperationType) *entry {
+	e := newEntry(actor, operation)
+	if found := l.find(e); found != nil {
+		return found
+	}
+	l.entries = append(l.entries, e)
+	return e
+}
+
+// find returns the entry that has the same manager, operation and subresource as like, or nil.
+// An applier has one entry whatever its version, while any other writer has one for each.
+func (l *ledger) find(like *entry) *entry {
 	for _, e := range l.entries {
-		if e.Manager == actor.Manager && e.Operation == operation && e.Subresource == actor.Subresource &&
-			(operation == metav1.ManagedFieldsOperationApply || e.version == actor.Version) {
+		if e.Manager == like.Manager && e.Operation == like.Operation && e.Subresource == like.Subresource &&
+			(e.Operation == metav1.ManagedFieldsOperationApply || e.version == like.version) {
 			return e
 		}
 	}
-	e := &entry{version: actor.Version, fields: fieldpath.NewSet()}
-	e.Manager, e.Operation, e.Subresource = actor.Manager, operation, actor.Subresource
-	l.entries = append(l.entries, e)
-	return e
+	return nil
 }
 
 // holdings returns what all but one entry own, by version.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/kind/fieldtree"
-	"github.com/strata/strata/internal/kind/jsontree"
 	"github.com/strata/strata/internal/objectpath"
+	"github.com/strata/strata/internal/support/jsontree"
 )
 
 // Retiring a version rewrites each entry at that version in the terms of another. Say that v1's size

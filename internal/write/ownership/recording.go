@@ -84,23 +84,6 @@ func (l *ledger) fieldsOf(like *entry) *fieldpath.Set {
 	return fieldpath.NewSet()
 }
 
-// find returns the entry that has the same manager, operation and subresource as like, or nil.
-func (l *ledger) find(like *entry) *entry {
-	for _, e := range l.entries {
-		if e.Manager == like.Manager && e.Operation == like.Operation && e.Subresource == like.Subresource &&
-			(e.Operation == metav1.ManagedFieldsOperationApply || e.version == like.version) {
-			return e
-		}
-	}
-	return nil
-}
-
-func (r *Recording) actorEntry(operation metav1.ManagedFieldsOperationType) *entry {
-	e := &entry{version: r.actor.Version}
-	e.Manager, e.Operation, e.Subresource = r.actor.Manager, operation, r.actor.Subresource
-	return e
-}
-
 // touched returns the fields that a change adds, alters or removes at a version.
 func (c *change) touched(version string) (*fieldpath.Set, error) {
 	seen, err := c.at(version)
@@ -122,7 +105,7 @@ func (r *Recording) Applied() (config *unstructured.Unstructured, prunes bool, e
 	if err := r.openLedgers(); err != nil {
 		return nil, false, err
 	}
-	applier := r.actorEntry(metav1.ManagedFieldsOperationApply)
+	applier := newEntry(r.actor, metav1.ManagedFieldsOperationApply)
 	claimed, last := r.is.fieldsOf(applier), r.was.find(applier)
 	prunes = last != nil && (last.version != r.actor.Version || !last.fields.Difference(claimed).Empty())
 	if !prunes && !r.hasOtherVersions() {
@@ -156,7 +139,7 @@ func (r *Recording) isApply(last, next *entry) (bool, error) {
 		return false, err
 	}
 	// An update comes to own what it changes.
-	updater := r.actorEntry(metav1.ManagedFieldsOperationUpdate)
+	updater := newEntry(r.actor, metav1.ManagedFieldsOperationUpdate)
 	updated := r.is.fieldsOf(updater)
 	if !updated.Intersection(seen.Added.Union(seen.Modified)).Empty() || !updated.Difference(r.was.fieldsOf(updater)).Empty() {
 		return false, nil

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	kjson "sigs.k8s.io/json"
@@ -41,9 +42,6 @@ func TestAnswersAreThoseOfTheGeneralFunctions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := Marshal(value); err != nil || string(got) != string(want) {
-			t.Fatalf("Marshal gave %s and %v, want %s", got, err, want)
-		}
 		var decoded any
 		if err := kjson.UnmarshalCaseSensitivePreserveInts(want, &decoded); err != nil || !reflect.DeepEqual(Clone(value), decoded) {
 			t.Fatalf("Clone gave %#v, want %#v (%v)", Clone(value), decoded, err)
@@ -53,9 +51,6 @@ func TestAnswersAreThoseOfTheGeneralFunctions(t *testing.T) {
 				t.Fatalf("Equal(%#v, %#v) is %t", value, other, got)
 			}
 		}
-	}
-	if _, err := Marshal([]any{map[string]any{"a": math.NaN()}}); err == nil {
-		t.Error("NaN was encoded")
 	}
 }
 
@@ -71,8 +66,35 @@ func TestWithoutCommon(t *testing.T) {
 			t.Fatal(err)
 		}
 		left, right := WithoutCommon(both[0], both[1])
-		if got, err := Marshal([]any{left, right}); err != nil || string(got) != c[2] {
-			t.Errorf("%s and %s gave %s and %v, want %s", c[0], c[1], got, err, c[2])
+		if got := Text([]any{left, right}); got != c[2] {
+			t.Errorf("%s and %s gave %s, want %s", c[0], c[1], got, c[2])
+		}
+	}
+}
+
+func TestWalkLeavesOutWhatItsVisitRemoves(t *testing.T) {
+	var seen []string
+	Walk([]any{map[string]any{"a": "gone", "b": []any{true}}}, func(value any) {
+		if fields, ok := value.(map[string]any); ok {
+			delete(fields, "a")
+		} else if !IsContainer(value) {
+			seen = append(seen, Text(value))
+		}
+	})
+	if !slices.Equal(seen, []string{"true"}) {
+		t.Errorf("visited %q", seen)
+	}
+}
+
+func TestIsZero(t *testing.T) {
+	for want, values := range map[bool][]any{
+		true:  {nil, false, int64(0), 0.0, "", []any{}, map[string]any{}},
+		false: {true, 0.5, "0", []any{nil}, map[string]any{"a": nil}},
+	} {
+		for _, value := range values {
+			if IsZero(value) != want {
+				t.Errorf("IsZero(%#v) is %t", value, !want)
+			}
 		}
 	}
 }

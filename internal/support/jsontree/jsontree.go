@@ -1,6 +1,5 @@
 // Package jsontree works on JSON that has been decoded to maps, slices and scalars,
-// as in an Unstructured. Every write compares, copies and encodes such trees several
-// times, and the general functions of reflect and encoding/json are slow at that.
+// as in an Unstructured.
 package jsontree
 
 import (
@@ -8,12 +7,11 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 
 	kjson "sigs.k8s.io/json"
 )
 
-// Equal gives the same answer as reflect.DeepEqual.
+// Equal gives the same answer as reflect.DeepEqual, which is too slow for the comparisons that every write makes.
 func Equal(a, b any) bool {
 	switch left := a.(type) {
 	case nil, string, int64, float64, bool:
@@ -56,23 +54,57 @@ func WithoutCommon(a, b map[string]any) (onlyA, onlyB map[string]any) {
 	return onlyA, onlyB
 }
 
-// Contains reports whether a value, or any value in it, passes a test.
-func Contains(value any, test func(any) bool) bool {
+// Walk visits a value, and then each value in it. visit may remove fields from an object that it is given.
+func Walk(value any, visit func(any)) {
+	visit(value)
 	switch value := value.(type) {
 	case map[string]any:
 		for _, field := range value {
-			if Contains(field, test) {
-				return true
-			}
+			Walk(field, visit)
 		}
 	case []any:
 		for _, item := range value {
-			if Contains(item, test) {
-				return true
-			}
+			Walk(item, visit)
 		}
 	}
-	return test(value)
+}
+
+// Contains reports whether a value, or any value in it, passes a test.
+func Contains(value any, test func(any) bool) (found bool) {
+	Walk(value, func(part any) { found = found || test(part) })
+	return found
+}
+
+// IsContainer reports whether a value is an object or a list.
+func IsContainer(value any) bool {
+	_, isObject := value.(map[string]any)
+	_, isList := value.([]any)
+	return isObject || isList
+}
+
+// Len counts the fields of an object or the items of a list. It is 0 for any other value.
+func Len(value any) int {
+	fields, _ := value.(map[string]any)
+	items, _ := value.([]any)
+	return len(fields) + len(items)
+}
+
+// IsZero reports whether a value is null, false, 0, or an empty string, object or list.
+func IsZero(value any) bool {
+	return value == nil || reflect.ValueOf(value).IsZero() || IsContainer(value) && Len(value) == 0
+}
+
+// Names returns the names of the fields that either object has, sorted.
+func Names(a, b map[string]any) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Text returns the JSON of a value that was decoded from JSON, or that has only such types, and so is sure to have one.
+func Text(value any) string {
+	text, _ := json.Marshal(value)
+	return string(text)
 }
 
 // IsNull is a test for Contains.
@@ -110,61 +142,4 @@ func Clone(value any) any {
 		return value
 	}
 	return decoded
-}
-
-// Marshal returns the same bytes as json.Marshal.
-func Marshal(value any) ([]byte, error) { return appendValue(make([]byte, 0, 1024), value) }
-
-func appendValue(out []byte, value any) (_ []byte, err error) {
-	switch value := value.(type) {
-	case string:
-		return appendString(out, value), nil
-	case int64:
-		return strconv.AppendInt(out, value, 10), nil
-	case bool:
-		return strconv.AppendBool(out, value), nil
-	case []any:
-		if len(value) == 0 {
-			break
-		}
-		separator := byte('[')
-		for _, item := range value {
-			if out, err = appendValue(append(out, separator), item); err != nil {
-				return nil, err
-			}
-			separator = ','
-		}
-		return append(out, ']'), nil
-	case map[string]any:
-		if len(value) == 0 {
-			break
-		}
-		names := make([]string, 0, 16)
-		for name := range value {
-			names = append(names, name)
-		}
-		slices.Sort(names)
-		separator := byte('{')
-		for _, name := range names {
-			if out, err = appendValue(append(appendString(append(out, separator), name), ':'), value[name]); err != nil {
-				return nil, err
-			}
-			separator = ','
-		}
-		return append(out, '}'), nil
-	}
-	text, err := json.Marshal(value)
-	return append(out, text...), err
-}
-
-// appendString leaves any text that may need an escape to encoding/json.
-func appendString(out []byte, text string) []byte {
-	for i := range len(text) {
-		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
-			// Encoding a string cannot fail.
-			quoted, _ := json.Marshal(text)
-			return append(out, quoted...)
-		}
-	}
-	return append(append(append(out, '"'), text...), '"')
 }
