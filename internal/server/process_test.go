@@ -48,7 +48,7 @@ func TestBadStartEndsWithOneSentence(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			ctx, cancel := context.WithTimeout(t.Context(), servertest.Patience)
+			ctx, cancel := context.WithTimeout(t.Context(), servertest.WaitTimeout)
 			defer cancel()
 			cmd := exec.CommandContext(ctx, binary, append([]string{"serve", "--secure-port", "0", "--data-dir", t.TempDir()}, c.flags...)...)
 			var stderr bytes.Buffer
@@ -152,7 +152,7 @@ func TestFolderOpensAfterAKillDuringTheFirstStart(t *testing.T) {
 		p := servertest.NewProcess(t, servertest.Binary(t))
 		p.Launch()
 		// The kubeconfig comes last, and ends the wait if a short-lived entry was missed.
-		for deadline := time.Now().Add(servertest.Patience); !exists(p.DataDir, entry) && !exists(p.DataDir, "kubeconfig"); time.Sleep(200 * time.Microsecond) {
+		for deadline := time.Now().Add(servertest.WaitTimeout); !exists(p.DataDir, entry) && !exists(p.DataDir, "kubeconfig"); time.Sleep(200 * time.Microsecond) {
 			if time.Now().After(deadline) {
 				t.Fatalf("%s never appeared:\n%s", entry, p.Log())
 			}

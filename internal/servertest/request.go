@@ -29,7 +29,7 @@ func (s *Server) Do(request Request) (code int, body string) {
 // Do sends a request once, and fails the test if no answer comes.
 func Do(t testing.TB, config *rest.Config, request Request) (code int, body string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), WaitTimeout)
 	defer cancel()
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {

@@ -105,8 +105,8 @@ func (s *Server) TryStart(flags ...string) error {
 			s.t.Fatalf("the server ended before it was ready, with no error:\n%s", s.Log())
 		}
 		return err
-	case <-time.After(Patience):
-		s.t.Fatalf("the server is not ready after %v:\n%s", Patience, s.Log())
+	case <-time.After(WaitTimeout):
+		s.t.Fatalf("the server is not ready after %v:\n%s", WaitTimeout, s.Log())
 	}
 	s.Kubeconfig = filepath.Join(s.DataDir, "kubeconfig")
 	config, err := clientcmd.BuildConfigFromFlags("", s.Kubeconfig)
@@ -134,7 +134,7 @@ func (s *Server) Launch(flags ...string) <-chan struct{} {
 
 // Wait returns the error of a server that is to end by itself.
 func (s *Server) Wait() error {
-	defer time.AfterFunc(Patience, s.stop).Stop()
+	defer time.AfterFunc(WaitTimeout, s.stop).Stop()
 	s.stop = nil
 	return s.wait()
 }
@@ -154,8 +154,8 @@ func (s *Server) Stop() {
 		if err != nil {
 			s.t.Errorf("the server ended with an error: %v\n%s", err, s.Log())
 		}
-	case <-time.After(Patience):
-		s.t.Errorf("the server has not stopped after %v:\n%s", Patience, s.Log())
+	case <-time.After(WaitTimeout):
+		s.t.Errorf("the server has not stopped after %v:\n%s", WaitTimeout, s.Log())
 	}
 }
 
@@ -181,12 +181,12 @@ func (s *Server) Etcd() *clientv3.Client {
 
 // Run runs any other command of an API in this process.
 func Run(t testing.TB, api apiserver.API, args ...string) (stdout, stderr string, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), WaitTimeout)
 	defer cancel()
 	out, errOut := NewOutput(), NewOutput()
 	err = apiserver.Run(ctx, api, args, apiserver.Options{Stdin: strings.NewReader(""), Stdout: out, Stderr: errOut})
 	if ctx.Err() != nil {
-		t.Errorf("%q has not ended after %v", args, Patience)
+		t.Errorf("%q has not ended after %v", args, WaitTimeout)
 	}
 	return out.String(), errOut.String(), err
 }

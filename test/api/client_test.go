@@ -221,7 +221,7 @@ func (c client) stored() object {
 // watch returns a function that waits for the next event.
 func (c client) watch(query string) func() (eventType string, obj object) {
 	c.t.Helper()
-	resp := c.open(http.MethodGet, c.url(fmt.Sprintf("?watch=true&timeoutSeconds=%.0f&%s", servertest.Patience.Seconds(), query)), "", nil)
+	resp := c.open(http.MethodGet, c.url(fmt.Sprintf("?watch=true&timeoutSeconds=%.0f&%s", servertest.WaitTimeout.Seconds(), query)), "", nil)
 	c.t.Cleanup(func() { _ = resp.Body.Close() })
 	events := json.NewDecoder(resp.Body)
 	return func() (string, object) {

@@ -91,7 +91,7 @@ func (s *system) command(ctx context.Context, args ...string) *exec.Cmd {
 // election that is no part of the fault.
 func (s *system) finish(args ...string) (runs int) {
 	servertest.Eventually(s.t, func() error {
-		ctx, cancel := context.WithTimeout(s.t.Context(), servertest.Patience)
+		ctx, cancel := context.WithTimeout(s.t.Context(), servertest.WaitTimeout)
 		defer cancel()
 		runs++
 		output, err := s.command(ctx, args...).CombinedOutput()

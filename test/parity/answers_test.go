@@ -99,7 +99,7 @@ func (s server) open(ctx context.Context, t *testing.T, r request) *http.Respons
 
 func (s server) send(t *testing.T, r request) answer {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), servertest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), servertest.WaitTimeout)
 	defer cancel()
 	response := s.open(ctx, t, r)
 	defer func() { _ = response.Body.Close() }()

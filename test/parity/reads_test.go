@@ -72,7 +72,7 @@ func (p *pair) compareReads(t *testing.T) {
 
 // watch returns a function that gives each event but the periodic bookmarks.
 func (s server) watch(t *testing.T, r request) func() object {
-	ctx, cancel := context.WithTimeout(t.Context(), servertest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), servertest.WaitTimeout)
 	t.Cleanup(cancel)
 	events := bufio.NewReader(s.open(ctx, t, r).Body)
 	return func() (event object) {

@@ -33,7 +33,7 @@ func managedValue(name, owner string) string {
 func (s site) killAfter(writes int, counts func(*clientv3.Event) bool, args ...string) {
 	s.t.Helper()
 	binary := servertest.Binary(s.t)
-	ctx, cancel := context.WithTimeout(s.t.Context(), servertest.Patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), servertest.WaitTimeout)
 	defer cancel()
 	events := s.etcd.Watch(ctx, keyOf, clientv3.WithPrefix(), clientv3.WithPrevKV(), clientv3.WithCreatedNotify())
 	<-events

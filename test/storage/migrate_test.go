@@ -69,7 +69,7 @@ func TestMigrationUnderLoad(t *testing.T) {
 	s.plant(n)
 	server := s.serve()
 	pools := versioned.NewForConfigOrDie(server.Config).WorkloadsV1().WorkerPools("default")
-	ctx, cancel := context.WithTimeout(t.Context(), servertest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), servertest.WaitTimeout)
 	defer cancel()
 	start, err := pools.List(ctx, metav1.ListOptions{Limit: 1})
 	check(t, err)

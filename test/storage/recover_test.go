@@ -56,7 +56,7 @@ func (s server) watchFromNow() func(n int) []string {
 	pools := versioned.NewForConfigOrDie(s.Config).WorkloadsV1().WorkerPools("default")
 	list, err := pools.List(s.t.Context(), metav1.ListOptions{})
 	check(s.t, err)
-	events, err := pools.Watch(s.t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(servertest.Patience.Seconds()))})
+	events, err := pools.Watch(s.t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(servertest.WaitTimeout.Seconds()))})
 	check(s.t, err)
 	return func(n int) (seen []string) {
 		defer events.Stop()

@@ -41,7 +41,7 @@ func newClient(t *testing.T, config *rest.Config) client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return client{t, &http.Client{Transport: c.Transport, Timeout: servertest.Patience}, config.Host}
+	return client{t, &http.Client{Transport: c.Transport, Timeout: servertest.WaitTimeout}, config.Host}
 }
 
 func (c client) open(method, path, accept string, body []byte) *http.Response {

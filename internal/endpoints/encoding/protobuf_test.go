@@ -81,7 +81,7 @@ func TestGeneratedClientSpeaksProtobuf(t *testing.T) {
 	check("Get", err, func() bool { return current(pool) })
 	list, err := pools.List(ctx, metav1.ListOptions{})
 	check("List", err, func() bool { return len(list.Items) == 1 && current(&list.Items[0]) })
-	watch, err := pools.Watch(ctx, metav1.ListOptions{TimeoutSeconds: new(int64(servertest.Patience.Seconds()))})
+	watch, err := pools.Watch(ctx, metav1.ListOptions{TimeoutSeconds: new(int64(servertest.WaitTimeout.Seconds()))})
 	check("Watch", err, func() bool {
 		defer watch.Stop()
 		pool, ok := (<-watch.ResultChan()).Object.(*v1beta1.WorkerPool)

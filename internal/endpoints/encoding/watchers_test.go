@@ -46,7 +46,7 @@ func startWatcher(t *testing.T, c client, version, namespace string) watcher {
 // next returns an error if the watch has ended, and fails on any event but the given step.
 func (w watcher) next(t *testing.T, step int) error {
 	t.Helper()
-	defer time.AfterFunc(servertest.Patience, func() { _ = w.body.Close() }).Stop()
+	defer time.AfterFunc(servertest.WaitTimeout, func() { _ = w.body.Close() }).Stop()
 	event, err := w.ReadBytes('\n')
 	if err == nil && (!bytes.Contains(event, fmt.Appendf(nil, `"step":"%d"`, step)) ||
 		!bytes.Contains(event, []byte(`{"kind":"WorkerPool","apiVersion":"workloads.strata.dev/`+w.version+`"`))) {

@@ -36,7 +36,7 @@ func register(t *testing.T, r *liveservers.Registry, server liveservers.Server) 
 
 // watch returns a function that waits until exactly the given servers are live.
 func watch(t *testing.T, r *liveservers.Registry) func(want ...liveservers.Server) {
-	ctx, cancel := context.WithTimeout(t.Context(), servertest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), servertest.WaitTimeout)
 	t.Cleanup(cancel)
 	changes := make(chan []liveservers.Server, 100)
 	go r.Watch(ctx, func(servers []liveservers.Server) { changes <- servers })
@@ -138,14 +138,14 @@ func TestRegistry(t *testing.T) {
 		}
 		select {
 		case <-renewing:
-		case <-time.After(servertest.Patience):
+		case <-time.After(servertest.WaitTimeout):
 			t.Fatal("the server has not begun to renew its lease")
 		}
 		left := make(chan struct{})
 		go func() { leave(); close(left) }()
 		select {
 		case <-left:
-		case <-time.After(servertest.Patience):
+		case <-time.After(servertest.WaitTimeout):
 			t.Fatal("the server has not left")
 		}
 	})
