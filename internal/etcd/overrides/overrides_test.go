@@ -1,6 +1,7 @@
 package overrides_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/etcdtest"
+	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/etcd/overrides"
 )
 
@@ -37,6 +39,27 @@ func TestParse(t *testing.T) {
 			t.Errorf("the error shows a password: %v", err)
 		}
 	}
+}
+
+// interrupted returns a client of the same etcd that calls first before its nth transaction.
+func interrupted(client *clientv3.Client, n int, first func()) *clientv3.Client {
+	other := clientv3.NewCtxClient(client.Ctx())
+	other.Lease, other.KV = client.Lease, hookedKV{client.KV, func() {
+		if n--; n == 0 {
+			first()
+		}
+	}}
+	return other
+}
+
+type hookedKV struct {
+	clientv3.KV
+	hook func()
+}
+
+func (kv hookedKV) Txn(ctx context.Context) clientv3.Txn {
+	kv.hook()
+	return kv.KV.Txn(ctx)
 }
 
 func TestPlacement(t *testing.T) {
@@ -88,6 +111,20 @@ func TestPlacement(t *testing.T) {
 			etcdtest.Check(t, of(own).CheckServers(ctx, ""))
 			etcdtest.Says(t, of(other).CheckServers(ctx, ""), "the live server new keeps")
 			etcdtest.Says(t, of(main).CheckServers(ctx, ""), "the live server new keeps")
+		},
+		"a resource gets its etcd while a server without the flag registers": func(t *testing.T) {
+			late := etcdtest.On(t, etcd.Clients{Main: interrupted(main.Client, 1, func() { etcdtest.Check(t, of(own).Claim(ctx, "new")) })})
+			_, err := overrides.Register(ctx, late.Live, liveservers.Server{ID: "old", Resources: map[string]liveservers.Resource{etcdtest.Resource: {}}})
+			etcdtest.Says(t, err, "has an etcd of its own")
+			etcdtest.Check(t, of(own).CheckServers(ctx, ""))
+		},
+		"a server without the flag registers while a resource gets its etcd": func(t *testing.T) {
+			var leave func()
+			// The first transaction lists the servers, and the second writes the ID.
+			late := with(interrupted(alone.Client, 2, func() { leave = main.AddServer("old", "v1") }))
+			etcdtest.Says(t, of(late).Claim(ctx, "new"), "the live server old keeps")
+			etcdtest.Check(t, of(main).Check(ctx))
+			leave()
 		},
 		"only the last etcd that was accepted passes": func(t *testing.T) {
 			for _, next := range []etcdtest.Store{own, other, main, own} {

@@ -31,6 +31,9 @@ type record struct {
 // MisplacedError means that the flags give a resource another etcd than the one which holds its objects.
 type MisplacedError struct{ error }
 
+// elsewhereError means that a live server has another etcd for the resource than the flags give it.
+type elsewhereError struct{ error }
+
 // Placement is the etcd that the flags give to one resource, which may be the main one.
 type Placement struct {
 	Clients  etcd.Clients
@@ -104,8 +107,7 @@ func (p Placement) Check(ctx context.Context) error {
 	if p.own() == nil {
 		return nil
 	}
-	// Objects that are older than the record were left behind on purpose, when the resource moved.
-	hidden, err := etcd.FindKey(ctx, main, objects, func(kv *mvccpb.KeyValue) bool { return kv.ModRevision > recorded.GetModRevision() })
+	hidden, err := p.FindHidden(ctx, func(*mvccpb.KeyValue) bool { return true })
 	if hidden != nil {
 		return p.misplaced("the main etcd holds objects of %s, such as %s, which --%s would hide: leave that entry out", p.Resource, printable.Word(string(hidden.Key)), FlagName)
 	}
@@ -117,6 +119,19 @@ func (p Placement) Check(ctx context.Context) error {
 		return p.misplaced("the etcd that --%s gives to %s holds objects of it already, and the main etcd has no record of that: correct one of the two", FlagName, p.Resource)
 	}
 	return err
+}
+
+// FindHidden returns an object of the main etcd that matches and that the flags would hide, or nil.
+func (p Placement) FindHidden(ctx context.Context, matches func(*mvccpb.KeyValue) bool) (*mvccpb.KeyValue, error) {
+	main := etcd.NewSource(p.Clients.Main)
+	recorded, err := etcd.Lookup(ctx, main, p.Prefix.Override(p.Resource))
+	if err != nil || p.own() == nil {
+		return nil, err
+	}
+	// Objects that are older than the record were left behind on purpose, when the resource moved.
+	return etcd.FindKey(ctx, main, p.Prefix.Objects(p.Resource), func(kv *mvccpb.KeyValue) bool {
+		return kv.ModRevision > recorded.GetModRevision() && matches(kv)
+	})
 }
 
 // CheckServers refuses a change of etcd while a live server uses another. It leaves out the server with the ID except.
@@ -133,8 +148,8 @@ func (p Placement) CheckServers(ctx context.Context, except string) error {
 	}
 	for _, s := range all {
 		if err == nil && s.ID != except && !slices.ContainsFunc(following, func(other liveservers.Server) bool { return other.ID == s.ID }) {
-			err = fmt.Errorf("the live server %s keeps %s in another etcd: stop every server before that changes (one that was killed counts for up to %s)",
-				printable.String(s.ID), p.Resource, liveservers.TTL)
+			err = elsewhereError{fmt.Errorf("the live server %s keeps %s in another etcd: stop every server before that changes (one that was killed counts for up to %s)",
+				printable.String(s.ID), p.Resource, liveservers.TTL)}
 		}
 	}
 	return err
@@ -154,7 +169,14 @@ func (p Placement) Claim(ctx context.Context, serverID string) error {
 		return err
 	}
 	// Servers that start together all take the ID that the first of them writes.
-	return p.write(ctx, func(r *record) { r.ID = cmp.Or(r.ID, string(uuid.NewUUID())) })
+	if err := p.write(ctx, func(r *record) { r.ID = cmp.Or(r.ID, string(uuid.NewUUID())) }); err != nil || recorded != nil {
+		return err
+	}
+	// A server without the flag may have started meanwhile. Either it is seen now, or Register shows it the record.
+	if err = p.CheckServers(ctx, serverID); errors.As(err, &elsewhereError{}) {
+		return errors.Join(err, etcd.Do(ctx, p.Clients.Main, clientv3.OpDelete(p.Prefix.Override(p.Resource))))
+	}
+	return err
 }
 
 // Accept records the placement, whatever the resource's etcd was before. Call CheckServers first.

@@ -41,5 +41,12 @@ func Register(ctx context.Context, live etcd.Live, server liveservers.Server) (l
 		}
 		leaves = append(leaves, leaveOne)
 	}
+	// Until now, nothing has kept another server or a command from giving a resource another etcd.
+	for _, k := range live.Catalog.Kinds {
+		if _, err := PlacementOf(live, k).checkID(ctx); err != nil {
+			leave()
+			return nil, err
+		}
+	}
 	return leave, nil
 }

@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/overrides"
+	"github.com/strata/strata/internal/support/printable"
 )
 
 // checkEtcds refuses a snapshot that lacks a kind's etcd, and without NewEtcd, flags that lead a kind to the wrong one.
@@ -22,7 +24,31 @@ func (r *recovery) checkEtcds(ctx context.Context) error {
 			return err
 		}
 	}
-	return overrides.CheckSnapshot(ctx, r.snapshot, r.Kinds...)
+	if err := overrides.CheckSnapshot(ctx, r.snapshot, r.Kinds...); err != nil {
+		return err
+	}
+	return r.checkNothingLeftBehind(ctx)
+}
+
+// checkNothingLeftBehind refuses a move out of the main etcd by way of an outdated snapshot.
+// It would undo the later writes, which a recovery does only with Overwrite and Prune.
+func (r *recovery) checkNothingLeftBehind(ctx context.Context) error {
+	for _, p := range r.parts {
+		if !p.moves || r.Overwrite && r.Prune {
+			continue
+		}
+		later, err := p.placement.FindHidden(ctx, func(kv *mvccpb.KeyValue) bool {
+			saved, _ := etcd.Lookup(ctx, r.snapshot.Source, string(kv.Key))
+			return saved == nil || !bytes.Equal(saved.Value, kv.Value)
+		})
+		if later != nil {
+			return fmt.Errorf("the main etcd has objects of %s that were written after the snapshot, such as %s: "+
+				"take a new snapshot with the old flags, or give them up with --overwrite --prune", p.Name(), printable.Word(string(later.Key)))
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // claimEtcds records the overrides of a new store, where no server has run yet.

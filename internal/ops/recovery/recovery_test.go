@@ -6,6 +6,10 @@ import (
 	"sync"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/strata/strata/internal/etcd"
 	"github.com/strata/strata/internal/etcd/etcdtest"
 	"github.com/strata/strata/internal/etcd/liveservers"
 	"github.com/strata/strata/internal/ops/quarantine"
@@ -151,4 +155,27 @@ func TestASnapshotFromHalfAnAdoptionNeedsForce(t *testing.T) {
 		etcdtest.Check(t, err)
 		etcdtest.Same(t, "pools after a recovery from the phase "+phase, len(live.Revisions()), 1)
 	}
+}
+
+func TestAMoveLeavesNoLaterWriteBehind(t *testing.T) {
+	main, saved := sites(t)(t)
+	split := etcdtest.On(t, etcd.Clients{Main: main.Client, Overrides: map[schema.GroupResource]*clientv3.Client{main.Kind.GroupResource(): etcdtest.StartEtcd(t)}})
+	saved.Plant(2)
+	for _, later := range []string{"created", etcdtest.Name(1)} {
+		split.In(t)
+		main.Plant(2)
+		main.Put(later, etcdtest.Value(later, 9))
+		_, err := run(t, split, saved, recovery.Options{NewEtcd: true})
+		etcdtest.Says(t, err, "nothing was written", "after the snapshot", etcdtest.Key+later)
+		etcdtest.Same(t, "pools in the new etcd after the refusal", len(split.Revisions()), 0)
+		_, err = run(t, split, saved, recovery.Options{NewEtcd: true, Overwrite: true, Prune: true})
+		etcdtest.Check(t, err)
+		etcdtest.Same(t, "pools in the new etcd", len(split.Revisions()), 2)
+	}
+
+	split.In(t)
+	main.Plant(2)
+	_, err := run(t, split, saved, recovery.Options{NewEtcd: true})
+	etcdtest.Check(t, err)
+	etcdtest.Same(t, "pools that a current snapshot has moved", len(split.Revisions()), 2)
 }
