@@ -2,6 +2,7 @@
 package etcdtest
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -60,6 +61,27 @@ func StartEtcd(t testing.TB) *clientv3.Client {
 	Check(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
+}
+
+// Interrupted returns a client of the same etcd that calls first before its nth transaction.
+func Interrupted(client *clientv3.Client, n int, first func()) *clientv3.Client {
+	other := clientv3.NewCtxClient(client.Ctx())
+	other.Lease, other.KV = client.Lease, hookedKV{client.KV, func() {
+		if n--; n == 0 {
+			first()
+		}
+	}}
+	return other
+}
+
+type hookedKV struct {
+	clientv3.KV
+	hook func()
+}
+
+func (kv hookedKV) Txn(ctx context.Context) clientv3.Txn {
+	kv.hook()
+	return kv.KV.Txn(ctx)
 }
 
 // Put stores a pool's value.

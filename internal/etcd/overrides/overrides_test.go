@@ -1,7 +1,6 @@
 package overrides_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -39,27 +38,6 @@ func TestParse(t *testing.T) {
 			t.Errorf("the error shows a password: %v", err)
 		}
 	}
-}
-
-// interrupted returns a client of the same etcd that calls first before its nth transaction.
-func interrupted(client *clientv3.Client, n int, first func()) *clientv3.Client {
-	other := clientv3.NewCtxClient(client.Ctx())
-	other.Lease, other.KV = client.Lease, hookedKV{client.KV, func() {
-		if n--; n == 0 {
-			first()
-		}
-	}}
-	return other
-}
-
-type hookedKV struct {
-	clientv3.KV
-	hook func()
-}
-
-func (kv hookedKV) Txn(ctx context.Context) clientv3.Txn {
-	kv.hook()
-	return kv.KV.Txn(ctx)
 }
 
 func TestPlacement(t *testing.T) {
@@ -113,7 +91,7 @@ func TestPlacement(t *testing.T) {
 			etcdtest.Says(t, of(main).CheckServers(ctx, ""), "the live server new keeps")
 		},
 		"a resource gets its etcd while a server without the flag registers": func(t *testing.T) {
-			late := etcdtest.On(t, etcd.Clients{Main: interrupted(main.Client, 1, func() { etcdtest.Check(t, of(own).Claim(ctx, "new")) })})
+			late := etcdtest.On(t, etcd.Clients{Main: etcdtest.Interrupted(main.Client, 1, func() { etcdtest.Check(t, of(own).Claim(ctx, "new")) })})
 			_, err := overrides.Register(ctx, late.Live, liveservers.Server{ID: "old", Resources: map[string]liveservers.Resource{etcdtest.Resource: {}}})
 			etcdtest.Says(t, err, "has an etcd of its own")
 			etcdtest.Check(t, of(own).CheckServers(ctx, ""))
@@ -121,7 +99,7 @@ func TestPlacement(t *testing.T) {
 		"a server without the flag registers while a resource gets its etcd": func(t *testing.T) {
 			var leave func()
 			// The first transaction lists the servers, and the second writes the ID.
-			late := with(interrupted(alone.Client, 2, func() { leave = main.AddServer("old", "v1") }))
+			late := with(etcdtest.Interrupted(alone.Client, 2, func() { leave = main.AddServer("old", "v1") }))
 			etcdtest.Says(t, of(late).Claim(ctx, "new"), "the live server old keeps")
 			etcdtest.Check(t, of(main).Check(ctx))
 			leave()

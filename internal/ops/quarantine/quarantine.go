@@ -36,15 +36,19 @@ func (l location) read(ctx context.Context) (*mvccpb.KeyValue, error) {
 	return etcd.Lookup(ctx, etcd.NewSource(l.client), l.key)
 }
 
-// create writes a value unless the key exists. It reports whether the key now holds that value.
+// create writes a value unless the key has another. It reports whether the key now holds that value.
+// It also writes a value that is there already, so that a move the other way cannot go on to delete it.
 func (l location) create(ctx context.Context, value []byte) (bool, error) {
 	created, current, err := etcd.DoIfUnchanged(ctx, l.client, 0, clientv3.OpPut(l.key, string(value)))
+	for err == nil && !created && (current == nil || bytes.Equal(current.Value, value)) {
+		created, current, err = etcd.DoIfUnchanged(ctx, l.client, current.GetModRevision(), clientv3.OpPut(l.key, string(value)))
+	}
 	if errors.Is(err, rpctypes.ErrNoSpace) {
 		return false, errors.New("etcd is out of space, so nothing was moved: delete objects or raise its quota first")
 	} else if err != nil {
 		return false, fmt.Errorf("writing to etcd: %w", err)
 	}
-	return created || bytes.Equal(current.Value, value), nil
+	return created, nil
 }
 
 // remove deletes the key unless it has been written since kv was read. It reports whether the key is now gone.

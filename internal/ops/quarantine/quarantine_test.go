@@ -46,3 +46,25 @@ func TestQuarantineNeverOverwrites(t *testing.T) {
 		})
 	}
 }
+
+func TestOppositeMovesKeepTheValue(t *testing.T) {
+	s, key := etcdtest.Start(t), etcdtest.Key+"a"
+	// A move's second transaction deletes the original.
+	beforeDeletion := func(meanwhile func()) etcd.Live {
+		return etcdtest.On(t, etcd.Clients{Main: etcdtest.Interrupted(s.Client, 2, meanwhile)}).Live
+	}
+	release := func(live etcd.Live) {
+		_, err := quarantine.Release(t.Context(), live, key)
+		etcdtest.Check(t, err)
+	}
+	s.Put("a", "junk")
+	if quarantine.Add(t.Context(), beforeDeletion(func() { release(s.Live) }), key, true) == nil {
+		t.Error("a move that was undone counts as done")
+	}
+	etcdtest.Same(t, "the value after a release during its quarantine", s.Raw("a"), "junk")
+
+	etcdtest.Check(t, quarantine.Add(t.Context(), s.Live, key, true))
+	release(beforeDeletion(func() { etcdtest.Check(t, quarantine.Add(t.Context(), s.Live, key, true)) }))
+	release(s.Live)
+	etcdtest.Same(t, "the value after a quarantine during its release", s.Raw("a"), "junk")
+}
