@@ -20,6 +20,7 @@ import (
 	"github.com/strata/strata/internal/authoring/draw"
 	"github.com/strata/strata/internal/carrier"
 	"github.com/strata/strata/internal/kind/crdfiles"
+	"github.com/strata/strata/internal/objectpath"
 	"github.com/strata/strata/internal/servertest"
 	"github.com/strata/strata/internal/support/treediff"
 )
@@ -136,7 +137,7 @@ func (k *drawnKind) decode(text string) *unstructured.Unstructured {
 func (k *drawnKind) same(what string, want, got *unstructured.Unstructured, except ...string) {
 	k.t.Helper()
 	for _, d := range treediff.Compare(want.Object, got.Object) {
-		if !slices.ContainsFunc(except, d.Within) {
+		if !slices.ContainsFunc(except, func(parent string) bool { return objectpath.Within(d.Path, parent) }) {
 			k.t.Errorf("%s %s at %s, after %s: %s was %.300s and is %.300s", want.GetKind(), want.GetName(), want.GetAPIVersion(), what, d.Path, fmt.Sprint(d.Before), fmt.Sprint(d.After))
 			return
 		}
