@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 
-	jsoniter "github.com/json-iterator/go"
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,8 +40,8 @@ type admission struct {
 }
 
 // admitWith returns the function that answers a review with the verdict of decide.
-func (h *Handler) admitWith(decide func(context.Context, *admission) error) func(context.Context, *jsoniter.Iterator, *jsoniter.Stream) error {
-	return func(ctx context.Context, in *jsoniter.Iterator, out *jsoniter.Stream) error {
+func (h *Handler) admitWith(decide func(context.Context, *admission) error) func(context.Context, *reader, *writer) error {
+	return func(ctx context.Context, in *reader, out *writer) error {
 		a, err := readAdmission(in)
 		if err != nil {
 			return err
@@ -58,23 +57,24 @@ func (h *Handler) admitWith(decide func(context.Context, *admission) error) func
 		if err != nil {
 			return err
 		}
-		return json.NewEncoder(out).Encode(admissionv1.AdmissionReview{TypeMeta: admissionReview, Response: response})
+		out.writeValue(admissionv1.AdmissionReview{TypeMeta: admissionReview, Response: response})
+		return out.err
 	}
 }
 
-func readAdmission(in *jsoniter.Iterator) (*admission, error) {
+func readAdmission(in *reader) (*admission, error) {
 	a := &admission{}
 	var review metav1.TypeMeta
-	err := readDocument(in, func(name string) {
+	err := in.readDocument(func(name string) {
 		switch name {
 		case "apiVersion":
-			review.APIVersion = in.ReadString()
+			review.APIVersion = in.readString()
 		case "kind":
-			review.Kind = in.ReadString()
+			review.Kind = in.readString()
 		case "request":
-			readMembers(in, func(name string) { a.readMember(in, name) })
+			in.readMembers(func(name string) { a.readMember(in, name) })
 		default:
-			in.Skip()
+			in.readRaw()
 		}
 	})
 	if err == nil && (review != admissionReview || a.operation == "") {
@@ -83,32 +83,32 @@ func readAdmission(in *jsoniter.Iterator) (*admission, error) {
 	return a, err
 }
 
-func (a *admission) readMember(in *jsoniter.Iterator, name string) {
+func (a *admission) readMember(in *reader, name string) {
 	switch name {
 	case "uid":
-		a.uid = in.ReadString()
+		a.uid = in.readString()
 	case "operation":
-		a.operation = in.ReadString()
+		a.operation = in.readString()
 	case "namespace":
-		a.namespace = in.ReadString()
+		a.namespace = in.readString()
 	case "name":
-		a.name = in.ReadString()
+		a.name = in.readString()
 	case "subResource":
-		a.subresource = in.ReadString()
+		a.subresource = in.readString()
 	case "resource":
-		parts := readStrings(in)
+		parts := in.readStrings()
 		a.resource, a.version = schema.GroupResource{Group: parts["group"], Resource: parts["resource"]}, parts["version"]
 	case "object":
 		a.sent = readObject(in)
 	case "oldObject":
 		a.old = readObject(in)
 	case "options":
-		options, _ := readValue(in, new(bool)).(map[string]any)
+		options, _ := in.readValue().(map[string]any)
 		a.manager, _ = options["fieldManager"].(string)
 		policy, _ := options["propagationPolicy"].(string)
 		a.waitsForDependents = policy != "" && policy != string(metav1.DeletePropagationBackground) || options["orphanDependents"] == true
 	default:
-		in.Skip()
+		in.readRaw()
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	jsoniter "github.com/json-iterator/go"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,37 +17,37 @@ import (
 const conversionAPIVersion = "apiextensions.k8s.io/v1"
 
 // answerConversion converts each object as it is read, so that a long list is never held as trees.
-func (h *Handler) answerConversion(_ context.Context, in *jsoniter.Iterator, out *jsoniter.Stream) error {
+func (h *Handler) answerConversion(_ context.Context, in *reader, out *writer) error {
 	var review metav1.TypeMeta
 	var uid, desired string
 	var failure error
 	// JSON may have the objects before the version that they are wanted at. kube-apiserver's does not.
 	var postponed []byte
-	out.WriteRaw(`{"apiVersion":"` + conversionAPIVersion + `","kind":"ConversionReview","response":{"convertedObjects":[`)
-	noObjects := out.Buffered()
-	err := readDocument(in, func(name string) {
+	out.writeRaw(`{"apiVersion":"` + conversionAPIVersion + `","kind":"ConversionReview","response":{"convertedObjects":[`)
+	noObjects := len(out.data)
+	err := in.readDocument(func(name string) {
 		switch name {
 		case "apiVersion":
-			review.APIVersion = in.ReadString()
+			review.APIVersion = in.readString()
 		case "kind":
-			review.Kind = in.ReadString()
+			review.Kind = in.readString()
 		case "request":
-			readMembers(in, func(name string) {
+			in.readMembers(func(name string) {
 				switch {
 				case name == "uid":
-					uid = in.ReadString()
+					uid = in.readString()
 				case name == "desiredAPIVersion":
-					desired = in.ReadString()
+					desired = in.readString()
 				case name == "objects" && desired != "":
 					failure = h.convertAll(in, desired, out)
 				case name == "objects":
-					postponed = in.SkipAndReturnBytes()
+					postponed = in.readRaw()
 				default:
-					in.Skip()
+					in.readRaw()
 				}
 			})
 		default:
-			in.Skip()
+			in.readRaw()
 		}
 	})
 	if err != nil {
@@ -58,37 +57,35 @@ func (h *Handler) answerConversion(_ context.Context, in *jsoniter.Iterator, out
 		return errors.New("the body must be a ConversionReview of " + conversionAPIVersion + ", with a request that has a desiredAPIVersion")
 	}
 	if postponed != nil {
-		in.Error = nil
-		if failure = h.convertAll(in.ResetBytes(postponed), desired, out); in.Error != nil {
-			return errMalformed
+		if failure = h.convertAll(in.reset(postponed), desired, out); in.err != nil {
+			return in.err
 		}
 	}
 	if failure != nil {
-		out.SetBuffer(out.Buffer()[:noObjects])
-		out.WriteRaw(`],"result":{"status":"Failure"`)
-		writeText(out, "message", failure.Error())
+		out.data = out.data[:noObjects]
+		out.writeRaw(`],"result":{"status":"Failure"`)
+		out.writeText("message", failure.Error())
 	} else {
-		out.WriteRaw(`],"result":{"status":"Success"`)
+		out.writeRaw(`],"result":{"status":"Success"`)
 	}
-	out.WriteObjectEnd()
-	writeText(out, "uid", uid)
-	out.WriteRaw("}}")
-	return out.Error
+	out.writeRaw("}")
+	out.writeText("uid", uid)
+	out.writeRaw("}}")
+	return out.err
 }
 
-func (h *Handler) convertAll(in *jsoniter.Iterator, desired string, out *jsoniter.Stream) (failure error) {
-	in.ReadArrayCB(func(in *jsoniter.Iterator) bool {
+func (h *Handler) convertAll(in *reader, desired string, out *writer) (failure error) {
+	in.readItems(func() {
 		if failure != nil {
-			in.Skip()
+			in.readRaw()
 		} else if o := readObject(in); o == nil {
 			failure = errors.New("an object of the review is null")
-		} else if in.Error == nil {
+		} else if in.err == nil {
 			if failure = h.convert(o, desired); failure == nil {
-				writeComma(out)
+				out.writeComma()
 				o.write(out)
 			}
 		}
-		return in.Error == nil
 	})
 	return failure
 }

@@ -18,7 +18,6 @@ import (
 	"net/http"
 	"sync"
 
-	jsoniter "github.com/json-iterator/go"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -74,16 +73,14 @@ func New(kinds []*kind.Kind, options Options) (*Handler, error) {
 // buffers is the memory that one review needs.
 type buffers struct {
 	body     bytes.Buffer
-	request  *jsoniter.Iterator
-	response *jsoniter.Stream
+	request  reader
+	response writer
 }
 
-var bufferPool = sync.Pool{New: func() any {
-	return &buffers{request: jsoniter.NewIterator(jsoniter.ConfigDefault), response: jsoniter.NewStream(jsoniter.ConfigDefault, nil, 4096)}
-}}
+var bufferPool = sync.Pool{New: func() any { return &buffers{} }}
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var answer func(context.Context, *jsoniter.Iterator, *jsoniter.Stream) error
+	var answer func(context.Context, *reader, *writer) error
 	limit := int64(maxAdmissionBytes)
 	switch r.URL.Path {
 	case ConvertPath:
@@ -107,13 +104,13 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), code)
 		return
 	}
-	if err := answer(r.Context(), b.request.ResetBytes(b.body.Bytes()), b.response); err != nil {
+	if err := answer(r.Context(), b.request.reset(b.body.Bytes()), &b.response); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
 	// If this fails, kube-apiserver has gone, and reports that itself.
-	_, _ = w.Write(b.response.Buffer())
+	_, _ = w.Write(b.response.data)
 }
 
 func (b *buffers) read(w http.ResponseWriter, r *http.Request, limit int64) (code int, err error) {
@@ -127,12 +124,11 @@ func (b *buffers) read(w http.ResponseWriter, r *http.Request, limit int64) (cod
 }
 
 func (b *buffers) release() {
-	if b.body.Cap() > maxPooledBytes || cap(b.response.Buffer()) > maxPooledBytes {
+	if b.body.Cap() > maxPooledBytes || cap(b.response.data) > maxPooledBytes {
 		return
 	}
 	b.body.Reset()
-	b.response.Reset(nil)
-	b.request.Error, b.response.Error = nil, nil
+	b.response = writer{data: b.response.data[:0]}
 	bufferPool.Put(b)
 }
 

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	jsoniter "github.com/json-iterator/go"
 	admissionv1 "k8s.io/api/admission/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -192,6 +191,7 @@ func TestBadReviewsAreRefusedWithoutTheirContent(t *testing.T) {
 		"trailing text":          {ConvertPath, good + secret, 400, "valid JSON"},
 		"a list":                 {MutatePath, "[" + queue + "]", 400, "valid JSON"},
 		"nested without end":     {ConvertPath, conversionOf(narrow, `{"spec":`+strings.Repeat("[", 1<<20)), 400, "valid JSON"},
+		"too many values":        {ConvertPath, conversionOf(narrow, `{"spec":[`+strings.Repeat("0,", maxValues)+`0]}`), 400, "limit of 1048576 values"},
 		"a number out of range":  {ConvertPath, conversionOf(narrow, `{"spec":1e999}`), 400, "valid JSON"},
 		"a number as annotation": {ConvertPath, conversionOf(narrow, `{"metadata":{"annotations":{"`+secret+`":1}}}`), 400, "valid JSON"},
 		"no request":             {ConvertPath, `{"kind":"ConversionReview","apiVersion":"apiextensions.k8s.io/v1"}`, 400, "desiredAPIVersion"},
@@ -255,10 +255,10 @@ func FuzzJSONIsReadAsKubernetesDoes(f *testing.F) {
 		if err != nil || kjson.UnmarshalCaseSensitivePreserveInts(sent, &want) != nil {
 			t.Fatalf("%q does not encode: %v", text, err)
 		}
-		got, out := readValue(jsoniter.ParseBytes(jsoniter.ConfigDefault, sent), new(bool)), jsoniter.NewStream(jsoniter.ConfigDefault, nil, 0)
-		writeValue(out, got)
-		if err := kjson.UnmarshalCaseSensitivePreserveInts(out.Buffer(), &again); err != nil || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(again, want) {
-			t.Errorf("%s is read as %#v, and written as %s (%v)", sent, got, out.Buffer(), err)
+		got, out := new(reader).reset(sent).readValue(), &writer{}
+		out.writeValue(got)
+		if err := kjson.UnmarshalCaseSensitivePreserveInts(out.data, &again); err != nil || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(again, want) {
+			t.Errorf("%s is read as %#v, and written as %s (%v)", sent, got, out.data, err)
 		}
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	jsoniter "github.com/json-iterator/go"
 	structuralschema "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,7 +44,7 @@ func (d *definition) statusTakesCarrier(version string) bool {
 	return found && prunesUnknownFields(&status)
 }
 
-// object is an object of a review. Its metadata stays JSON, as most conversions need none of it.
+// object is an object of a review. Its metadata stays JSON in the review's buffer, as most conversions need none of it.
 type object struct {
 	metav1.TypeMeta
 	// metadata lacks the annotations and the managedFields.
@@ -66,75 +65,75 @@ type member struct {
 }
 
 // readObject returns nil for null.
-func readObject(in *jsoniter.Iterator) *object {
-	if in.ReadNil() {
+func readObject(in *reader) *object {
+	if in.decoder.PeekKind() == 'n' {
+		in.readToken()
 		return nil
 	}
 	o := &object{content: convert.Content{}, metadata: make([]member, 0, 8)}
-	texts := make([]byte, 0, 256)
-	readMembers(in, func(name string) {
+	in.values, in.hasNull = 0, false
+	in.readMembers(func(name string) {
 		switch name {
 		case "apiVersion":
-			o.APIVersion = in.ReadString()
+			o.APIVersion = in.readString()
 		case "kind":
-			o.Kind = in.ReadString()
+			o.Kind = in.readString()
 		case "metadata":
-			readMembers(in, func(name string) {
+			in.readMembers(func(name string) {
 				switch name {
 				case "annotations":
-					o.annotations = readStrings(in)
+					o.annotations = in.readStrings()
 				case "managedFields":
-					o.managedFields = in.SkipAndAppendBytes(make([]byte, 0, 1024))
+					o.managedFields = in.readRaw()
 				default:
-					start := len(texts)
-					texts = in.SkipAndAppendBytes(texts)
-					o.metadata = append(o.metadata, member{name, texts[start:]})
+					in.countValue()
+					o.metadata = append(o.metadata, member{name, in.readRaw()})
 				}
 			})
 		default:
-			o.content[name] = readValue(in, &o.hasNull)
+			o.content[name] = in.readValue()
 		}
 	})
+	o.hasNull = in.hasNull
 	return o
 }
 
 // write leaves out the managedFields, which are often the larger part. Of the metadata
 // in a conversion's answer, kube-apiserver takes only the labels and annotations.
-func (o *object) write(out *jsoniter.Stream) {
-	out.WriteObjectStart()
-	writeText(out, "apiVersion", o.APIVersion)
-	writeText(out, "kind", o.Kind)
-	writeName(out, "metadata")
+func (o *object) write(out *writer) {
+	out.writeRaw("{")
+	out.writeText("apiVersion", o.APIVersion)
+	out.writeText("kind", o.Kind)
+	out.writeName("metadata")
 	o.writeMetadata(out, o.annotations)
 	for name, value := range o.content {
-		writeName(out, name)
-		writeValue(out, value)
+		out.writeName(name)
+		out.writeValue(value)
 	}
-	out.WriteObjectEnd()
+	out.writeRaw("}")
 }
 
-func (o *object) writeMetadata(out *jsoniter.Stream, annotations map[string]string) {
-	out.WriteObjectStart()
+func (o *object) writeMetadata(out *writer, annotations map[string]string) {
+	out.writeRaw("{")
 	for _, m := range o.metadata {
-		writeName(out, m.name)
-		out.SetBuffer(append(out.Buffer(), m.json...))
+		out.writeName(m.name)
+		out.data = append(out.data, m.json...)
 	}
 	if len(annotations) > 0 {
-		writeName(out, "annotations")
-		out.WriteObjectStart()
+		out.writeName("annotations")
+		out.writeRaw("{")
 		for key, value := range annotations {
-			writeText(out, key, value)
+			out.writeText(key, value)
 		}
-		out.WriteObjectEnd()
+		out.writeRaw("}")
 	}
-	out.WriteObjectEnd()
+	out.writeRaw("}")
 }
 
 func (o *object) objectMeta(withOwners bool) (meta metav1.ObjectMeta, err error) {
-	out := jsoniter.ConfigDefault.BorrowStream(nil)
-	defer jsoniter.ConfigDefault.ReturnStream(out)
+	out := &writer{data: make([]byte, 0, 512)}
 	o.writeMetadata(out, nil)
-	if kjson.UnmarshalCaseSensitivePreserveInts(out.Buffer(), &meta) != nil ||
+	if kjson.UnmarshalCaseSensitivePreserveInts(out.data, &meta) != nil ||
 		withOwners && o.managedFields != nil && kjson.UnmarshalCaseSensitivePreserveInts(o.managedFields, &meta.ManagedFields) != nil {
 		return meta, errors.New("an object of the review has malformed metadata")
 	}
@@ -232,9 +231,9 @@ func Open(k *kind.Kind, data []byte) (kind.Object, error) {
 }
 
 func (d *definition) decode(data []byte) (view kind.Object, err error) {
-	in := jsoniter.ParseBytes(jsoniter.ConfigDefault, data)
+	in := new(reader).reset(data)
 	o := readObject(in)
-	if o == nil || in.Error != nil {
+	if o == nil || in.err != nil {
 		return nil, fmt.Errorf("a %s is not valid JSON", d.Name)
 	}
 	return d.viewOf(o, true)
