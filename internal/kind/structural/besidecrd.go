@@ -85,6 +85,9 @@ func refill(value any, s *structuralschema.Structural) any {
 // PruneAndDefault does to content, in place, what kube-apiserver does to a request or a stored value.
 // It returns the paths of the fields that the schema lacks.
 func (m *Model) PruneAndDefault(version string, content convert.Content) (pruned []string) {
+	if m.versions[version].outline().isSettled(content) {
+		return nil
+	}
 	s := m.versions[version].schema
 	pruned = pruning.PruneWithOptions(content, s, true, structuralschema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
 	defaulting.Default(content, s)

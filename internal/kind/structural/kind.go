@@ -51,6 +51,7 @@ type version struct {
 	empty        func() (*typed.TypedValue, error)
 	openAPI      func() *spec.Schema
 	nullTolerant func() *structuralschema.Structural
+	outline      func() *outline
 }
 
 // NewKind returns the kind of a CRD that is defaulted and valid, as package
@@ -116,6 +117,7 @@ func (m *Model) addVersion(definition *apiextensionsv1.CustomResourceDefinitionV
 	v.hasUsualBody = !v.schema.XPreserveUnknownFields && sets.New("apiVersion", "kind", "metadata", "spec", statusField).IsSuperset(sets.KeySet(v.schema.Properties))
 	v.validator, v.empty, v.openAPI = sync.OnceValues(v.newValidator), sync.OnceValues(v.newEmpty), sync.OnceValue(v.schema.ToKubeOpenAPI)
 	v.nullTolerant = sync.OnceValue(v.newNullTolerant)
+	v.outline = sync.OnceValue(func() *outline { return newOutline(v.schema) })
 
 	described := kind.Version{Name: definition.Name, Unserved: !definition.Served}
 	if subresources := definition.Subresources; subresources != nil {
