@@ -30,14 +30,8 @@ func (r *retirement) awaitStorageVersion(ctx context.Context) error {
 	if !slices.Contains(report.StoredVersions, report.Version) {
 		return nil
 	}
-	var lastChange time.Time
-	for _, entry := range r.crd.ManagedFields {
-		if entry.Time != nil && entry.Time.After(lastChange) {
-			lastChange = entry.Time.Time
-		}
-	}
-	// The cluster's clock may be ahead of this one.
-	settled := time.Now().Add(min(settleTime, time.Until(lastChange.Add(settleTime))))
+	// The wait begins now, as the time of the CRD's last change is by another clock than this one.
+	settled := time.Now().Add(settleTime)
 	wanted := discovery.StorageVersionHash(r.gvk.Group, report.StorageVersion, r.gvk.Kind)
 	err := wait.PollUntilContextTimeout(ctx, discoveryInterval, discoveryTimeout, true, func(ctx context.Context) (bool, error) {
 		resource, err := r.Discover(ctx, r.crd, crdobjects.ReadVersion(r.crd))
