@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,6 +28,8 @@ var admissionReview = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion
 type admission struct {
 	*definition
 	objects dynamic.Interface
+	// now is the cluster's time when the review arrived.
+	now time.Time
 
 	uid, operation, namespace, name string
 	resource                        schema.GroupResource
@@ -46,7 +50,7 @@ func (h *Handler) admitWith(decide func(context.Context, *admission) error) func
 		if err != nil {
 			return err
 		}
-		a.objects = h.options.Objects
+		a.objects, a.now = h.options.Objects, h.options.Clock.Now()
 		if a.definition, err = h.findResource(a.resource); err == nil {
 			err = a.check()
 		}
@@ -189,7 +193,8 @@ func (a *admission) review(ctx context.Context) (_ *outcome, err error) {
 		if path := a.unknownField(a.old, true); path != "" {
 			return nil, a.unknownFieldError(path, a.version)
 		}
-		if o.sent.GetResourceVersion() != o.old.GetResourceVersion() {
+		// kube-apiserver compares the two as numbers.
+		if strings.TrimLeft(o.sent.GetResourceVersion(), "0") != strings.TrimLeft(o.old.GetResourceVersion(), "0") {
 			return nil, nil
 		}
 		if stored, err = a.openStored(o.old); err != nil {
@@ -199,7 +204,7 @@ func (a *admission) review(ctx context.Context) (_ *outcome, err error) {
 	if o.assumed, _, err = a.open(o.sent); err != nil {
 		return nil, a.forbidden("metadata.annotations", "this is a copy of an incomplete view: %v", err)
 	}
-	o.Reviewed, err = a.writer.Review(ctx, write.Review{Actor: a.actor(), Namespace: a.namespace, Name: a.name, Sent: o.sent, Assumed: o.assumed}, stored)
+	o.Reviewed, err = a.writer.Review(ctx, write.Review{Actor: a.actor(), Namespace: a.namespace, Name: a.name, Sent: o.sent, Assumed: o.assumed, Now: a.now}, stored)
 	if err != nil {
 		return nil, err
 	}

@@ -104,6 +104,11 @@ func (h *Handler) convert(o *object, desired string) error {
 	if err := d.checkVersion(to.Version); err != nil {
 		return err
 	}
+	// Conversion marks a view at the storage version only if it comes from another stored version. Any
+	// other mark there was stored by a client while no admission ran, and nothing more whole exists.
+	if whole, found := o.annotations[IncompleteKey(d.Group)]; found && from.Version == d.storage && (whole == d.storage || d.storesNothingAt(whole)) {
+		delete(o.annotations, IncompleteKey(d.Group))
+	}
 	view, err := d.viewOf(o, false)
 	if err != nil {
 		return err
@@ -124,7 +129,7 @@ func (h *Handler) convert(o *object, desired string) error {
 	o.APIVersion, o.annotations = desired, view.GetAnnotations()
 	if unknown != "" || annotationBytes(o.annotations) > apivalidation.TotalAnnotationSizeLimitB {
 		// Admission sees no delete that writes the object back. Nor can it be a read if nothing is stored at that version.
-		if to.Version == d.storage && (o.isBeingDeleted() || d.live != nil && !slices.Contains(d.live.Status.StoredVersions, from.Version)) {
+		if to.Version == d.storage && (o.isBeingDeleted() || d.storesNothingAt(from.Version)) {
 			return fmt.Errorf("the storage version %s cannot carry so many fields that it does not show: make them smaller, or store at %s", d.storage, from.Version)
 		}
 		o.annotations = incomplete(o.annotations, d.Group, from.Version)

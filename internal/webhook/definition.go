@@ -70,6 +70,11 @@ func newDefinition(files *kind.Kind, live *apiextensionsv1.CustomResourceDefinit
 
 func (d *definition) serves(version string) bool { return !d.Version(version).Unserved }
 
+// storesNothingAt reports whether the cluster is known to have no object stored at a version.
+func (d *definition) storesNothingAt(version string) bool {
+	return d.live != nil && !slices.Contains(d.live.Status.StoredVersions, version)
+}
+
 // checkVersion refuses a version that only the cluster's CRD has. No rule says what its fields mean.
 func (d *definition) checkVersion(version string) error {
 	if d.Version(version) == nil {

@@ -43,13 +43,15 @@ const (
 	maxPooledBytes = 256 << 10
 )
 
-// Options connects a Handler to its cluster. Both fields may be nil.
+// Options connects a Handler to its cluster. Each field may be nil.
 type Options struct {
 	// LiveCRD returns the cluster's CRD of a name, and the same pointer until that changes.
 	// Where it returns nil, the files are taken to be the CRD.
 	LiveCRD func(name string) *apiextensionsv1.CustomResourceDefinition
 	// Objects reads the object behind a write to /scale. Without it, such writes are not checked.
 	Objects dynamic.Interface
+	// Clock follows the client behind LiveCRD. Without it, the cluster is taken to have the local time.
+	Clock *ClusterClock
 }
 
 // Handler answers ConversionReviews and AdmissionReviews.
@@ -60,6 +62,9 @@ type Handler struct {
 
 // New returns the handler for kinds that CRD files define.
 func New(kinds []*kind.Kind, options Options) (*Handler, error) {
+	if options.Clock == nil {
+		options.Clock = &ClusterClock{}
+	}
 	h := &Handler{options: options}
 	for _, k := range kinds {
 		if structural.Of(k) == nil {

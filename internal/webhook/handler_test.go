@@ -33,7 +33,11 @@ const (
 )
 
 func newHandler(t testing.TB, edit func(live *apiextensionsv1.CustomResourceDefinition)) *Handler {
-	set, err := crdfiles.Read("../../artifacts/examples/crd")
+	return handlerOf(t, "../../artifacts/examples/crd", edit)
+}
+
+func handlerOf(t testing.TB, files string, edit func(live *apiextensionsv1.CustomResourceDefinition)) *Handler {
+	set, err := crdfiles.Read(files)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -42,7 +46,7 @@ func newHandler(t testing.TB, edit func(live *apiextensionsv1.CustomResourceDefi
 		t.Fatal(err)
 	}
 	live := kinds[0].CRD.DeepCopy()
-	live.Spec.Conversion.Strategy, live.Status.StoredVersions = apiextensionsv1.WebhookConverter, []string{"v1"}
+	live.Spec.Conversion, live.Status.StoredVersions = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter}, []string{"v1"}
 	if edit != nil {
 		edit(live)
 	}
@@ -174,6 +178,51 @@ func TestAWriteThatAdmissionMissedIsNotStoredIncomplete(t *testing.T) {
 	large := strings.Replace(queue, secret, strings.Repeat("x", 300<<10), 1)
 	if result := answerTo(t, h, conversionOf(narrow, large)).Result; !strings.Contains(result.Message, "cannot carry") {
 		t.Errorf("the result is %+v", result)
+	}
+}
+
+// withMetadata adds members, given as JSON, to the metadata of the queue or a copy of it.
+func withMetadata(object, members string) string {
+	return strings.Replace(object, `"uid":"1"`, `"uid":"1",`+members, 1)
+}
+
+// kube-apiserver compares resourceVersions as numbers, so it stores a write with 05 over 5.
+func TestOnlyAStaleWriteIsLeftToKubeAPIServer(t *testing.T) {
+	h, old := newHandler(t, nil), withMetadata(queue, `"resourceVersion":"5"`)
+	for revision, wantsPatch := range map[string]bool{"5": true, "05": true, "4": false, "50": false, "": false} {
+		forged := withMetadata(queue, `"resourceVersion":"`+revision+`","annotations":{"messaging.example.com/carried-spec":"forged"}`)
+		if body := post(h, MutatePath, admissionOf("UPDATE", "queues", forged, old)).Body.String(); strings.Contains(body, `"patch"`) != wantsPatch {
+			t.Errorf("a forged carrier with the resourceVersion %q gets %s", revision, body)
+		}
+	}
+}
+
+const incompleteMark = `"annotations":{"messaging.example.com/whole-at":"v1alpha1"}`
+
+// An export of an incomplete view can be created while no admission runs.
+func TestAStoredMarkFailsNoList(t *testing.T) {
+	view, text := converted(t, newHandler(t, nil), narrow, withMetadata(queue, incompleteMark))
+	if _, isMarked := view.GetAnnotations()[IncompleteKey("messaging.example.com")]; isMarked || !strings.Contains(text, secret) {
+		t.Errorf("the version that the mark names shows %s", text)
+	}
+	// While objects are stored at that version, the view may be one that an apply passes through.
+	h := newHandler(t, func(live *apiextensionsv1.CustomResourceDefinition) {
+		live.Status.StoredVersions = []string{"v1alpha1", "v1"}
+	})
+	if result := answerTo(t, h, conversionOf(narrow, withMetadata(queue, incompleteMark))).Result; !strings.Contains(result.Message, "would lose them") {
+		t.Errorf("a view that may be incomplete gets %+v", result)
+	}
+}
+
+// kube-apiserver writes the object back for every delete that must wait, and not only for the first.
+func TestNoDeleteStoresAnIncompleteView(t *testing.T) {
+	const finalizer, terminating = `,"finalizers":["example.com/hold"]`, `,"deletionTimestamp":"2020-01-01T00:00:00Z"`
+	h := newHandler(t, nil)
+	for members, isRefused := range map[string]bool{"": false, finalizer: true, finalizer + terminating: true} {
+		body := post(h, ValidatePath, admissionOf("DELETE", "queues", "null", withMetadata(queue, incompleteMark+members))).Body.String()
+		if strings.Contains(body, "use v1alpha1") != isRefused {
+			t.Errorf("a delete of an incomplete view with %q gets %s", members, body)
+		}
 	}
 }
 

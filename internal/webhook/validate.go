@@ -75,11 +75,11 @@ func (a *admission) checkKept(stored kind.Object, meant *kind.Views) error {
 		"make this change at %s, or in smaller steps with a write to the object itself between them", a.subresource, version, elsewhere)
 }
 
-// validateDelete refuses one that would store an incomplete view. A delete that
-// must wait writes the object back at the request's version, with no other admission.
+// validateDelete refuses one that would store an incomplete view. A delete that must wait, even
+// a repeated one, writes the object back at the request's version, with no other admission.
 func (a *admission) validateDelete() error {
 	view, err := a.viewOf(a.old, true)
-	if err != nil || view.GetDeletionTimestamp() != nil || len(view.GetFinalizers()) == 0 && !a.waitsForDependents {
+	if err != nil || len(view.GetFinalizers()) == 0 && !a.waitsForDependents {
 		return err
 	}
 	_, err = a.openStored(view)

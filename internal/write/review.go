@@ -2,6 +2,7 @@ package write
 
 import (
 	"context"
+	"time"
 
 	"github.com/strata/strata/internal/kind"
 	"github.com/strata/strata/internal/write/ownership"
@@ -19,6 +20,8 @@ type Review struct {
 	// Assumed is the hub object that conversion makes of Sent and the carriers in it.
 	// It is nil at /scale.
 	Assumed kind.Object
+	// Now is the time by kube-apiserver's clock.
+	Now time.Time
 }
 
 // Reviewed is what a write would make of an object on the server.
@@ -57,7 +60,7 @@ func (w *Writer) Review(ctx context.Context, review Review, stored kind.Object) 
 
 // followRecording makes the attempt an apply if the write was one, and returns the stage that settles its owners.
 func (a *attempt) followRecording(review Review) func(context.Context) error {
-	recording := a.tracker.Recorded(a.old, a.kind.Views(review.Assumed), a.Actor)
+	recording := a.tracker.Recorded(a.old, a.kind.Views(review.Assumed), a.Actor, review.Now)
 	// An object that cannot be compared is no apply, as that would have failed.
 	config, prunes, _ := recording.Applied()
 	if config == nil {

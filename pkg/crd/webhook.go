@@ -61,13 +61,15 @@ func connect(ctx context.Context, config *rest.Config, catalog *kind.Catalog) (w
 	// Each read answers a write that kube-apiserver has admitted, so a limit here would only time that write out.
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
+	clock := &webhook.ClusterClock{}
+	config.Wrap(clock.Follow)
 	crds, crdsErr := apiextensionsclient.NewForConfig(config)
 	objects, objectsErr := dynamic.NewForConfig(config)
 	if err := cmp.Or(crdsErr, objectsErr); err != nil {
 		return webhook.Options{}, err
 	}
 	live, err := webhook.WatchCRDs(ctx, crds, catalog)
-	return webhook.Options{LiveCRD: live.Get, Objects: objects}, err
+	return webhook.Options{LiveCRD: live.Get, Objects: objects, Clock: clock}, err
 }
 
 // ServeHTTP answers ConversionReviews and AdmissionReviews.

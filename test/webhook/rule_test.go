@@ -105,6 +105,11 @@ func carriersAreIgnored(p pool) {
 			p.write("force", "v1", "other", p.carrierPatch(key, value))
 			p.write("merge", "v1/status", "old", p.carrierPatch(key, value))
 		}
+		// kube-apiserver takes this for the present resourceVersion.
+		padded := p.get("v1")
+		padded.SetResourceVersion("0" + padded.GetResourceVersion())
+		padded.SetAnnotations(map[string]string{key: strings.NewReplacer("east", "forged", "gold", "forged").Replace(stale[key])})
+		p.write(http.MethodPut, "v1", "old", toJSON(padded.Object))
 	}
 	p.shows("v2", "spec", strings.Replace(fullSpec, "kept", "newer", 1))
 	p.shows("v2", "status", fullStatus)

@@ -23,6 +23,8 @@ func (s *instance) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	clock := &webhook.ClusterClock{}
+	config.Wrap(clock.Follow)
 	client, clientErr := kubernetes.NewForConfig(config)
 	crds, crdsErr := apiextensions.NewForConfig(config)
 	objects, objectsErr := dynamic.NewForConfig(config)
@@ -38,7 +40,7 @@ func (s *instance) connect(ctx context.Context) error {
 	if err != nil {
 		return crdkeeper.WithRemedy(s.catalog, err)
 	}
-	s.engine = webhook.Options{LiveCRD: live.Get, Objects: objects}
+	s.engine = webhook.Options{LiveCRD: live.Get, Objects: objects, Clock: clock}
 	if s.hasService() {
 		s.keeper = &crdkeeper.Keeper{
 			Catalog: s.catalog, Client: client, CRDs: crds, Live: live, Log: s.log,

@@ -20,7 +20,7 @@ import (
 )
 
 // sameSecondWindow is how old the time of an entry can be and still be that of the present
-// write. Times have whole seconds, and the rest is for the write's way here and for clocks that differ.
+// write. Times have whole seconds, and the rest is for the write's way here and for kube-apiservers whose clocks differ.
 const sameSecondWindow = 5 * time.Second
 
 // Recording is a write as the field manager of kube-apiserver has recorded it, before
@@ -36,6 +36,7 @@ const sameSecondWindow = 5 * time.Second
 type Recording struct {
 	tracker *Tracker
 	actor   Actor
+	now     time.Time
 	// assumed leads to the object that was sent, with the carriers that were sent.
 	assumed *change
 	was, is *ledger
@@ -45,8 +46,9 @@ type Recording struct {
 
 // Recorded returns the recording of a write. assumed has the managedFields that
 // kube-apiserver made. before has no hub on create. The actor's Manager may be empty.
-func (t *Tracker) Recorded(before, assumed *kind.Views, actor Actor) *Recording {
-	return &Recording{tracker: t, actor: actor, assumed: newChange(t.kind, before, assumed)}
+// now is by kube-apiserver's clock, as the times of the entries are.
+func (t *Tracker) Recorded(before, assumed *kind.Views, actor Actor, now time.Time) *Recording {
+	return &Recording{tracker: t, actor: actor, now: now, assumed: newChange(t.kind, before, assumed)}
 }
 
 func (r *Recording) oldEntries() []metav1.ManagedFieldsEntry {
@@ -163,7 +165,7 @@ func (r *Recording) isApply(last, next *entry) (bool, error) {
 	}
 	// What is left is a write that only removes fields. An apply would have set the time, so it can be
 	// one only in the second of the last, or if it states no field and so has left no entry.
-	isRecent := last.Time != nil && time.Since(last.Time.Time) < sameSecondWindow
+	isRecent := last.Time != nil && r.now.Sub(last.Time.Time) < sameSecondWindow
 	shrinks := isRecent && last.version == r.actor.Version && !left.Equals(last.fields)
 	if shrinks {
 		if isUpdate, err := r.leavesEmptiedParent(last); err != nil || isUpdate {

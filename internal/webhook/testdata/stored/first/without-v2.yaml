@@ -1,0 +1,28 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: timers.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Timer, plural: timers}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources: {status: {}}
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec: {type: object, properties: {label: {type: string}}}
+          status: {type: object, properties: {phase: {type: string}}}
+  - name: v3
+    served: true
+    storage: false
+    subresources: {status: {}}
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec: {type: object, properties: {label: {type: string}, seconds: {type: integer}}}
+          status: {type: object, properties: {phase: {type: string}, rings: {type: integer}}}
