@@ -17,7 +17,9 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"time"
 
+	"golang.org/x/sync/semaphore"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -41,7 +43,12 @@ const (
 	maxConversionBytes = 32 << 20
 	// maxPooledBytes keeps one large review from holding its memory.
 	maxPooledBytes = 256 << 10
+	// maxLargeBytes bounds the reviews above that size which are in work together. Others wait their turn.
+	maxLargeBytes = maxConversionBytes
 )
+
+// largeBodyTimeout is how long a large review may take to arrive.
+const largeBodyTimeout = 10 * time.Second
 
 // Options connects a Handler to its cluster. Each field may be nil.
 type Options struct {
@@ -56,8 +63,9 @@ type Options struct {
 
 // Handler answers ConversionReviews and AdmissionReviews.
 type Handler struct {
-	options   Options
-	resources []*resource
+	options      Options
+	resources    []*resource
+	largeReviews *semaphore.Weighted
 }
 
 // New returns the handler for kinds that CRD files define.
@@ -65,7 +73,7 @@ func New(kinds []*kind.Kind, options Options) (*Handler, error) {
 	if options.Clock == nil {
 		options.Clock = &ClusterClock{}
 	}
-	h := &Handler{options: options}
+	h := &Handler{options: options, largeReviews: semaphore.NewWeighted(maxLargeBytes)}
 	for _, k := range kinds {
 		if structural.Of(k) == nil {
 			return nil, fmt.Errorf("%s is defined by Go types, and a webhook serves only kinds from CRD files: name their files with --api", k.GroupResource())
@@ -102,6 +110,19 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", http.MethodPost)
 		http.Error(w, "send a review with POST", http.StatusMethodNotAllowed)
 		return
+	}
+	size := r.ContentLength
+	if size < 0 {
+		size = limit
+	}
+	if size > maxPooledBytes && size <= limit {
+		if h.largeReviews.Acquire(r.Context(), size) != nil {
+			http.Error(w, "other large reviews were in work until this one was given up: send it again", http.StatusTooManyRequests)
+			return
+		}
+		defer h.largeReviews.Release(size)
+		// A sender that stalls must not keep its room. Without a connection there is no deadline to set.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(largeBodyTimeout))
 	}
 	b := bufferPool.Get().(*buffers)
 	defer b.release()

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -277,6 +278,27 @@ func TestABodyWithNoEndIsCutOff(t *testing.T) {
 	newHandler(t, nil).ServeHTTP(response, httptest.NewRequest(http.MethodPost, ValidatePath, endless{}))
 	if response.Code != http.StatusRequestEntityTooLarge {
 		t.Errorf("got %d %s", response.Code, response.Body)
+	}
+}
+
+func TestLargeReviewsShareOneBound(t *testing.T) {
+	h := newHandler(t, nil)
+	if !h.largeReviews.TryAcquire(maxLargeBytes) {
+		t.Fatal("an idle handler has no room")
+	}
+	givenUp, cancel := context.WithCancel(t.Context())
+	cancel()
+	code := func(ctx context.Context, padding int) int {
+		response := httptest.NewRecorder()
+		h.ServeHTTP(response, httptest.NewRequestWithContext(ctx, http.MethodPost, ConvertPath, strings.NewReader(strings.Repeat(" ", padding)+conversionOf(narrow, queue))))
+		return response.Code
+	}
+	if small, large := code(givenUp, 0), code(givenUp, maxPooledBytes); small != http.StatusOK || large != http.StatusTooManyRequests {
+		t.Errorf("with no room, a small review gets %d and a large one %d", small, large)
+	}
+	h.largeReviews.Release(maxLargeBytes)
+	if large := code(t.Context(), maxPooledBytes); large != http.StatusOK || !h.largeReviews.TryAcquire(maxLargeBytes) {
+		t.Errorf("with room, a large review gets %d, or keeps that room", large)
 	}
 }
 

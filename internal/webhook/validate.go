@@ -35,14 +35,10 @@ func validate(ctx context.Context, a *admission) error {
 			return err
 		}
 	}
-	return a.validateOutcome(ctx, o.Reviewed)
-}
-
-func (a *admission) validateOutcome(ctx context.Context, reviewed *write.Reviewed) error {
-	if err := a.checkCarriable(reviewed.Old, reviewed.New); err != nil {
+	if err := a.checkCarriable(o.Old, o.New); err != nil {
 		return err
 	}
-	warnings, err := reviewed.Validate(ctx)
+	warnings, err := o.Validate(ctx)
 	a.warnings = append(a.warnings, warnings...)
 	return err
 }
@@ -138,5 +134,12 @@ func (a *admission) validateScale(ctx context.Context) error {
 	if err := a.checkKept(fitted, reviewed.New); err != nil {
 		return err
 	}
-	return a.validateOutcome(ctx, reviewed)
+	if err := a.checkCarriable(reviewed.Old, reviewed.New); err != nil {
+		return err
+	}
+	// Validation's own errors and warnings may quote any field, and an event shows the uid and resourceVersion to many.
+	if _, err := reviewed.Validate(ctx); err != nil {
+		return a.forbidden("spec.replicas", "this count makes the object invalid; to see why, read and change the object at %s", a.recommend(a.otherVersions(version)...))
+	}
+	return nil
 }

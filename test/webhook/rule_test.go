@@ -137,7 +137,7 @@ func exportRestores(p pool) {
 
 func hiddenFieldsAreValidated(p pool) {
 	p.refuse(http.StatusUnprocessableEntity, "read and change the object at v2", "merge", "v1", "old", "spec: {size: 10}")
-	p.refuse(http.StatusUnprocessableEntity, "read and change the object at v2", "merge", "v1/scale", "old", "spec: {replicas: 10}")
+	p.refuse(http.StatusUnprocessableEntity, "this count makes the object invalid; to see why, read and change the object at v2", "merge", "v1/scale", "old", "spec: {replicas: 10}")
 }
 
 const conditions = "status: {conditions: [{type: A, status: 'True', reason: a}, {type: B, status: 'True', reason: b}, {type: C, status: 'True', reason: c}]}"
