@@ -13,13 +13,12 @@ import (
 	"github.com/strata/strata/test/cluster"
 )
 
-// serverType is the program that holds a peer's objects.
+// serverType is the program that holds a peer's objects. The zero value is kube-apiserver.
 type serverType int
 
 const (
-	kubeAPIServer serverType = iota
 	// newestCRDServer is that of k8s.io/apiextensions-apiserver, at the version that Strata builds on.
-	newestCRDServer
+	newestCRDServer serverType = iota + 1
 	strataServer
 )
 
