@@ -48,12 +48,14 @@ func Open(c Config) (*Store, error) {
 	}
 	damage.location = location
 
-	// At the bottom are etcd and the watch cache.
-	open := func() (storage.Interface, func(), error) {
+	// At the bottom are etcd and the watch cache, with the layer that compares a request's revision with theirs.
+	open := func() (bottom storage.Interface, closeBottom func(), err error) {
 		if c.WatchCache {
-			return watchcache.Open(c.Etcd.stores, location, c.Etcd.reader)
+			bottom, closeBottom, err = watchcache.Open(c.Etcd.stores, location, c.Etcd.reader)
+		} else {
+			bottom, closeBottom, err = c.Etcd.stores.Open(location, location.Codec)
 		}
-		return c.Etcd.stores.Open(location, location.Codec)
+		return futureRevisionStore{bottom, objects}, closeBottom, err
 	}
 	// The guards of each etcd's identity come next, as they replace all beneath them when an etcd has been replaced.
 	if c.Override != nil {
@@ -66,8 +68,7 @@ func Open(c Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	// These two make better errors of the cache's. They ask etcd, and so lie beneath the layer that watches over such calls.
-	chain = futureRevisionStore{chain, objects}
+	// An unreadable value gets named. That asks etcd, and so lies beneath the layer that watches over such calls.
 	chain = damageStore{chain, damage}
 	// A write needs every live server to be able to read it. This lies beneath the next layer, so that its retry is checked too.
 	chain = readableStore{chain, r}
