@@ -149,7 +149,8 @@ func (h *history) compareLists() {
 		pick(h, "", "", "", "&pretty=true")
 	accept, position := pick(h, asJSON, asJSON, asProtobuf, asProtobuf, "application/yaml"), "&resourceVersionMatch=Exact&resourceVersion="+h.revision()
 	if namespace != "" && h.random.IntN(6) == 0 {
-		h.same(http.MethodDelete, path+"&dryRun=All", accept)
+		// The servers' own records may raise etcd's revision between two requests, so this one names its own.
+		h.same(http.MethodDelete, path+"&dryRun=All&resourceVersionMatch=Exact&resourceVersion="+h.latest(), accept)
 	}
 	path += pick(h, "", "&limit=3")
 	for position != "&continue=" {
