@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -142,6 +143,26 @@ func (h *history) same(method, path, accept string) []byte {
 	return want
 }
 
+// sameAtOneRevision is for a request that cannot name its revision. The servers' own
+// records may raise etcd's at any time, so it asks again until the first answer still holds.
+func (h *history) sameAtOneRevision(method, path, accept string) {
+	for {
+		var answers [][]byte
+		for _, server := range slices.Concat(h.servers, h.servers[:1]) {
+			answers = append(answers, server.send(method, path, accept, nil))
+		}
+		if !bytes.Equal(answers[0], answers[len(h.servers)]) {
+			continue
+		}
+		for _, got := range answers {
+			if !bytes.Equal(got, answers[0]) {
+				h.Fatalf("%s %s as %s:\nwith a cache: %q\nwithout: %q", method, path, accept, got, answers[0])
+			}
+		}
+		return
+	}
+}
+
 func (h *history) compareLists() {
 	namespace := pick(h, "", "a", "b")
 	path := poolsAt(pick(h, versions...), namespace) + "?" +
@@ -149,8 +170,7 @@ func (h *history) compareLists() {
 		pick(h, "", "", "", "&pretty=true")
 	accept, position := pick(h, asJSON, asJSON, asProtobuf, asProtobuf, "application/yaml"), "&resourceVersionMatch=Exact&resourceVersion="+h.revision()
 	if namespace != "" && h.random.IntN(6) == 0 {
-		// The servers' own records may raise etcd's revision between two requests, so this one names its own.
-		h.same(http.MethodDelete, path+"&dryRun=All&resourceVersionMatch=Exact&resourceVersion="+h.latest(), accept)
+		h.sameAtOneRevision(http.MethodDelete, path+"&dryRun=All", accept)
 	}
 	path += pick(h, "", "&limit=3")
 	for position != "&continue=" {
