@@ -68,19 +68,7 @@ func (h *Handler) admitWith(decide func(context.Context, *admission) error) func
 
 func readAdmission(in *reader) (*admission, error) {
 	a := &admission{}
-	var review metav1.TypeMeta
-	err := in.readDocument(func(name string) {
-		switch name {
-		case "apiVersion":
-			review.APIVersion = in.readString()
-		case "kind":
-			review.Kind = in.readString()
-		case "request":
-			in.readMembers(func(name string) { a.readMember(in, name) })
-		default:
-			in.readRaw()
-		}
-	})
+	review, err := in.readReview(func(name string) { a.readMember(in, name) })
 	if err == nil && (review != admissionReview || a.operation == "") {
 		err = errors.New("the body must be an AdmissionReview of " + admissionReview.APIVersion + ", with a request that has an operation")
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/strata/strata/internal/carrier"
@@ -18,34 +17,22 @@ const conversionAPIVersion = "apiextensions.k8s.io/v1"
 
 // answerConversion converts each object as it is read, so that a long list is never held as trees.
 func (h *Handler) answerConversion(_ context.Context, in *reader, out *writer) error {
-	var review metav1.TypeMeta
 	var uid, desired string
 	var failure error
 	// JSON may have the objects before the version that they are wanted at. kube-apiserver's does not.
 	var postponed []byte
 	out.writeRaw(`{"apiVersion":"` + conversionAPIVersion + `","kind":"ConversionReview","response":{"convertedObjects":[`)
 	noObjects := len(out.data)
-	err := in.readDocument(func(name string) {
-		switch name {
-		case "apiVersion":
-			review.APIVersion = in.readString()
-		case "kind":
-			review.Kind = in.readString()
-		case "request":
-			in.readMembers(func(name string) {
-				switch {
-				case name == "uid":
-					uid = in.readString()
-				case name == "desiredAPIVersion":
-					desired = in.readString()
-				case name == "objects" && desired != "":
-					failure = h.convertAll(in, desired, out)
-				case name == "objects":
-					postponed = in.readRaw()
-				default:
-					in.readRaw()
-				}
-			})
+	review, err := in.readReview(func(name string) {
+		switch {
+		case name == "uid":
+			uid = in.readString()
+		case name == "desiredAPIVersion":
+			desired = in.readString()
+		case name == "objects" && desired != "":
+			failure = h.convertAll(in, desired, out)
+		case name == "objects":
+			postponed = in.readRaw()
 		default:
 			in.readRaw()
 		}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Much of what a conversion costs is JSON. encoding/json passes over an object in a review
@@ -71,6 +72,23 @@ func (in *reader) readDocument(member func(name string)) error {
 	_, err := in.decoder.ReadToken()
 	in.check(errors.Is(err, io.EOF))
 	return in.err
+}
+
+// readReview reads a whole review of either sort, and calls member for each member of its request.
+func (in *reader) readReview(member func(name string)) (review metav1.TypeMeta, err error) {
+	err = in.readDocument(func(name string) {
+		switch name {
+		case "apiVersion":
+			review.APIVersion = in.readString()
+		case "kind":
+			review.Kind = in.readString()
+		case "request":
+			in.readMembers(member)
+		default:
+			in.readRaw()
+		}
+	})
+	return review, err
 }
 
 // readMembers calls member with the input at each member's value, which member must read.
